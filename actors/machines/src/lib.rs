@@ -1,0 +1,1 @@
+//! Pure state machines: they take inputs and the time, and return effects.

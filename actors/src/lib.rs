@@ -1,0 +1,1 @@
+//! The actors of a node, and one handler for each API.

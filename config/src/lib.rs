@@ -1,0 +1,1 @@
+//! Every setting and limit, declared once as typed data.

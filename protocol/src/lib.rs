@@ -1,0 +1,14 @@
+//! Kafka's wire messages, record batches and internal records.
+//!
+//! Nothing here knows of IO, async or settings.
+
+mod error;
+mod ids;
+mod names;
+
+pub use error::{ApiError, KafkaError};
+pub use ids::{
+    BrokerEpoch, ClusterId, DirectoryId, IncarnationId, InvalidUuid, LeaderEpoch, NodeId, Offset,
+    PartitionEpoch, PartitionId, ProducerEpoch, ProducerId, TopicId,
+};
+pub use names::{FullName, TopicPartition};

@@ -1,0 +1,1 @@
+//! Kafka's files on disk: segments, indexes, producer state and checkpoints.

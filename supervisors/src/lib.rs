@@ -1,0 +1,1 @@
+//! The generic supervisor, and the tree of a node.
