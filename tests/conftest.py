@@ -1,0 +1,93 @@
+"""The nodes that tests run against.
+
+`--broker=kafka` puts Apache Kafka in Klamm's place, which proves that a test expects what Kafka does.
+"""
+
+import contextlib
+import re
+import uuid
+from collections.abc import Callable, Iterator
+
+import pytest
+
+from rig import Cluster, Settings, single_node
+
+# Kafka's default of 50 costs a second at each first use, and shows nothing that 3 do not.
+QUICK = {"offsets.topic.num.partitions": 3}
+RUNNING = pytest.StashKey[list[Cluster]]()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--broker", choices=["klamm", "kafka"], default="klamm", help="the broker under test")
+
+
+def pytest_configure(config):
+    config.stash[RUNNING] = []
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--broker") == "kafka":
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("klamm_only")])
+        items[:] = [item for item in items if not item.get_closest_marker("klamm_only")]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Adds the end of each node's log to a failure."""
+    report = yield
+    if report.failed:
+        for cluster in item.config.stash[RUNNING]:
+            for node in cluster.nodes:
+                report.sections.append((f"log of {node.kind} at {node.address}", node.output()[-3000:]))
+    return report
+
+
+@contextlib.contextmanager
+def tracked(config: pytest.Config, cluster: Cluster) -> Iterator[Cluster]:
+    config.stash[RUNNING].append(cluster)
+    try:
+        yield cluster
+    finally:
+        config.stash[RUNNING].remove(cluster)
+        cluster.close()
+
+
+@pytest.fixture(scope="session")
+def kind(pytestconfig) -> str:
+    """The kind of the broker under test."""
+    return pytestconfig.getoption("--broker")
+
+
+@pytest.fixture(scope="session")
+def klamm(pytestconfig, kind) -> Iterator[Cluster]:
+    """The broker under test: one node that all tests share, so a test undoes what it changes node-wide."""
+    with tracked(pytestconfig, single_node(kind, QUICK)) as cluster, cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def kafka(pytestconfig) -> Iterator[Cluster]:
+    """One Apache Kafka node to compare with, with the same settings and feature levels as `klamm`."""
+    with tracked(pytestconfig, single_node("kafka", QUICK)) as cluster, cluster:
+        yield cluster
+
+
+@pytest.fixture
+def new_cluster(pytestconfig, kind) -> Iterator[Callable[..., Cluster]]:
+    """Makes one-node clusters for this test alone. With `start=False` one is neither formatted nor started."""
+    with contextlib.ExitStack() as stack:
+
+        def make(settings: Settings | None = None, *, kind: str = kind, start: bool = True) -> Cluster:
+            cluster = stack.enter_context(tracked(pytestconfig, single_node(kind, {**QUICK, **(settings or {})})))
+            if start:
+                cluster.format()
+                cluster.start()
+            return cluster
+
+        yield make
+
+
+@pytest.fixture
+def name(request) -> str:
+    """A topic or group name that no other test uses."""
+    return f"{re.sub('[^a-z0-9]+', '-', request.node.name)[5:45]}-{uuid.uuid4().hex[:8]}"
