@@ -1,1 +1,3 @@
 //! Every setting and limit, declared once as typed data.
+
+pub mod limits;

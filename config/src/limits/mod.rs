@@ -1,0 +1,3 @@
+//! The limits that are not settings: one file per area, each limit with its reason.
+
+pub mod admin;
