@@ -2,6 +2,7 @@
 //!
 //! Nothing here knows of IO, async or settings.
 
+pub mod batch;
 mod error;
 mod ids;
 mod names;

@@ -1,0 +1,78 @@
+//! Batches that the node writes itself: metadata, Raft's control records, committed offsets.
+
+use super::header::{CONTROL_BIT, at};
+use super::{BatchHeader, HEADER_BYTES, ValidBatch, record, varint};
+use crate::{ProducerEpoch, ProducerId};
+
+/// Builds one uncompressed batch, whose records all bear the same time.
+#[derive(Debug, Clone)]
+pub struct BatchBuilder {
+    header: BatchHeader,
+    body: Vec<u8>,
+    count: i32,
+}
+
+impl BatchBuilder {
+    pub fn new(now_ms: i64) -> Self {
+        let mut header = BatchHeader::blank();
+        header.set(at::BASE_TIMESTAMP, now_ms.to_be_bytes());
+        header.set(at::MAX_TIMESTAMP, now_ms.to_be_bytes());
+        Self { header, body: Vec::new(), count: 0 }
+    }
+
+    /// A batch of control records, which consumers never see.
+    pub fn control(now_ms: i64) -> Self {
+        let mut builder = Self::new(now_ms);
+        builder.header.set_flags(CONTROL_BIT, CONTROL_BIT);
+        builder
+    }
+
+    /// Makes this the batch of an idempotent producer.
+    #[must_use]
+    pub fn with_producer(mut self, id: ProducerId, epoch: ProducerEpoch, base_sequence: i32) -> Self {
+        self.header.set(at::PRODUCER_ID, id.0.to_be_bytes());
+        self.header.set(at::PRODUCER_EPOCH, epoch.0.to_be_bytes());
+        self.header.set(at::BASE_SEQUENCE, base_sequence.to_be_bytes());
+        self
+    }
+
+    pub fn push(&mut self, key: Option<&[u8]>, value: Option<&[u8]>) {
+        record::write_prefix(&mut self.body, 0, self.count, payload_bytes(key, value));
+        for field in [key, value] {
+            varint::write(&mut self.body, length_field(field));
+            self.body.extend_from_slice(field.unwrap_or_default());
+        }
+        let header_count = 0;
+        self.body.push(header_count);
+        self.count += 1;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// The size that the batch would have if it were built now.
+    pub fn size_bytes(&self) -> usize {
+        HEADER_BYTES + self.body.len()
+    }
+
+    /// # Panics
+    /// If no record was pushed: a log has no offset to give such a batch.
+    pub fn build(mut self) -> ValidBatch {
+        assert!(!self.is_empty(), "a batch needs at least one record");
+        self.header.set(at::LAST_OFFSET_DELTA, (self.count - 1).to_be_bytes());
+        self.header.set(at::RECORD_COUNT, self.count.to_be_bytes());
+        self.header.seal(&self.body);
+        ValidBatch { header: self.header, body: self.body.into() }
+    }
+}
+
+fn length_field(field: Option<&[u8]>) -> i64 {
+    field.map_or(-1, |bytes| bytes.len() as i64)
+}
+
+/// Key and value with their lengths, and a header count of zero.
+fn payload_bytes(key: Option<&[u8]>, value: Option<&[u8]>) -> usize {
+    let size = |field: Option<&[u8]>| varint::size_bytes(length_field(field)) + field.map_or(0, <[u8]>::len);
+    size(key) + size(value) + 1
+}

@@ -1,0 +1,21 @@
+//! Record batches in Kafka's format 2: reading stored ones, checking a client's, and building our own.
+//!
+//! No count or length in a batch is believed before the bytes that it describes have been seen.
+
+mod builder;
+mod codec;
+mod header;
+mod record;
+mod rules;
+mod stored;
+mod valid;
+mod validate;
+mod varint;
+
+pub use builder::BatchBuilder;
+pub use codec::{Codec, Compression};
+pub use header::{BatchHeader, HEADER_BYTES, TimestampType};
+pub use rules::{Rejection, Rules};
+pub use stored::{Batch, Batches, CorruptBatch, Headers, Record, Records, batches};
+pub use valid::ValidBatch;
+pub use validate::{needs_codec, validate};
