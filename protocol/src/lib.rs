@@ -4,8 +4,12 @@
 
 pub mod batch;
 mod error;
+pub mod features;
 mod ids;
+pub mod messages;
 mod names;
+pub mod records;
+pub mod wire;
 
 pub use error::{ApiError, KafkaError};
 pub use ids::{

@@ -1,0 +1,55 @@
+//! Requests and responses, at the versions of Kafka 4.4.
+//!
+//! Each has one definition: kafka-protocol's where that is current (see `library`), and otherwise
+//! one of the files here. Paths and names follow kafka-protocol either way.
+
+pub mod api_versions_request;
+pub mod api_versions_response;
+pub mod broker_heartbeat_request;
+pub mod broker_heartbeat_response;
+pub mod delete_groups_request;
+pub mod delete_groups_response;
+pub mod describe_log_dirs_request;
+pub mod describe_log_dirs_response;
+mod library;
+pub mod list_offsets_request;
+pub mod list_offsets_response;
+pub mod offset_commit_request;
+pub mod offset_fetch_request;
+
+pub use api_versions_request::ApiVersionsRequest;
+pub use api_versions_response::ApiVersionsResponse;
+pub use broker_heartbeat_request::BrokerHeartbeatRequest;
+pub use broker_heartbeat_response::BrokerHeartbeatResponse;
+pub use delete_groups_request::DeleteGroupsRequest;
+pub use delete_groups_response::DeleteGroupsResponse;
+pub use describe_log_dirs_request::DescribeLogDirsRequest;
+pub use describe_log_dirs_response::DescribeLogDirsResponse;
+pub use kafka_protocol::messages::{ApiKey, BrokerId, GroupId, ProducerId, TopicName, TransactionalId};
+pub use library::*;
+pub use list_offsets_request::ListOffsetsRequest;
+pub use list_offsets_response::ListOffsetsResponse;
+pub use offset_commit_request::OffsetCommitRequest;
+pub use offset_fetch_request::OffsetFetchRequest;
+
+use crate::wire::Decodable;
+use crate::wire::layout::Layout;
+
+/// The layout of every message, for checking against Kafka's schemas.
+pub fn layouts() -> Vec<&'static Layout> {
+    let declared = [
+        ApiVersionsRequest::LAYOUT,
+        ApiVersionsResponse::LAYOUT,
+        BrokerHeartbeatRequest::LAYOUT,
+        BrokerHeartbeatResponse::LAYOUT,
+        DeleteGroupsRequest::LAYOUT,
+        DeleteGroupsResponse::LAYOUT,
+        DescribeLogDirsRequest::LAYOUT,
+        DescribeLogDirsResponse::LAYOUT,
+        ListOffsetsRequest::LAYOUT,
+        ListOffsetsResponse::LAYOUT,
+        OffsetCommitRequest::LAYOUT,
+        OffsetFetchRequest::LAYOUT,
+    ];
+    declared.into_iter().chain(library::adopted()).collect()
+}
