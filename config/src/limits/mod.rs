@@ -1,3 +1,4 @@
 //! The limits that are not settings: one file per area, each limit with its reason.
 
 pub mod admin;
+pub mod quorum;
