@@ -1,3 +1,42 @@
 //! Every setting and limit, declared once as typed data.
+//!
+//! A setting is a `static` in [`broker`], [`topic`], [`group`] or [`client_metrics`], named as its key in
+//! capitals. [`Sources`] gathers what a node is started with into [`Settings`]. Nothing here knows of
+//! running state.
 
+pub mod broker;
+pub mod client_metrics;
+pub mod group;
 pub mod limits;
+pub mod topic;
+
+mod advice;
+mod change;
+mod consistency;
+mod declare;
+mod definition;
+mod describe;
+mod endpoint;
+mod forms;
+mod load;
+mod problem;
+mod properties;
+mod resource;
+mod settings;
+mod sources;
+mod topology;
+mod value;
+
+pub use advice::quoted;
+pub use change::{Overrides, validate_broker_change, validate_change};
+pub use definition::{Definition, Effect, Feature, Setting, of};
+pub use describe::{
+    Described, Source, Synonym, describe_broker, describe_client_metrics, describe_cluster_default,
+    describe_group, describe_topic,
+};
+pub use endpoint::{Address, Listener, SecurityProtocol, Voter};
+pub use problem::{Origin, Problem, SettingsError};
+pub use resource::{KLAMM_PREFIX, ResourceKind, is_list};
+pub use settings::{Settings, TopicSettings};
+pub use sources::Sources;
+pub use value::{ClassName, Secret, SettingType, Value, ValueKind};

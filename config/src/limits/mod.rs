@@ -2,3 +2,4 @@
 
 pub mod admin;
 pub mod quorum;
+pub mod settings;

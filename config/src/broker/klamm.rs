@@ -1,0 +1,27 @@
+//! Klamm's own settings. DescribeConfigs lists them once they are set, as it does on Kafka.
+
+use crate::declare::*;
+
+settings! {
+    of Broker;
+
+    Honoured => {
+        /// Where metrics, health and the actors are served, as `HOST:PORT`; empty turns that off.
+        KLAMM_ADMIN_LISTENER: String = "127.0.0.1:9404", form(forms::address_or_empty), unlisted();
+        /// The bearer token of the admin calls that change anything, which are refused while it is unset.
+        KLAMM_ADMIN_TOKEN: Option<Secret> = None, unlisted();
+        /// The least severe events that are logged.
+        KLAMM_LOG_LEVEL: String = "info",
+            one_of_any_case(&["off", "fatal", "error", "warn", "info", "debug", "trace"]), live(), unlisted();
+        /// Whether the log is for people or for programs.
+        KLAMM_LOG_FORMAT: String = "text", one_of_any_case(&["text", "json"]), unlisted();
+        /// The memory that all budgets draw on; by default it follows the cgroup's limit.
+        KLAMM_MAX_MEMORY_BYTES: Option<i64> = None, at_least(1), unlisted();
+        /// The most that a compressed batch may grow to.
+        KLAMM_MAX_DECOMPRESSED_BATCH_BYTES: i32 = 64 << 20, at_least(1), live(), unlisted();
+        /// How long the rest of a request may take to arrive once it has begun.
+        KLAMM_REQUEST_READ_TIMEOUT_MS: i64 = 30_000, at_least(1), unlisted();
+        /// Threads that run actors; by default they follow the cgroup's processors.
+        KLAMM_WORKER_THREADS: Option<i32> = None, between(1, 1024), unlisted();
+    }
+}

@@ -1,0 +1,93 @@
+//! Checks for the values that have a grammar of their own.
+
+use crate::endpoint::{is_host, split_address};
+use crate::value::{Value, trim};
+
+const CLIENT_FIELDS: [&str; 6] = [
+    "client_id",
+    "client_instance_id",
+    "client_software_name",
+    "client_software_version",
+    "client_source_address",
+    "client_source_port",
+];
+
+pub(crate) fn gzip_level(value: &Value) -> Result<(), &'static str> {
+    require(matches!(value, Value::Whole(-1 | 1..=9)), "-1, or from 1 to 9")
+}
+
+pub(crate) fn address_or_empty(value: &Value) -> Result<(), &'static str> {
+    each(value, "HOST:PORT", |text| text.is_empty() || split_address(text).is_some())
+}
+
+pub(crate) fn throttled_replicas(value: &Value) -> Result<(), &'static str> {
+    if value.words().concat() == "*" {
+        return Ok(());
+    }
+    each(value, "* or a list of PARTITION:BROKER", |item| {
+        item.is_empty()
+            || item.split_once(':').is_some_and(|(left, right)| is_digits(left) && is_digits(right))
+    })
+}
+
+pub(crate) fn connection_limits(value: &Value) -> Result<(), &'static str> {
+    let is_limit = |(host, count): (&str, &str)| is_host(trim(host)) && trim(count).parse::<i32>().is_ok();
+    each(value, "a list of HOST:COUNT", |text| {
+        text.split_terminator(',').all(|pair| pair.rsplit_once(':').is_some_and(is_limit))
+    })
+}
+
+pub(crate) fn client_patterns(value: &Value) -> Result<(), &'static str> {
+    let expected = "a list of FIELD=PATTERN, with a field such as client_id and a regular expression";
+    each(value, expected, |item| {
+        item.split_once('=').is_some_and(|(field, pattern)| {
+            CLIENT_FIELDS.contains(&trim(field))
+                && !pattern.is_empty()
+                && !pattern.contains('=')
+                && regex_syntax::ast::parse::Parser::new().parse(trim(pattern)).is_ok()
+        })
+    })
+}
+
+pub(crate) fn offset_reset(value: &Value) -> Result<(), &'static str> {
+    each(value, "latest, earliest, or a duration such as by_duration:P1DT12H", |text| {
+        matches!(text, "latest" | "earliest") || text.strip_prefix("by_duration:").is_some_and(is_duration)
+    })
+}
+
+/// ISO 8601, from days down to fractions of a second.
+fn is_duration(text: &str) -> bool {
+    let text = text.to_ascii_uppercase();
+    let Some(amounts) = text.strip_prefix('P') else { return false };
+    match amounts.split_once('T') {
+        Some((days, time)) => {
+            !time.is_empty() && has_units(days, &['D']) && has_units(time, &['H', 'M', 'S'])
+        }
+        None => !amounts.is_empty() && has_units(amounts, &['D']),
+    }
+}
+
+/// Whether `text` is numbers, each followed by one of `units`, in their order.
+fn has_units(mut text: &str, units: &[char]) -> bool {
+    for &unit in units {
+        let Some((number, rest)) = text.split_once(unit) else { continue };
+        let is_fraction = |(whole, part)| is_digits(whole) && is_digits(part);
+        if !(is_digits(number) || unit == 'S' && number.split_once('.').is_some_and(is_fraction)) {
+            return false;
+        }
+        text = rest;
+    }
+    text.is_empty()
+}
+
+fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn each(value: &Value, expected: &'static str, test: impl Fn(&str) -> bool) -> Result<(), &'static str> {
+    require(value.words().iter().all(|word| test(word)), expected)
+}
+
+fn require(holds: bool, expected: &'static str) -> Result<(), &'static str> {
+    if holds { Ok(()) } else { Err(expected) }
+}

@@ -1,0 +1,122 @@
+//! Turns what was written into [`Settings`], or into everything that is wrong with it.
+
+use crate::advice::{nearest, quoted};
+use crate::definition::{Effect, Feature};
+use crate::problem::{Origin, Problem, SettingsError};
+use crate::resource::{node_setting, unenforced_guard};
+use crate::settings::{Layer, Values};
+use crate::sources::{Sources, Written};
+use crate::topology::Topology;
+use crate::{ResourceKind, Settings, broker, consistency};
+
+/// Keys that Kafka's plug-ins read, or that older versions did, by how they begin.
+const FOREIGN_KEYS: &[(&str, Effect)] = &[
+    ("super.users", Effect::NotBuilt(Feature::Security)),
+    ("allow.everyone.if.no.acl.found", Effect::NotBuilt(Feature::Security)),
+    ("rsm.config.", Effect::NotBuilt(Feature::Tiering)),
+    ("rlmm.config.", Effect::NotBuilt(Feature::Tiering)),
+    ("config.providers.", Effect::NoEffect(crate::declare::JAVA_CLASS)),
+    ("zookeeper.", Effect::NoEffect("metadata is kept by the controllers, as in Kafka 4")),
+];
+
+pub(crate) fn load(mut sources: Sources) -> Result<Settings, SettingsError> {
+    share_node_id(&mut sources);
+    let mut warnings = std::mem::take(&mut sources.warnings);
+    let mut errors = Vec::new();
+    let mut layer = Layer::default();
+    for (key, Written { text, origin }) in &sources.written {
+        errors.extend(check(key, text, &sources).err().map(|message| origin.problem(message)));
+        if !can_be_shown(key, text) {
+            warnings.push(origin.problem("this names no setting. Should the line above end in a backslash?"));
+            continue;
+        }
+        if *origin != Origin::BuiltIn {
+            warnings.extend(caveat(key).map(|message| origin.problem(message)));
+        }
+        layer.0.insert(key.clone(), text.clone());
+    }
+    for setting in ResourceKind::Broker.definitions() {
+        if setting.is_required() && !layer.0.contains_key(setting.name) {
+            errors.push(sources.home.problem(missing(setting.name, setting.help, &layer)));
+        }
+    }
+    if !errors.is_empty() {
+        return Err(SettingsError(in_file_order(errors)));
+    }
+
+    let values = Values::resolve(&[&layer]);
+    let blame = |(key, message): (&str, String)| sources.origin(key).problem(message);
+    consistency::check(&values).map_err(blame)?;
+    let topology = Topology::of(&values, &layer, sources.is_standalone).map_err(blame)?;
+    Ok(Settings::new(layer, values, topology, in_file_order(warnings)))
+}
+
+/// `broker.id` and `node.id` are one setting.
+fn share_node_id(sources: &mut Sources) {
+    let names = [broker::NODE_ID.name(), broker::BROKER_ID.name()];
+    if sources.is_standalone && !names.iter().any(|name| sources.written.contains_key(*name)) {
+        sources.set(names[0], "1", Origin::BuiltIn);
+    }
+    for [given, other] in [names, [names[1], names[0]]] {
+        if let Some(Written { text, origin }) = sources.written.get(given)
+            && !sources.written.contains_key(other)
+            && (other == names[0] || text.parse::<i32>().is_ok())
+        {
+            sources.set(other, &text.clone(), origin.clone());
+        }
+    }
+}
+
+fn check(key: &str, text: &str, sources: &Sources) -> Result<(), String> {
+    if let Some(refusal) = unenforced_guard(key, text) {
+        return Err(refusal);
+    }
+    let Some(setting) = node_setting(key) else { return Ok(()) };
+    let has_providers =
+        sources.written.get(broker::CONFIG_PROVIDERS.name()).is_some_and(|p| !p.text.is_empty());
+    if has_providers && text.contains("${") && setting.effect == Effect::Honoured {
+        return Err(format!(
+            "{} refers to a config provider, which Klamm cannot load. Write it out.",
+            setting.name
+        ));
+    }
+    setting.parse(&key.escape_debug().to_string(), text).map(drop)
+}
+
+/// A secret that spans lines and lacks a backslash leaves its other lines to be read as keys.
+fn can_be_shown(key: &str, text: &str) -> bool {
+    let is_plain = key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+    let looks_like_a_key = is_plain && !text.is_empty() && (key.contains('.') || is_short_word(key));
+    looks_like_a_key
+        || node_setting(key).is_some()
+        || nearest(key, ResourceKind::Broker.definitions()).is_some()
+}
+
+/// Such as `port`; a line of base64 is longer, or has capitals.
+fn is_short_word(key: &str) -> bool {
+    key.len() <= 16 && key.bytes().all(|byte| byte.is_ascii_lowercase())
+}
+
+fn caveat(key: &str) -> Option<String> {
+    match FOREIGN_KEYS.iter().find(|(start, _)| key.starts_with(start)) {
+        Some((_, effect)) => effect.caveat().map(|caveat| format!("{} {caveat}.", quoted(key))),
+        None => ResourceKind::Broker.caveat(key),
+    }
+}
+
+/// The warning about a misspelt key is never seen when the start stops, so the error repeats it.
+fn missing(name: &str, help: &str, layer: &Layer) -> String {
+    let is_slip = |key: &&String| nearest(key, ResourceKind::Broker.definitions()) == Some(name);
+    match layer.0.keys().find(is_slip) {
+        Some(slip) => format!("{name} is required. Is {} meant to be it?", quoted(slip)),
+        None => format!("{name} is required. {help}"),
+    }
+}
+
+fn in_file_order(mut problems: Vec<Problem>) -> Vec<Problem> {
+    problems.sort_by_key(|problem| match problem.origin {
+        Origin::Line(_, line) => line,
+        _ => usize::MAX,
+    });
+    problems
+}

@@ -1,0 +1,241 @@
+//! The settings of a node and of a topic, as immutable snapshots.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use klamm_protocol::NodeId;
+
+use crate::definition::{Definition, Scope, Setting, of};
+use crate::endpoint::{Address, Listener, Voter};
+use crate::problem::{Problem, SettingsError};
+use crate::sources::Sources;
+use crate::topology::Topology;
+use crate::value::{SettingType, Value, trim};
+use crate::{ResourceKind, broker, topic};
+
+/// A node's settings at one moment. A clone is cheap.
+///
+/// From weakest to strongest: the defaults, what the node was started with, the live values for all
+/// brokers, and the live values for this one.
+#[derive(Clone)]
+pub struct Settings {
+    start: Arc<Start>,
+    pub(crate) cluster_default: Arc<Layer>,
+    pub(crate) per_broker: Arc<Layer>,
+    pub(crate) values: Arc<Values>,
+    topic_defaults: Arc<Values>,
+}
+
+/// A topic's settings: its own values over the node's. It shares all but its own.
+#[derive(Debug, Clone, PartialEq)]
+pub struct TopicSettings {
+    defaults: Arc<Values>,
+    own: Vec<(&'static str, Value)>,
+}
+
+/// What does not change while a node runs.
+struct Start {
+    layer: Layer,
+    topology: Topology,
+    warnings: Vec<Problem>,
+}
+
+/// Keys and their text from one source, known or not. It may hold secrets.
+#[derive(Default, Clone, PartialEq)]
+pub(crate) struct Layer(pub BTreeMap<String, String>);
+
+/// A value for every setting of one kind of resource.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Values(HashMap<&'static str, Value>);
+
+impl Settings {
+    /// A standalone node, as [`Sources::standalone`] has it, with these values on top.
+    pub fn from_pairs(pairs: &[(&str, &str)]) -> Result<Self, SettingsError> {
+        let mut sources = Sources::standalone();
+        for (key, text) in pairs {
+            sources.set(key, text, crate::Origin::BuiltIn);
+        }
+        sources.load()
+    }
+
+    pub fn get<T: SettingType>(&self, setting: &Setting<T>) -> T {
+        self.values.get(setting)
+    }
+
+    /// Whether anyone gave it a value, even one equal to its default.
+    pub fn is_set<T>(&self, setting: &Setting<T>) -> bool {
+        self.layers().iter().any(|layer| layer.0.contains_key(setting.name()))
+    }
+
+    /// Replaces both live layers. A value that is malformed, or that cannot be live, is passed over.
+    #[must_use]
+    pub fn with_dynamic<'a>(
+        &self,
+        cluster_default: impl IntoIterator<Item = (&'a str, &'a str)>,
+        per_broker: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Self {
+        let cluster_default = Arc::new(Layer::live(cluster_default, &[Scope::Cluster]));
+        let per_broker = Arc::new(Layer::live(per_broker, &[Scope::Cluster, Scope::Broker]));
+        if cluster_default == self.cluster_default && per_broker == self.per_broker {
+            return self.clone();
+        }
+        let values = Arc::new(Values::resolve(&[&per_broker, &cluster_default, &self.start.layer]));
+        let topic_defaults = Arc::new(values.inherited_by(ResourceKind::Topic));
+        Self { start: self.start.clone(), cluster_default, per_broker, values, topic_defaults }
+    }
+
+    /// What the node was started with that is misspelt, repeated or without effect.
+    pub fn warnings(&self) -> &[Problem] {
+        &self.start.warnings
+    }
+
+    pub fn node_id(&self) -> NodeId {
+        self.start.topology.node_id
+    }
+
+    pub fn is_broker(&self) -> bool {
+        self.start.topology.is_broker
+    }
+
+    pub fn is_controller(&self) -> bool {
+        self.start.topology.is_controller
+    }
+
+    /// Absolute paths; at least one.
+    pub fn log_dirs(&self) -> &[PathBuf] {
+        &self.start.topology.log_dirs
+    }
+
+    pub fn metadata_log_dir(&self) -> &PathBuf {
+        &self.start.topology.metadata_log_dir
+    }
+
+    /// What to bind. An empty host is every interface.
+    pub fn listeners(&self) -> &[Listener] {
+        &self.start.topology.listeners
+    }
+
+    /// What others are told: the broker's listeners, then the controller's. Each has a host.
+    pub fn advertised_listeners(&self) -> &[Listener] {
+        &self.start.topology.advertised
+    }
+
+    pub fn inter_broker_listener_name(&self) -> &str {
+        &self.start.topology.inter_broker_listener
+    }
+
+    /// Empty if the quorum's members are in its log instead.
+    pub fn voters(&self) -> &[Voter] {
+        &self.start.topology.voters
+    }
+
+    pub fn bootstrap_controllers(&self) -> &[Address] {
+        &self.start.topology.bootstrap_controllers
+    }
+
+    /// `None` if it is turned off.
+    pub fn admin_listener(&self) -> Option<Address> {
+        crate::endpoint::split_address(&self.get(&broker::KLAMM_ADMIN_LISTENER))
+    }
+
+    pub(crate) fn new(layer: Layer, values: Values, topology: Topology, warnings: Vec<Problem>) -> Self {
+        Self {
+            start: Arc::new(Start { layer, topology, warnings }),
+            cluster_default: Arc::default(),
+            per_broker: Arc::default(),
+            topic_defaults: Arc::new(values.inherited_by(ResourceKind::Topic)),
+            values: Arc::new(values),
+        }
+    }
+
+    /// Strongest first.
+    pub(crate) fn layers(&self) -> [&Layer; 3] {
+        [&self.per_broker, &self.cluster_default, &self.start.layer]
+    }
+}
+
+impl PartialEq for Settings {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.values, &other.values) || self.layers() == other.layers()
+    }
+}
+
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Settings").field("node_id", &self.node_id()).finish_non_exhaustive()
+    }
+}
+
+impl TopicSettings {
+    /// An override that is unknown or malformed is passed over.
+    pub fn resolve<'a>(node: &Settings, overrides: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let parse = |(key, text)| {
+            let setting = ResourceKind::Topic.find(key)?;
+            Some((setting.name, setting.parse(key, text).ok()?))
+        };
+        Self { defaults: node.topic_defaults.clone(), own: overrides.into_iter().filter_map(parse).collect() }
+    }
+
+    pub fn get<T: SettingType>(&self, setting: &Setting<T, of::Topic>) -> T {
+        let own = self.own.iter().find(|(name, _)| *name == setting.name());
+        own.map_or_else(|| self.defaults.get(setting), |(_, value)| value.typed())
+    }
+}
+
+impl Layer {
+    fn live<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>, scopes: &[Scope]) -> Self {
+        let is_usable = |&(key, text): &(&str, &str)| {
+            let setting = ResourceKind::Broker.find(key);
+            setting.is_none_or(|setting| scopes.contains(&setting.scope) && setting.parse(key, text).is_ok())
+        };
+        Self(pairs.into_iter().filter(is_usable).map(|(key, text)| (key.into(), trim(text).into())).collect())
+    }
+}
+
+impl Values {
+    /// A node's values, from layers that come strongest first.
+    pub(crate) fn resolve(layers: &[&Layer]) -> Self {
+        let value = |setting: &Definition| {
+            let text = layers.iter().find_map(|layer| layer.0.get(setting.name));
+            text.and_then(|text| setting.kind.parse(text).ok()).unwrap_or_else(|| setting.default_value())
+        };
+        Self(ResourceKind::Broker.definitions().map(|setting| (setting.name, value(setting))).collect())
+    }
+
+    pub(crate) fn get<T: SettingType, Of>(&self, setting: &Setting<T, Of>) -> T {
+        self.value(setting.definition()).typed()
+    }
+
+    pub(crate) fn value(&self, setting: &Definition) -> &Value {
+        &self.0[setting.name]
+    }
+
+    /// The value or, while that is unset, its stand-in's, in this setting's unit.
+    pub(crate) fn or_fallback(&self, setting: &Definition) -> Value {
+        match (self.value(setting), setting.fallback) {
+            (Value::Null, Some((other, scale))) => match self.or_fallback(other) {
+                Value::Whole(amount) => Value::Whole(amount.saturating_mul(scale)),
+                unset => unset,
+            },
+            (value, _) => value.clone(),
+        }
+    }
+
+    /// The defaults that these values, a node's, give to topics or groups.
+    pub(crate) fn inherited_by(&self, kind: ResourceKind) -> Self {
+        let value = |setting: &Definition| match setting.parent.map(|parent| self.or_fallback(parent)) {
+            // A node takes any negative retention for "for ever", where a topic has only -1.
+            Some(Value::Whole(..0)) if setting.name == topic::RETENTION_MS.name() => Value::Whole(-1),
+            // The first of the choices that a node offers is the default.
+            Some(Value::List(choices)) if setting.kind == crate::ValueKind::String => {
+                choices.into_iter().next().map_or(Value::Null, Value::Text)
+            }
+            Some(value) => value,
+            None => setting.default_value(),
+        };
+        Self(kind.definitions().map(|setting| (setting.name, value(setting))).collect())
+    }
+}

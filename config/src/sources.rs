@@ -1,0 +1,150 @@
+//! Gathers the text of a node's settings: a file, then variables, then overrides.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::advice::quoted;
+use crate::limits::settings::MAX_FILE_BYTES;
+use crate::problem::{Origin, Problem, SettingsError};
+use crate::properties::{self, BadEscape};
+use crate::value::trim;
+use crate::{ResourceKind, Settings, broker};
+
+/// What a node without a file starts from. Its only voter is worked out from the listeners.
+const STANDALONE: &[(&str, &str)] = &[
+    ("process.roles", "broker,controller"),
+    ("listeners", "PLAINTEXT://127.0.0.1:9092,CONTROLLER://127.0.0.1:9093"),
+    ("controller.listener.names", "CONTROLLER"),
+    ("log.dir", "klamm-data"),
+    ("offsets.topic.replication.factor", "1"),
+    ("transaction.state.log.replication.factor", "1"),
+    ("transaction.state.log.min.isr", "1"),
+    ("share.coordinator.state.topic.replication.factor", "1"),
+    ("share.coordinator.state.topic.min.isr", "1"),
+    ("group.initial.rebalance.delay.ms", "0"),
+];
+
+/// `KAFKA_` variables that are meant for Java or for Kafka's scripts, and name no setting.
+const LAUNCHER_VARIABLES: &[&str] = &[
+    "VERSION",
+    "HOME",
+    "OPTS",
+    "HEAP_OPTS",
+    "GC_LOG_OPTS",
+    "JVM_PERFORMANCE_OPTS",
+    "JMX_OPTS",
+    "JMX_HOSTNAME",
+    "LOG4J_OPTS",
+    "LOG4J_LOGGERS",
+    "TOOLS_LOG4J_LOGLEVEL",
+];
+
+/// Settings as they were written. What is added later wins.
+pub struct Sources {
+    pub(crate) written: BTreeMap<String, Written>,
+    /// What to blame for a setting that is missing.
+    pub(crate) home: Origin,
+    pub(crate) warnings: Vec<Problem>,
+    /// Whether the node is its own quorum, unless it is told of another.
+    pub(crate) is_standalone: bool,
+}
+
+pub(crate) struct Written {
+    pub text: String,
+    pub origin: Origin,
+}
+
+impl Sources {
+    /// One combined node on the loopback interface.
+    pub fn standalone() -> Self {
+        Self { is_standalone: true, ..Self::pairs(STANDALONE) }
+    }
+
+    pub fn file(path: &Path) -> Result<Self, SettingsError> {
+        let origin = Origin::File(path.into());
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|error| origin.problem(format!("cannot be read: {error}.")))?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            let message = format!("is larger than {MAX_FILE_BYTES} bytes, so it is no properties file.");
+            return Err(origin.problem(message).into());
+        }
+        Self::properties(path.into(), &bytes)
+    }
+
+    /// Adds the `KAFKA_` variables, named as for Kafka's container image.
+    #[must_use]
+    pub fn with_environment(mut self, variables: impl IntoIterator<Item = (String, String)>) -> Self {
+        // Sorted backwards, so that KAFKA_KLAMM_LOG_LEVEL wins over Kafka's name for it.
+        for (name, text) in variables.into_iter().collect::<BTreeMap<_, _>>().into_iter().rev() {
+            let key = match name.strip_prefix("KAFKA_") {
+                Some("LOG4J_ROOT_LOGLEVEL") if text.is_empty() => continue,
+                Some("LOG4J_ROOT_LOGLEVEL") => broker::KLAMM_LOG_LEVEL.name().to_owned(),
+                Some(rest) if !LAUNCHER_VARIABLES.contains(&rest) => {
+                    rest.to_lowercase().replace('_', ".").replace("...", "-").replace("..", "_")
+                }
+                _ => continue,
+            };
+            self.set(&key, &text, Origin::Variable(name));
+        }
+        self
+    }
+
+    /// Adds `KEY=VALUE` arguments.
+    pub fn with_overrides(mut self, overrides: &[String]) -> Result<Self, SettingsError> {
+        for (argument, position) in overrides.iter().zip(1..) {
+            // The argument is not repeated: it may be a secret that has lost its key.
+            let (key, text) = argument
+                .split_once('=')
+                .ok_or_else(|| Origin::Override.problem(format!("number {position} is not KEY=VALUE.")))?;
+            self.set(trim(key), text, Origin::Override);
+        }
+        Ok(self)
+    }
+
+    /// Checks everything. What is doubtful but no reason to stop is in [`Settings::warnings`].
+    pub fn load(self) -> Result<Settings, SettingsError> {
+        crate::load::load(self)
+    }
+
+    pub(crate) fn pairs(pairs: &[(&str, &str)]) -> Self {
+        let (written, warnings) = Default::default();
+        let mut sources = Self { written, home: Origin::BuiltIn, warnings, is_standalone: false };
+        for (key, text) in pairs {
+            sources.set(key, text, Origin::BuiltIn);
+        }
+        sources
+    }
+
+    pub(crate) fn properties(path: Arc<Path>, bytes: &[u8]) -> Result<Self, SettingsError> {
+        let at = |line| Origin::Line(path.clone(), line);
+        let properties = properties::parse(&properties::decode(bytes)).map_err(|BadEscape(line)| {
+            at(line).problem(r"\u must be followed by four hexadecimal digits. For a backslash, write \\.")
+        })?;
+        let mut sources = Self { home: Origin::File(path.clone()), ..Self::pairs(&[]) };
+        for property in properties {
+            if let Some(Written { text, origin: Origin::Line(_, earlier) }) =
+                sources.written.get(&property.key)
+                && text != trim(&property.value)
+                && ResourceKind::Broker.find(&property.key).is_some()
+            {
+                let message = format!("{} replaces the value on line {earlier}.", quoted(&property.key));
+                sources.warnings.push(at(property.line).problem(message));
+            }
+            sources.set(&property.key, &property.value, at(property.line));
+        }
+        Ok(sources)
+    }
+
+    pub(crate) fn set(&mut self, key: &str, text: &str, origin: Origin) {
+        self.written.insert(key.to_owned(), Written { text: trim(text).to_owned(), origin });
+    }
+
+    pub(crate) fn origin(&self, key: &str) -> &Origin {
+        self.written.get(key).map_or(&self.home, |written| &written.origin)
+    }
+}
