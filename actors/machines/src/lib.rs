@@ -1,5 +1,7 @@
 //! Pure state machines: they take inputs and the time, and return effects.
 
+pub mod group;
 pub mod image;
+pub mod ledger;
 pub mod lifecycle;
 pub mod raft;

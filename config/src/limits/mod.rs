@@ -1,5 +1,6 @@
 //! The limits that are not settings: one file per area, each limit with its reason.
 
 pub mod admin;
+pub mod groups;
 pub mod quorum;
 pub mod settings;

@@ -1,0 +1,137 @@
+//! The classic protocol: members join, their leader assigns, and each fetches its share.
+//!
+//! The coordinator does not read assignments, so eager and cooperative rebalances look the same to it.
+//! Only stable and empty generations are stored. A rebalance that a restart interrupts is done again.
+
+mod join;
+mod liveness;
+mod members;
+mod rebalance;
+mod static_members;
+mod stored;
+mod sync;
+
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
+use klamm_protocol::KafkaError;
+use klamm_protocol::records::consumer::{PROTOCOL_TYPE as CONSUMER, subscribed_topics};
+
+use self::members::Members;
+use self::rebalance::InitialDelay;
+use self::stored::Storing;
+use super::effects::{Context, Step};
+use super::request::{DescribedMember, Description, Listing, Membership, State, Text};
+
+pub struct Classic {
+    state: State,
+    /// The wall clock when the state last changed.
+    state_since_ms: i64,
+    generation: i32,
+    /// Empty until the first member joins.
+    protocol_type: Text,
+    /// The protocol that this generation chose. Empty if it has no members.
+    protocol: Text,
+    members: Members,
+    /// The topics that this generation consumes, if they are known.
+    subscribed: Option<BTreeSet<Text>>,
+    /// Ends the join phase, the wait for every member's SyncGroup, or the pause before an empty group
+    /// tries again to store itself: whichever belongs to the state.
+    deadline_ms: Option<i64>,
+    /// Present during the first rebalance of an empty group.
+    initial_delay: Option<InitialDelay>,
+    storing: Option<Storing>,
+}
+
+impl Classic {
+    pub fn new(context: Context) -> Self {
+        Self {
+            state: State::Empty,
+            state_since_ms: context.now_ms,
+            generation: 0,
+            protocol_type: Text::default(),
+            protocol: Text::default(),
+            members: Members::default(),
+            subscribed: None,
+            deadline_ms: None,
+            initial_delay: None,
+            storing: None,
+        }
+    }
+
+    pub fn next_deadline_ms(&self) -> Option<i64> {
+        self.deadline_ms.into_iter().chain(self.members.next_expiry_ms()).min()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.state == State::Empty && self.next_deadline_ms().is_none()
+    }
+
+    pub fn listing(&self) -> Listing {
+        Listing { state: self.state, protocol_type: self.protocol_type.clone() }
+    }
+
+    pub fn describe(&self) -> Description {
+        let is_stable = self.state == State::Stable;
+        let members = self.members.iter().map(|member| DescribedMember {
+            member_id: member.id.clone(),
+            instance_id: member.instance_id.clone(),
+            client_id: member.client_id.clone(),
+            client_host: member.client_host.clone(),
+            metadata: if is_stable { member.metadata(&self.protocol) } else { Bytes::new() },
+            assignment: member.assignment.clone(),
+        });
+        let protocol = if is_stable { self.protocol.clone() } else { Text::default() };
+        Description { listing: self.listing(), protocol, members: members.collect() }
+    }
+
+    /// Checks who commits offsets. A member's commit also counts as a heartbeat.
+    pub fn admit_commit(&mut self, sender: &Membership, step: &mut Step) -> Result<(), KafkaError> {
+        if sender.generation < 0 && self.state == State::Empty {
+            return Ok(());
+        }
+        self.check_membership(sender)?;
+        if self.state == State::CompletingRebalance {
+            return Err(KafkaError::RebalanceInProgress);
+        }
+        self.members.renew_session(&sender.member_id, step);
+        Ok(())
+    }
+
+    pub fn admit_deletion(&self) -> Result<(), KafkaError> {
+        if self.state == State::Empty { Ok(()) } else { Err(KafkaError::NonEmptyGroup) }
+    }
+
+    /// A running group may lose offsets only if it can be seen which of them it uses.
+    pub fn admit_offset_deletion(&self) -> Result<(), KafkaError> {
+        if &*self.protocol_type == CONSUMER { Ok(()) } else { self.admit_deletion() }
+    }
+
+    /// Consumers whose subscriptions are not known might consume anything.
+    pub fn is_subscribed_to(&self, topic: &str) -> bool {
+        self.subscribed.as_ref().map_or(&*self.protocol_type == CONSUMER, |topics| topics.contains(topic))
+    }
+
+    fn check_membership(&self, claim: &Membership) -> Result<(), KafkaError> {
+        self.members.identify(&claim.member_id, claim.instance_id.as_deref())?;
+        if claim.generation == self.generation { Ok(()) } else { Err(KafkaError::IllegalGeneration) }
+    }
+
+    fn enter(&mut self, state: State, step: &Step) {
+        self.state = state;
+        self.state_since_ms = step.context.now_ms;
+    }
+
+    fn read_subscriptions(&mut self) {
+        self.subscribed = None;
+        if &*self.protocol_type != CONSUMER {
+            return;
+        }
+        let mut subscribed = BTreeSet::new();
+        for member in self.members.iter() {
+            let Ok(topics) = subscribed_topics(member.metadata(&self.protocol)) else { return };
+            subscribed.extend(topics.iter().map(|topic| Text::from(topic.as_str())));
+        }
+        self.subscribed = Some(subscribed);
+    }
+}

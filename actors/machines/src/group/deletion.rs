@@ -1,0 +1,72 @@
+//! Deleting offsets, and whole groups.
+//!
+//! A deletion that would not fit one batch is written in parts. It goes back to the head of the backlog
+//! after each, so nothing comes between them, and the group's own tombstone is the last record of all.
+
+use klamm_config::limits::groups::TARGET_APPEND_BYTES;
+use klamm_protocol::{KafkaError, TopicId, TopicPartition};
+
+use super::Group;
+use super::effects::{Caller, Step};
+use super::records::{Record, offset_record_bytes};
+use super::request::{Answer, Deletion, Request};
+
+impl Group {
+    pub(super) fn delete(&mut self, caller: Caller, deletion: Deletion, step: &mut Step) {
+        let (doomed, answer) = match self.plan(&deletion) {
+            Ok(plan) => plan,
+            Err(error) => return step.refuse(caller, error),
+        };
+        let mut bytes = 0;
+        for partition in doomed {
+            if bytes > TARGET_APPEND_BYTES {
+                self.is_deleting = true;
+                return self.backlog.push_front((caller, Request::Delete(deletion)));
+            }
+            bytes += offset_record_bytes(&self.id, &partition.topic);
+            step.records.push(Record::Offset(partition, None));
+        }
+        self.is_deleting = false;
+        if matches!(deletion, Deletion::Group) {
+            step.records.push(Record::Group(None));
+        }
+        step.answer(caller, answer);
+    }
+
+    /// Gives up the rest of a deletion of which a part could not be written.
+    pub(super) fn abandon_deletion(&mut self, error: KafkaError, step: &mut Step) {
+        let was_deleting = std::mem::take(&mut self.is_deleting);
+        if let Some((caller, _)) = self.backlog.pop_front_if(|_| was_deleting) {
+            step.refuse(caller, error);
+        }
+    }
+
+    /// The offsets that must go, and the answer once they have.
+    fn plan(&self, deletion: &Deletion) -> Result<(Vec<TopicPartition>, Answer), KafkaError> {
+        let classic = self.classic.as_ref().ok_or(KafkaError::GroupIdNotFound)?;
+        let stored = self.offsets.partitions();
+        match deletion {
+            Deletion::Group => {
+                classic.admit_deletion()?;
+                Ok((stored.map(|(partition, _)| partition.clone()).collect(), Answer::Done(())))
+            }
+            Deletion::Offsets(partitions) => {
+                classic.admit_offset_deletion()?;
+                let is_free = |partition: &TopicPartition| !classic.is_subscribed_to(&partition.topic);
+                let outcome = |it| if is_free(it) { Ok(()) } else { Err(KafkaError::GroupSubscribedToTopic) };
+                let doomed = partitions.iter().filter(|it| is_free(it) && self.offsets.contains(it));
+                Ok((doomed.cloned().collect(), Answer::Each(partitions.iter().map(outcome).collect())))
+            }
+            Deletion::Topics(topics) => {
+                // An offset for a new topic of the same name stays.
+                let is_gone = |(partition, meant_for): &(&TopicPartition, TopicId)| {
+                    topics.get(&partition.topic).is_some_and(|id| [*id, TopicId::ZERO].contains(meant_for))
+                };
+                Ok((
+                    stored.filter(is_gone).map(|(partition, _)| partition.clone()).collect(),
+                    Answer::Done(()),
+                ))
+            }
+        }
+    }
+}

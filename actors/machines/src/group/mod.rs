@@ -1,0 +1,231 @@
+//! One group: its membership protocol, its committed offsets, and the order in which they change.
+//!
+//! A group has one append outstanding. Until it is committed, whatever could write waits in a backlog,
+//! and so do the timers: every decision is taken on state that the log already holds.
+
+mod classic;
+mod deletion;
+mod effects;
+mod offsets;
+mod records;
+mod request;
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+
+use klamm_config::limits::groups::{MAX_WAITING_REQUESTS, TARGET_APPEND_BYTES};
+use klamm_protocol::{FullName, KafkaError};
+
+use self::classic::Classic;
+use self::effects::Step;
+pub use self::effects::{Caller, Cause, Context, Effect, Event, Rules};
+use self::offsets::OffsetStore;
+use self::records::Record;
+pub use self::records::{BadRecord, has_offsets_for, identify, stored_listing};
+pub use self::request::*;
+use crate::ledger::Entry;
+
+pub struct Group {
+    id: FullName,
+    /// The group exists while it has a protocol. One that only commits offsets is an empty classic group.
+    classic: Option<Classic>,
+    offsets: OffsetStore,
+    /// While an append is outstanding: the replies that wait for it.
+    held: Option<Vec<(Caller, Reply)>>,
+    backlog: VecDeque<(Caller, Request)>,
+    /// Whether the head of the backlog is a deletion of which a part has been sent.
+    is_deleting: bool,
+    random: fastrand::Rng,
+}
+
+impl Group {
+    /// A group of which the log knows nothing. `seed` draws its member ids.
+    pub fn new(id: FullName, seed: u64) -> Self {
+        Self {
+            id,
+            classic: None,
+            offsets: OffsetStore::default(),
+            held: None,
+            backlog: VecDeque::new(),
+            is_deleting: false,
+            random: fastrand::Rng::with_seed(seed),
+        }
+    }
+
+    /// Rebuilds a new group from its records. Its members' sessions start afresh.
+    pub fn restore(&mut self, entries: Vec<Entry>, context: Context) -> Result<Vec<Effect>, BadRecord> {
+        let mut step = Step::new(context);
+        for entry in entries {
+            match Record::decode(&entry.change)? {
+                Record::Group(Some(value)) => self.classic = Some(Classic::restore(&value, &mut step)),
+                record => self.replay(record, entry.transaction.is_some(), &mut step),
+            }
+        }
+        Ok(self.advance(step))
+    }
+
+    /// Takes a request. Its caller gets exactly one reply, now or later.
+    pub fn request(&mut self, caller: Caller, request: Request, context: Context) -> Vec<Effect> {
+        let mut step = Step::new(context);
+        if request.can_overtake_writes() {
+            self.serve(caller, request, &mut step);
+        } else if self.backlog.len() < MAX_WAITING_REQUESTS {
+            self.backlog.push_back((caller, request));
+        } else {
+            step.refuse(caller, KafkaError::CoordinatorLoadInProgress);
+        }
+        self.advance(step)
+    }
+
+    /// Takes the records of the outstanding append, which are now committed.
+    pub fn committed(&mut self, entries: Vec<Entry>, context: Context) -> Result<Vec<Effect>, BadRecord> {
+        let mut step = Step::new(context);
+        step.replies = self.held.take().expect("only an outstanding append is echoed");
+        for entry in entries {
+            self.replay(Record::decode(&entry.change)?, entry.transaction.is_some(), &mut step);
+        }
+        Ok(self.advance(step))
+    }
+
+    /// Takes the news that nothing of the outstanding append was written.
+    pub fn refused(&mut self, error: KafkaError, context: Context) -> Vec<Effect> {
+        let mut step = Step::new(context);
+        step.replies = self.held.take().expect("only an outstanding append is refused");
+        self.fail_write(error, &mut step);
+        self.advance(step)
+    }
+
+    /// Acts on whatever deadline has passed.
+    pub fn tick(&mut self, context: Context) -> Vec<Effect> {
+        self.advance(Step::new(context))
+    }
+
+    /// When `tick` next has something to do, on the clock of [`Context::steady_ms`].
+    pub fn next_deadline_ms(&self) -> Option<i64> {
+        self.classic.as_ref().filter(|_| self.held.is_none())?.next_deadline_ms()
+    }
+
+    /// Whether the group could be rebuilt from its records without anyone noticing.
+    pub fn is_idle(&self) -> bool {
+        self.held.is_none() && self.classic.as_ref().is_none_or(Classic::is_idle)
+    }
+
+    /// How the group is listed, if it exists.
+    pub fn listing(&self) -> Option<Listing> {
+        self.classic.as_ref().map(Classic::listing)
+    }
+
+    /// Finishes `step`, then works off deadlines and the backlog until something must be written.
+    fn advance(&mut self, mut step: Step) -> Vec<Effect> {
+        self.finish(&mut step);
+        while self.held.is_none() {
+            let now_ms = step.context.steady_ms;
+            let is_due = |classic: &&mut Classic| classic.next_deadline_ms().is_some_and(|at| at <= now_ms);
+            if let Some(classic) = self.classic.as_mut().filter(is_due) {
+                classic.expire_next(&mut step);
+            } else if !self.serve_backlog(&mut step) {
+                break;
+            }
+            self.finish(&mut step);
+        }
+        step.effects
+    }
+
+    /// Serves the next request, or the next run of commits: these do not depend on each other, and so
+    /// share one append.
+    fn serve_backlog(&mut self, step: &mut Step) -> bool {
+        let Some((caller, request)) = self.backlog.pop_front() else { return false };
+        let mut bytes = request.commit_bytes(&self.id);
+        self.serve(caller, request, step);
+        while let Some(so_far) = bytes {
+            let next = self.backlog.front().and_then(|(_, next)| next.commit_bytes(&self.id));
+            bytes = next.map(|next| so_far + next).filter(|&total| total <= TARGET_APPEND_BYTES);
+            if let Some((caller, request)) = self.backlog.pop_front_if(|_| bytes.is_some()) {
+                self.serve(caller, request, step);
+            }
+        }
+        true
+    }
+
+    fn serve(&mut self, caller: Caller, request: Request, step: &mut Step) {
+        let reply = match (request, &mut self.classic) {
+            (Request::Join(join), _) => return self.join(caller, join, step),
+            (Request::Sync(sync), Some(classic)) => return classic.sync(caller, sync, step),
+            (Request::Heartbeat(member), Some(classic)) => classic.heartbeat(&member, step).map(Answer::Done),
+            (Request::Sync(_) | Request::Heartbeat(_), None) => Err(KafkaError::UnknownMemberId),
+            (Request::Leave(leavers), Some(classic)) => Ok(Answer::Each(classic.leave(&leavers, step))),
+            (Request::Leave(leavers), None) => {
+                Ok(Answer::Each(vec![Err(KafkaError::UnknownMemberId); leavers.len()]))
+            }
+            (Request::Describe, Some(classic)) => Ok(Answer::Described(classic.describe())),
+            (Request::Describe, None) => Err(KafkaError::GroupIdNotFound),
+            (Request::Commit(commit), _) => self.commit(commit, step).map(Answer::Each),
+            (Request::Fetch(fetch), _) => Ok(Answer::Offsets(self.offsets.fetch(&fetch))),
+            (Request::Delete(deletion), _) => return self.delete(caller, deletion, step),
+        };
+        step.replies.push((caller, reply));
+    }
+
+    fn join(&mut self, caller: Caller, join: Join, step: &mut Step) {
+        if self.classic.is_none() {
+            if !join.member_id.is_empty() {
+                return step.refuse_join(caller, KafkaError::UnknownMemberId, join.member_id);
+            }
+            step.records.push(Record::Group(Some(Classic::new(step.context).to_record())));
+        }
+        let classic = self.classic.get_or_insert_with(|| Classic::new(step.context));
+        classic.join(caller, join, &mut self.random, step);
+    }
+
+    fn commit(&mut self, commit: Commit, step: &mut Step) -> Result<Vec<Outcome>, KafkaError> {
+        match &mut self.classic {
+            Some(classic) => classic.admit_commit(&commit.member, step)?,
+            None if commit.member.generation < 0 => {}
+            None => return Err(KafkaError::GroupIdNotFound),
+        }
+        Ok(offsets::write(commit, step))
+    }
+
+    /// The one place where durable state changes.
+    fn replay(&mut self, record: Record, in_open_transaction: bool, step: &mut Step) {
+        match record {
+            Record::Group(None) => self.classic = None,
+            Record::Group(Some(value)) => {
+                self.classic.as_mut().expect("a group writes its own record").stored(&value, step);
+            }
+            Record::Offset(partition, None) => self.offsets.remove(&partition),
+            Record::Offset(partition, Some(value)) => {
+                self.classic.get_or_insert_with(|| Classic::new(step.context));
+                self.offsets.insert(partition, &value, in_open_transaction);
+            }
+        }
+    }
+
+    /// Sends the step's replies, or holds them back until its records are committed.
+    fn finish(&mut self, step: &mut Step) {
+        while !step.records.is_empty() {
+            match step.records.drain(..).map(|record| record.encode(&self.id)).collect() {
+                Ok(changes) => {
+                    step.effects.push(Effect::Append(changes));
+                    self.held = Some(std::mem::take(&mut step.replies));
+                }
+                Err(error) => {
+                    step.report(Event::Unstorable(error));
+                    self.fail_write(KafkaError::UnknownServerError, step);
+                }
+            }
+        }
+        step.effects.extend(step.replies.drain(..).map(|(caller, reply)| Effect::Reply(caller, reply)));
+    }
+
+    fn fail_write(&mut self, error: KafkaError, step: &mut Step) {
+        for (_, reply) in step.replies.iter_mut().filter(|(_, reply)| reply.is_ok()) {
+            *reply = Err(error);
+        }
+        self.abandon_deletion(error, step);
+        if let Some(classic) = &mut self.classic {
+            classic.not_stored(error, step);
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! A group's records in `__consumer_offsets`, and what can be told from them without waking the group.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use klamm_protocol::records::offsets::{
+    GroupMetadataKey, GroupMetadataValue, Key, OffsetCommitKey, OffsetCommitValue,
+};
+use klamm_protocol::wire::{DecodeError, EncodeError, StrBytes};
+use klamm_protocol::{FullName, TopicId, TopicPartition};
+
+use super::request::{Listing, State};
+use crate::ledger::{Account, Change};
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum BadRecord {
+    #[error("a record of __consumer_offsets cannot be read: {0}")]
+    Unreadable(String),
+    #[error("a record of __consumer_offsets cannot be written: {0}")]
+    Unwritable(String),
+}
+
+/// The group that owns a key, and the key in its current version. `None` for the records of other group
+/// protocols, which stay in the log as they are.
+pub fn identify(key: Bytes) -> Result<Option<(FullName, Bytes)>, BadRecord> {
+    Ok(match Key::decode(key)? {
+        Key::OffsetCommit(key) => Some((FullName::new(&key.group), key.to_bytes()?)),
+        Key::GroupMetadata(key) => Some((FullName::new(&key.group), key.to_bytes()?)),
+        Key::Other(_) => None,
+    })
+}
+
+/// How the group would be listed if it woke now.
+pub fn stored_listing(group: &str, account: &Account) -> Result<Listing, BadRecord> {
+    let key = GroupMetadataKey { group: wire_text(group) }.to_bytes()?;
+    let record = account.value(&key).cloned().map(GroupMetadataValue::from_bytes).transpose()?;
+    let record = record.unwrap_or_default();
+    let state = if record.members.is_empty() { State::Empty } else { State::Stable };
+    Ok(Listing { state, protocol_type: record.protocol_type.as_str().into() })
+}
+
+pub fn has_offsets_for(account: &Account, topics: &BTreeMap<FullName, TopicId>) -> bool {
+    account.keys().any(|key| {
+        matches!(Key::decode(key.clone()), Ok(Key::OffsetCommit(key)) if topics.contains_key(key.topic.as_str()))
+    })
+}
+
+/// A record of a known group. Without a value it is a tombstone.
+pub(super) enum Record {
+    Group(Option<GroupMetadataValue>),
+    Offset(TopicPartition, Option<OffsetCommitValue>),
+}
+
+impl Record {
+    pub fn encode(self, group: &FullName) -> Result<Change, BadRecord> {
+        let group = group.to_wire();
+        let (key, value) = match self {
+            Self::Group(value) => {
+                (GroupMetadataKey { group }.to_bytes(), value.map(|value| value.to_bytes()))
+            }
+            Self::Offset(TopicPartition { topic, index }, value) => {
+                let key = OffsetCommitKey { group, topic: topic.to_wire(), partition: index };
+                (key.to_bytes(), value.map(|value| value.to_bytes()))
+            }
+        };
+        Ok(Change { key: key?, value: value.transpose()? })
+    }
+
+    pub fn decode(change: &Change) -> Result<Self, BadRecord> {
+        let value = change.value.clone();
+        match Key::decode(change.key.clone())? {
+            Key::GroupMetadata(_) => Ok(Self::Group(value.map(GroupMetadataValue::from_bytes).transpose()?)),
+            Key::OffsetCommit(key) => {
+                let partition = TopicPartition { topic: FullName::new(&key.topic), index: key.partition };
+                Ok(Self::Offset(partition, value.map(OffsetCommitValue::from_bytes).transpose()?))
+            }
+            Key::Other(kind) => Err(BadRecord::Unreadable(format!("type {kind} is not a classic group's"))),
+        }
+    }
+}
+
+/// An upper bound on an offset's record in its batch, without the metadata.
+pub(super) fn offset_record_bytes(group: &str, topic: &str) -> usize {
+    const FIXED_FIELDS_AND_FRAMING: usize = 80;
+    FIXED_FIELDS_AND_FRAMING + group.len() + topic.len()
+}
+
+pub(super) fn wire_text(text: &str) -> StrBytes {
+    StrBytes::from_string(text.to_owned())
+}
+
+impl From<DecodeError> for BadRecord {
+    fn from(error: DecodeError) -> Self {
+        Self::Unreadable(error.to_string())
+    }
+}
+
+impl From<EncodeError> for BadRecord {
+    fn from(error: EncodeError) -> Self {
+        Self::Unwritable(error.to_string())
+    }
+}

@@ -1,0 +1,233 @@
+//! What a group is asked and what it answers, free of API versions.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use klamm_protocol::{FullName, KafkaError, TopicId, TopicPartition};
+
+/// Text from a client, copied out of its request.
+pub type Text = Arc<str>;
+
+pub type Reply = Result<Answer, KafkaError>;
+
+/// How one member or partition of a request fared.
+pub type Outcome = Result<(), KafkaError>;
+
+#[derive(Debug, Clone)]
+pub enum Request {
+    Join(Join),
+    Sync(SyncAssignments),
+    Heartbeat(Membership),
+    Leave(Vec<Leaver>),
+    Describe,
+    Commit(Commit),
+    Fetch(Fetch),
+    Delete(Deletion),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Answer {
+    Join(JoinOutcome),
+    Synced(Synced),
+    Done(()),
+    /// An outcome for each member or partition of the request, in its order.
+    Each(Vec<Outcome>),
+    Described(Description),
+    Offsets(Vec<Fetched>),
+}
+
+/// Who a caller claims to be.
+#[derive(Debug, Clone)]
+pub struct Membership {
+    pub member_id: Text,
+    pub instance_id: Option<Text>,
+    /// Negative from a caller that is no member.
+    pub generation: i32,
+}
+
+#[derive(Debug, Clone)]
+pub struct Join {
+    /// Empty from a member that has none yet.
+    pub member_id: Text,
+    pub instance_id: Option<Text>,
+    pub client_id: Text,
+    pub client_host: Text,
+    pub session_timeout_ms: i32,
+    pub rebalance_timeout_ms: i32,
+    pub protocol_type: Text,
+    /// The most preferred first.
+    pub protocols: Vec<Protocol>,
+    pub reason: Option<Text>,
+    /// Whether the client understands MEMBER_ID_REQUIRED.
+    pub can_rejoin_with_id: bool,
+    /// Whether the client can be told that it leads, but must leave the assignment as it is.
+    pub can_skip_assignment: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Protocol {
+    pub name: Text,
+    pub metadata: Bytes,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum JoinOutcome {
+    Joined(Joined),
+    /// `member_id` is the one to come back with.
+    Refused {
+        error: KafkaError,
+        member_id: Text,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Joined {
+    pub member_id: Text,
+    pub generation: i32,
+    pub protocol_type: Text,
+    pub protocol: Text,
+    pub leader: Text,
+    pub skip_assignment: bool,
+    /// Empty, except for the leader.
+    pub members: Vec<JoinedMember>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct JoinedMember {
+    pub member_id: Text,
+    pub instance_id: Option<Text>,
+    pub metadata: Bytes,
+}
+
+#[derive(Debug, Clone)]
+pub struct SyncAssignments {
+    pub member: Membership,
+    pub protocol_type: Option<Text>,
+    pub protocol: Option<Text>,
+    /// By member id. Only the leader's count.
+    pub assignments: Vec<(Text, Bytes)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Synced {
+    pub protocol_type: Text,
+    pub protocol: Text,
+    pub assignment: Bytes,
+}
+
+#[derive(Debug, Clone)]
+pub struct Leaver {
+    /// Empty when an operator removes a static member by its instance id.
+    pub member_id: Text,
+    pub instance_id: Option<Text>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    Empty,
+    PreparingRebalance,
+    CompletingRebalance,
+    Stable,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Listing {
+    pub state: State,
+    /// Empty for a group that only commits offsets.
+    pub protocol_type: Text,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Description {
+    pub listing: Listing,
+    /// Empty, like each member's metadata, unless the group is stable.
+    pub protocol: Text,
+    pub members: Vec<DescribedMember>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct DescribedMember {
+    pub member_id: Text,
+    pub instance_id: Option<Text>,
+    pub client_id: Text,
+    pub client_host: Text,
+    pub metadata: Bytes,
+    pub assignment: Bytes,
+}
+
+#[derive(Debug, Clone)]
+pub struct Commit {
+    pub member: Membership,
+    /// Only the oldest clients choose their own.
+    pub retention_ms: Option<i64>,
+    pub offsets: Vec<(TopicPartition, Committed)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Committed {
+    pub offset: i64,
+    pub leader_epoch: i32,
+    pub metadata: Text,
+    /// Zero in records of older versions.
+    pub topic_id: TopicId,
+}
+
+#[derive(Debug, Clone)]
+pub struct Fetch {
+    /// `None` asks for all that have an offset.
+    pub partitions: Option<Vec<TopicPartition>>,
+    /// Whether to wait for commits that are under way, and refuse offsets that a transaction may change.
+    pub require_stable: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Fetched {
+    pub partition: TopicPartition,
+    pub committed: Result<Option<Committed>, KafkaError>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Deletion {
+    /// The group, with all of its offsets.
+    Group,
+    Offsets(Vec<TopicPartition>),
+    /// The offsets of topics that no longer exist.
+    Topics(Arc<BTreeMap<FullName, TopicId>>),
+}
+
+impl Request {
+    /// Whether the request can leave anything behind in a group that does not exist.
+    pub fn can_create_group(&self) -> bool {
+        match self {
+            Self::Join(join) => join.member_id.is_empty(),
+            Self::Commit(commit) => commit.member.generation < 0,
+            _ => false,
+        }
+    }
+
+    pub(super) fn can_overtake_writes(&self) -> bool {
+        matches!(self, Self::Heartbeat(_) | Self::Describe | Self::Fetch(Fetch { require_stable: false, .. }))
+    }
+
+    /// For a commit, about how large its records will be.
+    pub(super) fn commit_bytes(&self, group: &str) -> Option<usize> {
+        let Self::Commit(commit) = self else { return None };
+        let bytes = |(partition, committed): &(TopicPartition, Committed)| {
+            super::records::offset_record_bytes(group, &partition.topic) + committed.metadata.len()
+        };
+        Some(commit.offsets.iter().map(bytes).sum())
+    }
+}
+
+impl State {
+    /// The name that clients parse.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Empty => "Empty",
+            Self::PreparingRebalance => "PreparingRebalance",
+            Self::CompletingRebalance => "CompletingRebalance",
+            Self::Stable => "Stable",
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Limits of coordinator shards and of groups.
+
+use std::time::Duration;
+
+/// Messages queued for one shard: a request from each of many connections, and its children's appends.
+pub const SHARD_MAILBOX: usize = 16_384;
+
+/// Messages queued for one group. A member has one request under way at a time.
+pub const GROUP_MAILBOX: usize = 8_192;
+
+/// Requests that wait in one group for its append to be committed. Later ones are told to retry.
+pub const MAX_WAITING_REQUESTS: usize = 8_192;
+
+/// Member ids that one group has handed out and not yet seen again. Later joiners are told to retry.
+pub const MAX_PENDING_MEMBERS: usize = 10_000;
+
+/// How long a new member may wait in its first JoinGroup. It cannot send heartbeats yet, so nothing
+/// else would remove one that has gone away.
+pub const NEW_MEMBER_JOIN_TIMEOUT_MS: i64 = 5 * 60 * 1000;
+
+/// The least pause before a group tries again what it could not finish: storing that it is empty, or
+/// ending a join phase in which nobody took part.
+pub const GROUP_RETRY_MS: i64 = 1_000;
+
+/// Commits are merged into one append, and deletions are split into several, at about this size: well
+/// below the default `max.message.bytes`.
+pub const TARGET_APPEND_BYTES: usize = 256 * 1024;
+
+/// Bytes that a loading shard reads at a time. It decodes them on a runtime worker.
+pub const LOAD_CHUNK_BYTES: usize = 512 * 1024;
+
+/// The pause before a shard asks again for a log that is not ready, or whose end is not yet committed.
+pub const LOAD_RETRY_DELAY: Duration = Duration::from_millis(20);
+
+/// The pause doubles up to this, so that fifty shards on an offline disk cost little.
+pub const MAX_LOAD_RETRY_DELAY: Duration = Duration::from_secs(1);
+
+/// How long a child may be idle before it is put to sleep: three of a consumer's default commit intervals.
+pub const IDLE_BEFORE_SLEEP: Duration = Duration::from_secs(15);
+
+/// Idle children that one shard keeps awake. Each costs some 8 KB; past this the longest idle sleeps at once.
+pub const MAX_IDLE_CHILDREN: usize = 64;
+
+/// Groups of one request that are asked at once, so that a long list cannot fill a shard's mailbox.
+pub const GROUPS_ASKED_AT_ONCE: usize = 64;
