@@ -4,6 +4,8 @@ pub mod consumer;
 pub mod control;
 pub mod metadata;
 pub mod offsets;
+#[cfg(test)]
+mod tests;
 
 use bytes::{Buf, Bytes};
 

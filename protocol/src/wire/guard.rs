@@ -10,18 +10,15 @@ use super::layout::{Field, Format, Kind, Layout};
 /// large cluster still fits.
 pub const MAX_ITEMS: usize = 500_000;
 
-/// Decoding a request allocates at most this many bytes for each byte of it, beyond a fixed kilobyte.
+/// Decoding a request allocates at most this many bytes for each byte of it, beyond room for an error.
 ///
 /// The worst case is an empty struct with one unknown tagged field, for which kafka-protocol
 /// allocates a whole B-tree node. A message that is refused for its lengths allocates nothing.
 pub const MAX_GROWTH: usize = 128;
 
-/// Returns how many bytes the message takes.
-pub(super) fn check(layout: &Layout, bytes: &[u8], version: i16) -> Result<usize, Malformed> {
+pub(super) fn check(layout: &Layout, bytes: &[u8], version: i16) -> Result<(), Malformed> {
     let format = layout.format(version).ok_or(Malformed::UnknownVersion)?;
-    let mut walk = Walk { rest: bytes, format, items_left: MAX_ITEMS };
-    walk.fields(layout.fields)?;
-    Ok(bytes.len() - walk.rest.len())
+    Walk { rest: bytes, format, items_left: MAX_ITEMS }.fields(layout.fields)
 }
 
 struct Walk<'a> {

@@ -15,6 +15,8 @@ pub struct Layout {
 pub struct Field {
     /// Empty in the messages that kafka-protocol defines.
     pub name: &'static str,
+    /// As its declaration spells it, if it has one.
+    pub default: &'static str,
     pub kind: Kind,
     pub versions: VersionRange,
     pub nullable: VersionRange,
@@ -79,11 +81,12 @@ macro_rules! versions {
 }
 pub(crate) use versions;
 
-/// A [`Field`], from its name, its kind and the notes that follow it in a declaration.
+/// A [`Field`], from its name, its default, its kind and the notes that follow it in a declaration.
 macro_rules! field {
-    ($name:expr, $kind:expr, [$($versions:tt)*] [$($nullable:tt)*] [$($tag:literal)?]) => {
+    ($name:expr, $default:expr, $kind:expr, [$($versions:tt)*] [$($nullable:tt)*] [$($tag:literal)?]) => {
         $crate::wire::layout::Field {
             name: $name,
+            default: $default,
             kind: $kind,
             versions: $crate::wire::layout::versions!(all $($versions)*),
             nullable: $crate::wire::layout::versions!(none $($nullable)*),

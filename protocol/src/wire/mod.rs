@@ -7,6 +7,8 @@ mod guard;
 mod header;
 pub mod layout;
 pub(crate) mod schema;
+#[cfg(test)]
+pub(crate) mod tests;
 pub(crate) mod value;
 
 use bytes::Bytes;

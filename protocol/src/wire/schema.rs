@@ -32,11 +32,12 @@ macro_rules! schema {
         }
 
         const _: () = {
-            use $crate::wire::layout::{Field, Format, Kind, field};
+            use $crate::wire::layout::{Field, Format, Kind};
             use $crate::wire::value::{self, Sink, Typed, Value};
 
-            const FIELDS: &[Field] = &[$(field!(
-                stringify!($field), <$type>::KIND, [$($($versions)*)?] [$($($nullable)*)?] [$($tag)?]
+            const FIELDS: &[Field] = &[$($crate::wire::layout::field!(
+                stringify!($field), stringify!($($default)?), <$type>::KIND,
+                [$($($versions)*)?] [$($($nullable)*)?] [$($tag)?]
             )),*];
 
             impl $name {

@@ -56,7 +56,7 @@ macro_rules! kind {
     ($fields:tt) => { Kind::Struct(super::kind!(@fields $fields)) };
     (@fields {$($kind:tt $(in($($versions:tt)*))? $(null($($nullable:tt)*))? $(tag($tag:literal))?),*}) => {
         &[$($crate::wire::layout::field!(
-            "", super::kind!($kind), [$($($versions)*)?] [$($($nullable)*)?] [$($tag)?]
+            "", "", super::kind!($kind), [$($($versions)*)?] [$($($nullable)*)?] [$($tag)?]
         )),*]
     };
 }

@@ -1,0 +1,4 @@
+pub(crate) mod allocations;
+pub(crate) mod frames;
+mod guarding;
+mod properties;
