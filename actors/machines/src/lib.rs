@@ -1,5 +1,6 @@
 //! Pure state machines: they take inputs and the time, and return effects.
 
+pub mod controller;
 pub mod group;
 pub mod image;
 pub mod ledger;

@@ -1,6 +1,7 @@
 //! The limits that are not settings: one file per area, each limit with its reason.
 
 pub mod admin;
+pub mod controller;
 pub mod groups;
 pub mod quorum;
 pub mod settings;

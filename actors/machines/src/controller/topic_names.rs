@@ -1,0 +1,40 @@
+//! What a topic may be called.
+
+use std::collections::BTreeSet;
+
+use klamm_config::limits::controller::MAX_TOPIC_NAME_BYTES;
+use klamm_protocol::{ApiError, KafkaError};
+
+/// A name that passes is safe as the start of a folder's name.
+pub fn check_topic_name(name: &str) -> Result<(), ApiError> {
+    let is_allowed = |character: char| character.is_ascii_alphanumeric() || ".-_".contains(character);
+    let problem = if matches!(name, "" | "." | "..") {
+        format!("A topic cannot be called {name:?}.")
+    } else if name.len() > MAX_TOPIC_NAME_BYTES {
+        format!(
+            "A topic's name has at most {MAX_TOPIC_NAME_BYTES} characters, and this one has {}.",
+            name.len()
+        )
+    } else if let Some(character) = name.chars().find(|&character| !is_allowed(character)) {
+        format!(
+            "The topic name {name:?} holds {character:?}. Use only ASCII letters, digits, '.', '_' and '-'."
+        )
+    } else {
+        return Ok(());
+    };
+    Err(ApiError::new(KafkaError::InvalidTopicException, problem))
+}
+
+/// The items that a request lists more than once.
+pub(super) fn repeated<T: Ord + Copy>(items: impl Iterator<Item = T>) -> BTreeSet<T> {
+    let mut seen = BTreeSet::new();
+    items.filter(|&item| !seen.insert(item)).collect()
+}
+
+pub(super) fn listed_twice() -> ApiError {
+    ApiError::new(KafkaError::InvalidRequest, "The request lists this topic more than once.")
+}
+
+pub(super) fn unknown_topic(name: &str) -> ApiError {
+    ApiError::new(KafkaError::UnknownTopicOrPartition, format!("There is no topic {name:?}."))
+}

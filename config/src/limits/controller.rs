@@ -1,0 +1,42 @@
+//! Limits of the controller, and of the requests that brokers pass on to it.
+
+use std::time::Duration;
+
+/// Records in one batch of the metadata log, and so in one user's operation, which is atomic. As in Kafka.
+pub const MAX_RECORDS_PER_BATCH: usize = 10_000;
+
+/// The records of one batch, with their framing. Kafka's nodes fetch and read at most 8 MiB at a time.
+pub const MAX_BATCH_BYTES: usize = 8 * 1024 * 1024 - 1024;
+
+/// With `-` and a partition's number, a topic's name must fit in a file name of 255 bytes.
+pub const MAX_TOPIC_NAME_BYTES: usize = 249;
+
+/// Producer ids that a broker takes at once, as in Kafka: one record serves a thousand producers.
+pub const PRODUCER_ID_BLOCK: i32 = 1000;
+
+/// Operations that may wait in the mailbox. A connection has one under way, so this is a count of callers.
+pub const MAILBOX_OPERATIONS: usize = 4096;
+
+/// Replies that may wait for a commit. More than this means that the quorum is stuck.
+pub const MAX_WAITING_REPLIES: usize = 4096;
+
+/// How long a broker tries to reach the controller when the request names no time-out of its own.
+pub const FORWARD_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The least that it tries. Some clients send a time-out of 0 to mean "do it, but do not wait".
+pub const MIN_FORWARD_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The most that it tries, whatever the request asks. As in Kafka.
+pub const MAX_FORWARD_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The pause before asking again after NOT_CONTROLLER or a lost connection: a fraction of an election.
+pub const FORWARD_RETRY_DELAY: Duration = Duration::from_millis(50);
+
+/// How long a successful change waits to show on the broker that forwarded it. It succeeds either way.
+pub const CHANGE_VISIBLE_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// Topics being created automatically at once. A client that asks beyond this simply asks again.
+pub const MAX_AUTO_CREATIONS: usize = 1024;
+
+/// How long a topic that could not be created automatically is left alone, to spare the log.
+pub const AUTO_CREATION_RETRY_DELAY: Duration = Duration::from_secs(2);
