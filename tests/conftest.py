@@ -6,7 +6,7 @@
 import contextlib
 import re
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 
 import pytest
 
@@ -17,22 +17,22 @@ QUICK = {"offsets.topic.num.partitions": 3}
 RUNNING = pytest.StashKey[list[Cluster]]()
 
 
-def pytest_addoption(parser):
+def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--broker", choices=["klamm", "kafka"], default="klamm", help="the broker under test")
 
 
-def pytest_configure(config):
+def pytest_configure(config: pytest.Config) -> None:
     config.stash[RUNNING] = []
 
 
-def pytest_collection_modifyitems(config, items):
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     if config.getoption("--broker") == "kafka":
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("klamm_only")])
         items[:] = [item for item in items if not item.get_closest_marker("klamm_only")]
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item):
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     """Adds the end of each node's log to a failure."""
     report = yield
     if report.failed:
@@ -53,27 +53,27 @@ def tracked(config: pytest.Config, cluster: Cluster) -> Iterator[Cluster]:
 
 
 @pytest.fixture(scope="session")
-def kind(pytestconfig) -> str:
+def kind(pytestconfig: pytest.Config) -> str:
     """The kind of the broker under test."""
-    return pytestconfig.getoption("--broker")
+    return str(pytestconfig.getoption("--broker"))
 
 
 @pytest.fixture(scope="session")
-def klamm(pytestconfig, kind) -> Iterator[Cluster]:
+def klamm(pytestconfig: pytest.Config, kind: str) -> Iterator[Cluster]:
     """The broker under test: one node that all tests share, so a test undoes what it changes node-wide."""
     with tracked(pytestconfig, single_node(kind, QUICK)) as cluster, cluster:
         yield cluster
 
 
 @pytest.fixture(scope="session")
-def kafka(pytestconfig) -> Iterator[Cluster]:
+def kafka(pytestconfig: pytest.Config) -> Iterator[Cluster]:
     """One Apache Kafka node to compare with, with the same settings and feature levels as `klamm`."""
     with tracked(pytestconfig, single_node("kafka", QUICK)) as cluster, cluster:
         yield cluster
 
 
 @pytest.fixture
-def new_cluster(pytestconfig, kind) -> Iterator[Callable[..., Cluster]]:
+def new_cluster(pytestconfig: pytest.Config, kind: str) -> Iterator[Callable[..., Cluster]]:
     """Makes one-node clusters for this test alone. With `start=False` one is neither formatted nor started."""
     with contextlib.ExitStack() as stack:
 
@@ -88,6 +88,6 @@ def new_cluster(pytestconfig, kind) -> Iterator[Callable[..., Cluster]]:
 
 
 @pytest.fixture
-def name(request) -> str:
+def name(request: pytest.FixtureRequest) -> str:
     """A topic or group name that no other test uses."""
     return f"{re.sub('[^a-z0-9]+', '-', request.node.name)[5:45]}-{uuid.uuid4().hex[:8]}"

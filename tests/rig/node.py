@@ -14,7 +14,7 @@ from .waiting import wait_for
 
 
 class Node:
-    """One process and its folder. Change `kind` or `settings` while it is stopped."""
+    """One process and its folder. Change `kind`, `settings` or `wrapper` while it is stopped."""
 
     def __init__(self, node_id: int, kind: str, root: Path) -> None:
         self.id, self.kind = node_id, kind
@@ -23,6 +23,8 @@ class Node:
         self.port, self.controller_port, self.admin_port = free_port(), free_port(), free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.settings: dict[str, object] = {}
+        # A command that Klamm runs under. It must become Klamm, and not stay on as its parent.
+        self.wrapper: list[str] = []
         self.process: subprocess.Popen[bytes] | None = None
         self.dir.mkdir(parents=True)
 
@@ -36,13 +38,13 @@ class Node:
         if self.kind == "kafka":
             tool("storage", *flags)
         else:
-            run(klamm_binary(), *flags)
+            run(*self.wrapper, klamm_binary(), *flags)
 
     def start(self) -> None:
         if self.kind == "kafka":
             command, env = kafka_command("server-start", self.properties()), kafka_environment()
         else:
-            command, env = [str(klamm_binary()), "start", str(self.properties())], None
+            command, env = [*self.wrapper, str(klamm_binary()), "start", str(self.properties())], None
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self.dir, env=env

@@ -1,0 +1,1 @@
+"""Real Kafka clients and tools, unchanged, against the broker under test."""

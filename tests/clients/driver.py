@@ -1,0 +1,87 @@
+"""Runs each client library in a process of its own, behind one small set of commands.
+
+A command is a line of JSON, `{"command": NAME, ...}`, and its answer is a line `{"result": ...}` or `{"error": TEXT}`.
+A record is `{"partition", "offset", "timestamp", "key", "value", "headers": [[NAME, VALUE]]}`, with text for bytes.
+
+| Command        | Arguments                        | Result                                                       |
+|----------------|----------------------------------|--------------------------------------------------------------|
+| produce        | topic, codec, records            | Their offsets. The producer is idempotent                    |
+| consume        | topic, group, count              | `count` records, which it commits before it leaves the group |
+| join           | topic, group, strategy, instance | None. A member stays in the group until `leave`              |
+| history        |                                  | The member's partitions after each change, oldest first      |
+| leave          |                                  | None                                                         |
+| create_topic   | topic, count, key, value         | None. The topic has `count` partitions and one setting       |
+| grow_topic     | topic, count                     | None                                                         |
+| set_setting    | topic, key, value                | None                                                         |
+| describe_topic | topic, key                       | `[partitions, the setting's value]`                          |
+| delete_topic   | topic                            | None                                                         |
+| list_topics    |                                  | Their names                                                  |
+| list_groups    |                                  | Their names                                                  |
+| committed      | topic, group                     | The sum of the group's offsets                               |
+| delete_group   | group                            | None                                                         |
+| transact       | topic                            | None. Commits one record in a transaction                    |
+"""
+
+import json
+import select
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+ANSWER_TIMEOUT_S = 60
+EVERY_CODEC = ("none", "gzip", "snappy", "lz4", "zstd")
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What a library has, where libraries differ."""
+
+    codecs: tuple[str, ...] = EVERY_CODEC
+    cooperative: bool = True
+    static: bool = True
+    deletes_groups: bool = True
+
+
+CLIENTS = {
+    "confluent-kafka": Abilities(),
+    "kafka-python": Abilities(),
+    "aiokafka": Abilities(cooperative=False, deletes_groups=False),
+    "franz-go": Abilities(),
+    "sarama": Abilities(),
+    "kafkajs": Abilities(codecs=("none", "gzip", "snappy"), cooperative=False, static=False),
+    "java": Abilities(),
+}
+
+
+class ClientError(Exception):
+    """The library reported an error."""
+
+
+class Driver:
+    def __init__(self, command: Sequence[object], env: Mapping[str, str]) -> None:
+        words = [str(word) for word in command]
+        self.process = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env)
+
+    def __call__(self, command: str, **arguments: object) -> Any:
+        assert self.process.stdin
+        assert self.process.stdout
+        print(json.dumps({"command": command, **arguments}), file=self.process.stdin, flush=True)
+        if not select.select([self.process.stdout], [], [], ANSWER_TIMEOUT_S)[0]:
+            raise TimeoutError(f"the client did not finish {command} in {ANSWER_TIMEOUT_S} s")
+        if not (line := self.process.stdout.readline()):
+            raise RuntimeError(f"the client ended with status {self.process.wait()} during {command}")
+        answer = json.loads(line)
+        if "error" in answer:
+            raise ClientError(answer["error"])
+        return answer.get("result")
+
+    def owned(self) -> set[int]:
+        """The partitions that its member has now."""
+        history = self("history")
+        return set(history[-1]) if history else set()
+
+    def kill(self) -> None:
+        if self.process.returncode is None:
+            self.process.kill()
+            self.process.communicate()

@@ -1,0 +1,207 @@
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.fasterxml.jackson.databind.ObjectMapper;
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.Future;
+import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.admin.AlterConfigOp;
+import org.apache.kafka.clients.admin.ConfigEntry;
+import org.apache.kafka.clients.admin.GroupListing;
+import org.apache.kafka.clients.admin.NewPartitions;
+import org.apache.kafka.clients.admin.NewTopic;
+import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
+import org.apache.kafka.clients.consumer.CooperativeStickyAssignor;
+import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.RangeAssignor;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.clients.producer.RecordMetadata;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.config.ConfigResource;
+import org.apache.kafka.common.serialization.StringDeserializer;
+import org.apache.kafka.common.serialization.StringSerializer;
+
+/** Drives Kafka's own clients with the commands that ../driver.py describes. */
+public final class Driver {
+  record Item(int partition, long offset, long timestamp, String key, String value, List<List<String>> headers) {}
+
+  record Request(
+      String command, String topic, String group, String codec, String strategy, String instance,
+      String key, String value, int count, List<Item> records) {}
+
+  private final String bootstrap;
+  private final Admin admin;
+  private final List<Set<Integer>> changes = new CopyOnWriteArrayList<>();
+  private Thread member;
+  private volatile boolean leaving;
+
+  private Driver(String bootstrap) {
+    this.bootstrap = bootstrap;
+    this.admin = Admin.create(Map.of("bootstrap.servers", bootstrap));
+  }
+
+  public static void main(String[] args) throws Exception {
+    var driver = new Driver(args[0]);
+    var json = new ObjectMapper();
+    var input = new BufferedReader(new InputStreamReader(System.in, UTF_8));
+    for (String line; (line = input.readLine()) != null; ) {
+      Map<String, Object> answer;
+      try {
+        answer = Collections.singletonMap("result", driver.perform(json.readValue(line, Request.class)));
+      } catch (Exception error) {
+        answer = Map.of("error", error + ", caused by " + error.getCause());
+      }
+      System.out.write(json.writeValueAsBytes(answer));
+      System.out.println();
+    }
+    System.exit(0);
+  }
+
+  private Object perform(Request request) throws Exception {
+    String topic = request.topic();
+    return switch (request.command()) {
+      case "produce" -> produce(request);
+      case "consume" -> consume(request);
+      case "join" -> join(request);
+      case "history" -> changes;
+      case "leave" -> leave();
+      case "create_topic" -> {
+        var created = new NewTopic(topic, request.count(), (short) 1).configs(Map.of(request.key(), request.value()));
+        yield admin.createTopics(List.of(created)).all().get();
+      }
+      case "grow_topic" -> admin.createPartitions(Map.of(topic, NewPartitions.increaseTo(request.count()))).all().get();
+      case "set_setting" -> {
+        var change = new AlterConfigOp(new ConfigEntry(request.key(), request.value()), AlterConfigOp.OpType.SET);
+        yield admin.incrementalAlterConfigs(Map.of(resource(topic), List.of(change))).all().get();
+      }
+      case "describe_topic" -> List.of(
+          admin.describeTopics(List.of(topic)).allTopicNames().get().get(topic).partitions().size(),
+          admin.describeConfigs(List.of(resource(topic))).all().get().get(resource(topic)).get(request.key()).value());
+      case "delete_topic" -> admin.deleteTopics(List.of(topic)).all().get();
+      case "list_topics" -> admin.listTopics().names().get();
+      case "list_groups" -> admin.listGroups().all().get().stream().map(GroupListing::groupId).toList();
+      case "committed" -> admin.listConsumerGroupOffsets(request.group()).partitionsToOffsetAndMetadata().get()
+          .entrySet().stream()
+          .filter(entry -> entry.getKey().topic().equals(topic))
+          .mapToLong(entry -> entry.getValue().offset())
+          .sum();
+      case "delete_group" -> admin.deleteConsumerGroups(List.of(request.group())).all().get();
+      case "transact" -> transact(topic);
+      default -> throw new IllegalArgumentException(request.command());
+    };
+  }
+
+  private List<Long> produce(Request request) throws Exception {
+    try (var producer = producer("compression.type", request.codec())) {
+      List<Future<RecordMetadata>> sent = new ArrayList<>();
+      for (Item item : request.records()) {
+        var record = new ProducerRecord<>(request.topic(), item.partition(), item.timestamp(), item.key(), item.value());
+        item.headers().forEach(header -> record.headers().add(header.get(0), header.get(1).getBytes(UTF_8)));
+        sent.add(producer.send(record));
+      }
+      List<Long> offsets = new ArrayList<>();
+      for (var one : sent) {
+        offsets.add(one.get().offset());
+      }
+      return offsets;
+    }
+  }
+
+  private List<Item> consume(Request request) {
+    try (var consumer = consumer(request)) {
+      consumer.subscribe(List.of(request.topic()));
+      List<Item> items = new ArrayList<>();
+      while (items.size() < request.count()) {
+        for (var record : consumer.poll(Duration.ofMillis(100))) {
+          var headers = Arrays.stream(record.headers().toArray())
+              .map(header -> List.of(header.key(), new String(header.value(), UTF_8)))
+              .toList();
+          items.add(new Item(record.partition(), record.offset(), record.timestamp(), record.key(), record.value(), headers));
+        }
+      }
+      consumer.commitSync();
+      return items;
+    }
+  }
+
+  private Void join(Request request) {
+    Set<Integer> owned = new TreeSet<>();
+    var listener = new ConsumerRebalanceListener() {
+      @Override
+      public void onPartitionsAssigned(Collection<TopicPartition> partitions) {
+        partitions.forEach(one -> owned.add(one.partition()));
+        changes.add(Set.copyOf(owned));
+      }
+
+      @Override
+      public void onPartitionsRevoked(Collection<TopicPartition> partitions) {
+        partitions.forEach(one -> owned.remove(one.partition()));
+        changes.add(Set.copyOf(owned));
+      }
+    };
+    member = new Thread(() -> {
+      try (var consumer = consumer(request)) {
+        consumer.subscribe(List.of(request.topic()), listener);
+        while (!leaving) {
+          consumer.poll(Duration.ofMillis(50));
+        }
+      }
+    });
+    member.start();
+    return null;
+  }
+
+  private Void leave() throws InterruptedException {
+    leaving = true;
+    member.join();
+    return null;
+  }
+
+  private Void transact(String topic) {
+    try (var producer = producer("transactional.id", topic)) {
+      producer.initTransactions();
+      producer.beginTransaction();
+      producer.send(new ProducerRecord<>(topic, "in a transaction"));
+      producer.commitTransaction();
+      return null;
+    }
+  }
+
+  private KafkaProducer<String, String> producer(String key, String value) {
+    Map<String, Object> settings =
+        Map.of("bootstrap.servers", bootstrap, "enable.idempotence", true, "max.block.ms", 20_000, key, value);
+    return new KafkaProducer<>(settings, new StringSerializer(), new StringSerializer());
+  }
+
+  private KafkaConsumer<String, String> consumer(Request request) {
+    var assignor = "cooperative".equals(request.strategy()) ? CooperativeStickyAssignor.class : RangeAssignor.class;
+    Map<String, Object> settings = new HashMap<>(Map.of(
+        "bootstrap.servers", bootstrap,
+        "group.id", request.group(),
+        "auto.offset.reset", "earliest",
+        "enable.auto.commit", false,
+        "heartbeat.interval.ms", 200,
+        "fetch.max.wait.ms", 100,
+        "partition.assignment.strategy", assignor.getName()));
+    if (request.instance() != null) {
+      settings.put("group.instance.id", request.instance());
+    }
+    return new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer());
+  }
+
+  private static ConfigResource resource(String topic) {
+    return new ConfigResource(ConfigResource.Type.TOPIC, topic);
+  }
+}
