@@ -1,0 +1,1 @@
+"""Crashes, restarts and damaged disks lose nothing that was acknowledged."""

@@ -1,0 +1,1 @@
+"""Klamm's files are Kafka's."""
