@@ -13,7 +13,8 @@ from probes.records import consume, numbered, write
 from probes.segments import CODECS, partition_folder, segments, stored_batches
 from rig import Node, kafka_command, kafka_environment, single_node
 
-JVM_NOTICE = "WARNING: "
+# The JVM's notices, and what the tool says of every segment that begins above offset 0, Kafka's own too.
+HARMLESS = re.compile(r"WARNING: .*|Non-consecutive offsets in .*/0*(\d+)\.log\n  -1 is followed by \1\n")
 VALUES = numbered(250, size=10000)
 
 
@@ -36,8 +37,7 @@ def dump(files: Iterable[Path], *flags: str) -> str:
     """The tool reports damage on standard error and still succeeds, so it must print nothing there."""
     command = kafka_command("dump-log", "--files", ",".join(map(str, files)), *flags)
     done = subprocess.run(command, env=kafka_environment(), capture_output=True, text=True, timeout=120)
-    complaints = [line for line in done.stderr.splitlines() if line and not line.startswith(JVM_NOTICE)]
-    assert (done.returncode, complaints) == (0, [])
+    assert (done.returncode, HARMLESS.sub("", done.stderr).strip()) == (0, "")
     assert not re.search("isvalid: false|invalid bytes|Error at", done.stdout)
     return done.stdout
 
@@ -47,7 +47,7 @@ def payloads(output: str) -> list[str]:
 
 
 def test_it_reads_records_in_every_codec(node):
-    output = "".join(dump(segments(node, topic), "--print-data-log") for topic in ("large", "recompressed"))
+    output = dump([*segments(node, "large"), *segments(node, "recompressed")], "--print-data-log")
     assert payloads(output) == [value.decode() for value in VALUES + numbered(3) * 4]
     assert set(re.findall(r"compresscodec: (\w+)", output)) == set(CODECS)
     assert set(re.findall(r"partitionLeaderEpoch: (\S+)", output)) == {"0"}
