@@ -1,1 +1,23 @@
 //! Kafka's files on disk: segments, indexes, producer state and checkpoints.
+//!
+//! An actor owns a [`Log`] and never blocks on it. Whatever touches the disk is an owned job with a blocking
+//! `run`, for a disk thread to execute.
+
+mod checkpoint;
+mod dir;
+mod disk;
+mod epochs;
+mod error;
+mod folder;
+mod log;
+mod producers;
+mod segment;
+
+pub use dir::{CheckpointEntry, FoundLog, LogDir, MetaProperties, RemoveJob};
+pub use disk::{DirEntry, Disk, DiskFile, MemoryDisk, OpenMode, OsDisk, read_file, replace_file, sync_dir};
+pub use error::StorageError;
+pub use log::{
+    AppendError, Appended, Flush, FlushDue, Flushed, Log, LogConfig, Read, ReadJob, RecoveryHints, Region,
+    TimeJob, TimeQuery, TimedOffset, Write,
+};
+pub use producers::{History, HistoryJob, ProducerSummary};

@@ -5,3 +5,4 @@ pub mod controller;
 pub mod groups;
 pub mod quorum;
 pub mod settings;
+pub mod storage;

@@ -1,0 +1,284 @@
+//! One log directory: its lock, its identity, its checkpoints and the logs in it.
+
+mod checkpoints;
+mod meta;
+mod names;
+mod open_files;
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use klamm_protocol::{BrokerEpoch, DirectoryId, Offset, TopicId, TopicPartition};
+use parking_lot::Mutex;
+
+pub use self::checkpoints::CheckpointEntry;
+use self::checkpoints::{Checkpoints, Marks};
+pub use self::meta::MetaProperties;
+use self::names::{DELETE_SUFFIX, METADATA_TOPIC, STRAY_SUFFIX};
+pub(crate) use self::open_files::{FileSlot, OpenFiles};
+use crate::disk::{read_file, remove_if_present, replace_file, sync_dir};
+use crate::error::IoContext;
+use crate::folder::Folder;
+use crate::{Disk, RecoveryHints, StorageError};
+
+const LOCK_FILE: &str = ".lock";
+const CLEAN_SHUTDOWN_FILE: &str = ".kafka_cleanshutdown";
+
+/// A log directory that this node has locked. Methods that return a `Result` block.
+#[derive(Debug)]
+pub struct LogDir {
+    disk: Arc<dyn Disk>,
+    path: PathBuf,
+    meta: MetaProperties,
+    previous_broker_epoch: Option<BrokerEpoch>,
+    open_files: Arc<OpenFiles>,
+    /// Never held across IO.
+    logs: Mutex<BTreeMap<TopicPartition, KnownLog>>,
+    /// Held while the files are written, and taken before `logs`.
+    checkpoints: Mutex<Checkpoints>,
+    _lock: Box<dyn Any + Send + Sync>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FoundLog {
+    pub name: TopicPartition,
+    /// `None` if its `partition.metadata` is missing or unreadable.
+    pub topic_id: Option<TopicId>,
+}
+
+/// Removes a deleted log's files, which can take a while.
+#[derive(Debug)]
+#[must_use = "the files stay until this has run"]
+pub struct RemoveJob {
+    disk: Arc<dyn Disk>,
+    path: Option<PathBuf>,
+}
+
+#[derive(Debug)]
+struct KnownLog {
+    folder: Arc<Folder>,
+    topic_id: Option<TopicId>,
+    marks: Marks,
+}
+
+impl LogDir {
+    /// Locks a formatted directory and finds its logs. It needs no free space.
+    pub fn open(disk: Arc<dyn Disk>, path: impl AsRef<Path>) -> Result<Arc<Self>, StorageError> {
+        let path = path.as_ref();
+        let unformatted =
+            || StorageError::unusable(path, "it has no meta.properties; run `klamm format` first");
+        let mut meta = MetaProperties::read(&*disk, path)?.ok_or_else(unformatted)?;
+        let lock = disk.lock(&path.join(LOCK_FILE)).map_err(|error| match error.kind() {
+            ErrorKind::WouldBlock => {
+                StorageError::unusable(path, "it is locked, because another node is using it")
+            }
+            _ => StorageError::io(&path.join(LOCK_FILE), "lock", error),
+        })?;
+        if meta.directory_id == DirectoryId::MIGRATING {
+            meta.directory_id = DirectoryId::generate(uuid::Uuid::new_v4);
+            meta.write(&*disk, path)?;
+        }
+        let clean_shutdown = read_file(&*disk, &path.join(CLEAN_SHUTDOWN_FILE))?;
+        let dir = Self {
+            checkpoints: Checkpoints::read(&*disk, path)?.into(),
+            disk,
+            path: path.into(),
+            meta,
+            previous_broker_epoch: clean_shutdown.as_deref().and_then(parse_broker_epoch),
+            open_files: OpenFiles::for_this_process().into(),
+            logs: Mutex::default(),
+            _lock: lock,
+        };
+        dir.find_logs(clean_shutdown.is_some())?;
+        Ok(dir.into())
+    }
+
+    pub fn disk(&self) -> &Arc<dyn Disk> {
+        &self.disk
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn meta(&self) -> &MetaProperties {
+        &self.meta
+    }
+
+    /// The partitions that have a folder here now. The metadata log is not among them.
+    pub fn found(&self) -> Vec<FoundLog> {
+        let logs = self.logs.lock();
+        partitions(&logs).map(|(name, log)| FoundLog { name: name.clone(), topic_id: log.topic_id }).collect()
+    }
+
+    /// The epoch in the clean-shutdown file, as it was when the directory was opened.
+    pub fn previous_broker_epoch(&self) -> Option<BrokerEpoch> {
+        self.previous_broker_epoch
+    }
+
+    /// The latest checkpoint of a log, and whether it was closed cleanly and has not been opened since.
+    pub fn recovery_hints(&self, name: &TopicPartition) -> RecoveryHints {
+        self.logs.lock().get(name).map_or_else(RecoveryHints::default, |log| {
+            let [recovery_point, log_start, _] = log.marks;
+            RecoveryHints { clean: log.folder.is_clean(), recovery_point, log_start }
+        })
+    }
+
+    pub fn high_watermark(&self, name: &TopicPartition) -> Option<Offset> {
+        self.logs.lock().get(name).map(|KnownLog { marks: [_, _, high_watermark], .. }| *high_watermark)
+    }
+
+    /// Removes the clean-shutdown file. It must be called before any partition is written to.
+    pub fn mark_in_use(&self) -> Result<(), StorageError> {
+        remove_if_present(&*self.disk, &self.path.join(CLEAN_SHUTDOWN_FILE))?;
+        sync_dir(&*self.disk, &self.path)
+    }
+
+    /// Updates the checkpoints of these logs. Others keep theirs, and a log without a folder gets none.
+    pub fn write_checkpoints(&self, entries: &[CheckpointEntry]) -> Result<(), StorageError> {
+        let mut checkpoints = self.checkpoints.lock();
+        let mut logs = self.logs.lock();
+        for entry in entries {
+            if let Some(log) = logs.get_mut(&entry.name) {
+                log.marks = [entry.recovery_point, entry.log_start, entry.high_watermark];
+            }
+        }
+        let marks = partitions(&logs).map(|(name, log)| (name.clone(), log.marks)).collect();
+        drop(logs);
+        checkpoints.write(&*self.disk, &self.path, marks)
+    }
+
+    /// Writes the clean-shutdown file, unless a partition's log is open or has yet to be recovered.
+    pub fn mark_clean_shutdown(&self, epoch: BrokerEpoch) -> Result<(), StorageError> {
+        if let Some((name, _)) = partitions(&self.logs.lock()).find(|(_, log)| !log.folder.is_clean()) {
+            tracing::warn!(dir = ?self.path, log = %name, "a log was not closed, so the next start will run recovery");
+            return Ok(());
+        }
+        let contents = format!(r#"{{"version":0,"brokerEpoch":{epoch}}}"#);
+        replace_file(&*self.disk, &self.path.join(CLEAN_SHUTDOWN_FILE), contents.as_bytes())
+    }
+
+    /// Frees a log's name at once. Its files go when the job runs, or at the next [`Self::remove_deleted`].
+    pub fn delete_log(&self, name: &TopicPartition) -> Result<RemoveJob, StorageError> {
+        Ok(RemoveJob { disk: self.disk.clone(), path: self.retire(name, DELETE_SUFFIX)? })
+    }
+
+    /// Frees a log's name, and leaves its files for an operator to judge.
+    pub fn set_aside(&self, name: &TopicPartition) -> Result<(), StorageError> {
+        self.retire(name, STRAY_SUFFIX).map(drop)
+    }
+
+    /// Removes the folders of deleted logs that a stop left behind.
+    pub fn remove_deleted(&self) -> Result<(), StorageError> {
+        let entries = self.disk.list(&self.path).at(&self.path, "list")?;
+        entries
+            .iter()
+            .filter(|entry| entry.is_dir && names::is_retired(&entry.name, DELETE_SUFFIX))
+            .try_for_each(|entry| {
+                RemoveJob { disk: self.disk.clone(), path: Some(self.path.join(&entry.name)) }.run()
+            })
+    }
+
+    /// The total and the usable bytes of the file system.
+    pub fn space(&self) -> Result<(u64, u64), StorageError> {
+        self.disk.space(&self.path).at(&self.path, "measure")
+    }
+
+    /// Closes the files that nobody has used since the previous call, and says how many remain open.
+    pub fn close_idle_files(&self) -> usize {
+        self.open_files.close_idle()
+    }
+
+    /// A log's folder, and whether it has just been created.
+    pub(crate) fn claim(
+        &self,
+        name: &TopicPartition,
+        topic_id: TopicId,
+    ) -> Result<(Arc<Folder>, bool), StorageError> {
+        if let Some(log) = self.logs.lock().get_mut(name) {
+            log.topic_id.get_or_insert(topic_id);
+            return Ok((log.folder.clone(), false));
+        }
+        if !names::is_safe_topic(&name.topic) || name.index < 0 {
+            return Err(StorageError::unusable(
+                &self.path,
+                format!("{:?} cannot name a log", name.to_string()),
+            ));
+        }
+        // After a crash, the recovery point of an earlier log of this name would make the new one look cut short.
+        if self.checkpoints.lock().get(name).is_some_and(|marks| marks != [Offset::ZERO; 3]) {
+            self.write_checkpoints(&[])?;
+        }
+        let folder = self.folder(name, false);
+        self.disk.create_dir(folder.path()).at(folder.path(), "create")?;
+        let log = KnownLog { folder: folder.clone(), topic_id: Some(topic_id), marks: [Offset::ZERO; 3] };
+        self.logs.lock().insert(name.clone(), log);
+        // The metadata log's folder may have been filled since the directory was listed, by formatting.
+        Ok((folder, name.topic.as_str() != METADATA_TOPIC))
+    }
+
+    fn find_logs(&self, clean: bool) -> Result<(), StorageError> {
+        for entry in
+            self.disk.list(&self.path).at(&self.path, "list")?.into_iter().filter(|entry| entry.is_dir)
+        {
+            let Some(name) = names::partition_of(&entry.name) else {
+                if !names::is_ignored(&entry.name) && !names::is_retired(&entry.name, DELETE_SUFFIX) {
+                    tracing::warn!(dir = ?self.path, folder = ?entry.name, "skipping a folder that is not a partition's");
+                }
+                continue;
+            };
+            // The clean-shutdown file does not speak for the metadata log.
+            let folder = self.folder(&name, clean && name.topic.as_str() != METADATA_TOPIC);
+            // Opening the log reports the error, which then costs that partition alone.
+            let topic_id = folder.read_topic_id().unwrap_or(None);
+            let marks = self.checkpoints.lock().get(&name).unwrap_or([Offset::ZERO; 3]);
+            self.logs.lock().insert(name, KnownLog { folder, topic_id, marks });
+        }
+        Ok(())
+    }
+
+    fn folder(&self, name: &TopicPartition, clean: bool) -> Arc<Folder> {
+        Folder::new(self.disk.clone(), self.path.join(name.to_string()), self.open_files.clone(), clean)
+            .into()
+    }
+
+    /// Renames a log's folder, if it has one, and gives the new path.
+    fn retire(&self, name: &TopicPartition, suffix: &str) -> Result<Option<PathBuf>, StorageError> {
+        let Some(folder) = self.logs.lock().get(name).map(|log| log.folder.clone()) else { return Ok(None) };
+        let path = self.path.join(names::retired(name, suffix));
+        folder.set_retired(true);
+        if let Err(error) = self.disk.rename(folder.path(), &path)
+            && error.kind() != ErrorKind::NotFound
+        {
+            folder.set_retired(false);
+            return Err(StorageError::io(folder.path(), "rename", error));
+        }
+        self.logs.lock().remove(name);
+        Ok(Some(path))
+    }
+}
+
+impl RemoveJob {
+    pub fn run(self) -> Result<(), StorageError> {
+        let Some(path) = self.path else { return Ok(()) };
+        match self.disk.remove_dir(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            removed => removed.at(&path, "remove"),
+        }
+    }
+}
+
+fn partitions(
+    logs: &BTreeMap<TopicPartition, KnownLog>,
+) -> impl Iterator<Item = (&TopicPartition, &KnownLog)> {
+    logs.iter().filter(|(name, _)| name.topic.as_str() != METADATA_TOPIC)
+}
+
+fn parse_broker_epoch(clean_shutdown: &[u8]) -> Option<BrokerEpoch> {
+    BrokerEpoch::known(
+        serde_json::from_slice::<serde_json::Value>(clean_shutdown).ok()?["brokerEpoch"].as_i64()?,
+    )
+}

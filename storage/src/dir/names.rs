@@ -1,0 +1,42 @@
+//! What the folders in a log directory are called.
+
+use klamm_protocol::{FullName, TopicPartition};
+use uuid::Uuid;
+
+pub const DELETE_SUFFIX: &str = "-delete";
+pub const STRAY_SUFFIX: &str = "-stray";
+
+/// The Raft log shares a directory with the partitions, but is none of them.
+pub const METADATA_TOPIC: &str = "__cluster_metadata";
+
+const MAX_NAME_BYTES: usize = 255;
+
+/// The partition whose folder has this name.
+pub fn partition_of(folder: &str) -> Option<TopicPartition> {
+    let (topic, digits) = folder.rsplit_once('-')?;
+    let index: i32 = digits.parse().ok()?;
+    (is_safe_topic(topic) && index.to_string() == digits)
+        .then(|| TopicPartition { topic: FullName::new(topic), index })
+}
+
+/// Whether the name has only the characters that Kafka allows, and so cannot lead out of the directory.
+pub fn is_safe_topic(topic: &str) -> bool {
+    !topic.is_empty() && topic.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+}
+
+/// Whether [`retired`] could have made this name. Nothing else is ever removed.
+pub fn is_retired(folder: &str, suffix: &str) -> bool {
+    let parts = folder.strip_suffix(suffix).and_then(|rest| rest.rsplit_once('.'));
+    parts.is_some_and(|(partition, _unique)| partition_of(partition).is_some())
+}
+
+/// Folders that are expected, though they hold no log for us.
+pub fn is_ignored(folder: &str) -> bool {
+    matches!(folder, "lost+found" | "remote-log-index-cache") || is_retired(folder, STRAY_SUFFIX)
+}
+
+/// A name that is never used again: `orders-3.<32 hex digits>-delete`.
+pub fn retired(name: &TopicPartition, suffix: &str) -> String {
+    let tail = format!("-{}.{}{suffix}", name.index, Uuid::new_v4().simple());
+    format!("{}{tail}", &name.topic[..name.topic.len().min(MAX_NAME_BYTES - tail.len())])
+}

@@ -1,0 +1,66 @@
+//! The offset at which each leader epoch begins: `leader-epoch-checkpoint`.
+
+use klamm_protocol::{LeaderEpoch, Offset};
+
+use crate::folder::{Folder, LogFile};
+use crate::{StorageError, checkpoint};
+
+/// Both the epochs and their start offsets rise strictly.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Epochs(Vec<(LeaderEpoch, Offset)>);
+
+impl Epochs {
+    pub fn read(folder: &Folder) -> Result<Self, StorageError> {
+        let entries =
+            checkpoint::read(folder.disk(), &folder.path_of(LogFile::Epochs), |words| match words {
+                [epoch, start] => {
+                    LeaderEpoch::known(epoch.parse().ok()?).zip(Offset::known(start.parse().ok()?))
+                }
+                _ => None,
+            })?;
+        let mut epochs = Self::default();
+        for (epoch, start) in entries {
+            epochs.assign(epoch, start);
+        }
+        Ok(epochs)
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        checkpoint::encode(self.0.iter().map(|(epoch, start)| format!("{epoch} {start}")))
+    }
+
+    /// Notes that `epoch` holds from `start` on, and says whether that is news. An epoch without records is replaced.
+    pub fn assign(&mut self, epoch: LeaderEpoch, start: Offset) -> bool {
+        if epoch < LeaderEpoch::ZERO || self.latest() == Some(epoch) {
+            return false;
+        }
+        self.0.retain(|entry| entry.0 < epoch && entry.1 < start);
+        self.0.push((epoch, start));
+        true
+    }
+
+    /// Forgets the epochs that begin at `end` or later.
+    pub fn cut(&mut self, end: Offset) {
+        self.0.retain(|entry| entry.1 < end);
+    }
+
+    pub fn latest(&self) -> Option<LeaderEpoch> {
+        self.0.last().map(|entry| entry.0)
+    }
+
+    /// The latest epoch up to `wanted`, and where the next one begins.
+    pub fn end_of(&self, wanted: LeaderEpoch, log_end: Offset) -> Option<(LeaderEpoch, Offset)> {
+        if wanted == LeaderEpoch::NONE {
+            return None;
+        }
+        if self.latest() == Some(wanted) {
+            return Some((wanted, log_end));
+        }
+        let (up_to, later) = self.0.split_at(self.0.partition_point(|entry| entry.0 <= wanted));
+        Some((up_to.last().map_or(wanted, |entry| entry.0), later.first()?.1))
+    }
+
+    pub fn at(&self, offset: Offset) -> Option<LeaderEpoch> {
+        self.0[..self.0.partition_point(|entry| entry.1 <= offset)].last().map(|entry| entry.0)
+    }
+}

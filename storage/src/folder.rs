@@ -1,0 +1,187 @@
+//! One log's folder, and the names of the files in it.
+
+use std::io::{self, IoSlice};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use klamm_protocol::{Offset, TopicId};
+
+use crate::dir::OpenFiles;
+use crate::disk::{read_text, remove_if_present, swap_in, sync_dir};
+use crate::error::IoContext;
+use crate::{Disk, DiskFile, OpenMode, StorageError};
+
+/// Shared by a log, its jobs and its successors, for as long as the folder keeps its name.
+#[derive(Debug)]
+pub struct Folder {
+    disk: Arc<dyn Disk>,
+    path: PathBuf,
+    pub open_files: Arc<OpenFiles>,
+    truncations: AtomicU64,
+    /// Its name may now belong to another topic's log.
+    retired: AtomicBool,
+    /// Closed cleanly, and not opened since.
+    clean: AtomicBool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LogFile {
+    Records(Offset),
+    OffsetIndex(Offset),
+    TimeIndex(Offset),
+    TransactionIndex(Offset),
+    Snapshot(Offset),
+    Epochs,
+    PartitionMetadata,
+}
+
+impl LogFile {
+    /// Recognises the files that are named after an offset.
+    pub fn parse(name: &str) -> Option<Self> {
+        let (digits, extension) = name.split_once('.')?;
+        let offset = Offset::known(digits.parse().ok()?)?;
+        let file = match extension {
+            "log" => Self::Records(offset),
+            "index" => Self::OffsetIndex(offset),
+            "timeindex" => Self::TimeIndex(offset),
+            "txnindex" => Self::TransactionIndex(offset),
+            "snapshot" => Self::Snapshot(offset),
+            _ => return None,
+        };
+        (file.name() == name).then_some(file)
+    }
+
+    /// The base offset of the segment that the file is a part of.
+    pub fn segment(self) -> Option<Offset> {
+        match self {
+            Self::Records(base)
+            | Self::OffsetIndex(base)
+            | Self::TimeIndex(base)
+            | Self::TransactionIndex(base) => Some(base),
+            Self::Snapshot(_) | Self::Epochs | Self::PartitionMetadata => None,
+        }
+    }
+
+    fn name(self) -> String {
+        match self {
+            Self::Records(base) => format!("{:020}.log", base.0),
+            Self::OffsetIndex(base) => format!("{:020}.index", base.0),
+            Self::TimeIndex(base) => format!("{:020}.timeindex", base.0),
+            Self::TransactionIndex(base) => format!("{:020}.txnindex", base.0),
+            Self::Snapshot(offset) => format!("{:020}.snapshot", offset.0),
+            Self::Epochs => "leader-epoch-checkpoint".to_owned(),
+            Self::PartitionMetadata => "partition.metadata".to_owned(),
+        }
+    }
+}
+
+impl Folder {
+    pub fn new(disk: Arc<dyn Disk>, path: PathBuf, open_files: Arc<OpenFiles>, clean: bool) -> Self {
+        Self { disk, path, open_files, truncations: 0.into(), retired: false.into(), clean: clean.into() }
+    }
+
+    pub fn disk(&self) -> &dyn Disk {
+        &*self.disk
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn path_of(&self, file: LogFile) -> PathBuf {
+        self.path.join(file.name())
+    }
+
+    pub fn open(&self, file: LogFile, mode: OpenMode) -> Result<Arc<dyn DiskFile>, StorageError> {
+        let path = self.path_of(file);
+        self.check_name()?;
+        let opened = self.disk.open(&path, mode).at(&path, "open")?;
+        // A file that was opened before the folder lost its name is certainly this log's.
+        self.check_name().map(|()| opened)
+    }
+
+    /// Writes into a file, which is created if need be. At position 0 it replaces what was there.
+    pub fn write(&self, file: LogFile, position: u64, bytes: &[u8]) -> Result<(), StorageError> {
+        let opened = self.open(file, if position == 0 { OpenMode::Truncate } else { OpenMode::Create })?;
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        opened.write_all_at(&mut [IoSlice::new(bytes)], position).at(&self.path_of(file), "write")
+    }
+
+    pub fn replace(&self, file: LogFile, bytes: &[u8], sync: bool) -> Result<(), StorageError> {
+        self.check_name()?;
+        swap_in(self.disk(), &self.path_of(file), bytes, sync)
+    }
+
+    pub fn remove(&self, file: LogFile) -> Result<(), StorageError> {
+        remove_if_present(self.disk(), &self.path_of(file))
+    }
+
+    /// Shortens a file durably.
+    pub fn truncate(&self, file: LogFile, size_bytes: u64) -> Result<(), StorageError> {
+        self.truncations.fetch_add(1, Ordering::SeqCst);
+        self.open(file, OpenMode::Write)?.truncate(size_bytes).at(&self.path_of(file), "truncate")?;
+        self.sync(file)
+    }
+
+    pub fn truncations(&self) -> u64 {
+        self.truncations.load(Ordering::SeqCst)
+    }
+
+    pub fn sync(&self, file: LogFile) -> Result<(), StorageError> {
+        self.open(file, OpenMode::Read)?
+            .sync()
+            .map_err(|error| StorageError::failed_sync(&self.path_of(file), error))
+    }
+
+    pub fn sync_names(&self) -> Result<(), StorageError> {
+        sync_dir(self.disk(), &self.path)
+    }
+
+    /// Makes the folder's own name durable.
+    pub fn sync_parent(&self) -> Result<(), StorageError> {
+        sync_dir(self.disk(), self.path.parent().expect("a log's folder lies in a log directory"))
+    }
+
+    /// `None` if the file is missing, or was still being written when the power went.
+    pub fn read_topic_id(&self) -> Result<Option<TopicId>, StorageError> {
+        let path = self.path_of(LogFile::PartitionMetadata);
+        let Some(text) = read_text(self.disk(), &path)? else { return Ok(None) };
+        let text = text.trim_end_matches('\0');
+        let id = text.lines().find_map(|line| line.strip_prefix("topic_id:")?.trim().parse().ok());
+        if id.is_none() && text.len() >= partition_metadata(TopicId::ZERO).len() {
+            return Err(StorageError::corrupt(&path, "it names no topic id"));
+        }
+        Ok(id)
+    }
+
+    pub fn write_topic_id(&self, id: TopicId) -> Result<(), StorageError> {
+        self.replace(LogFile::PartitionMetadata, partition_metadata(id).as_bytes(), false)
+    }
+
+    pub fn is_clean(&self) -> bool {
+        self.clean.load(Ordering::SeqCst)
+    }
+
+    pub fn set_clean(&self, clean: bool) {
+        self.clean.store(clean, Ordering::SeqCst);
+    }
+
+    pub fn set_retired(&self, retired: bool) {
+        self.retired.store(retired, Ordering::SeqCst);
+    }
+
+    fn check_name(&self) -> Result<(), StorageError> {
+        if self.retired.load(Ordering::SeqCst) {
+            let gone = io::Error::new(io::ErrorKind::NotFound, "the log has been deleted");
+            return Err(StorageError::io(&self.path, "open", gone));
+        }
+        Ok(())
+    }
+}
+
+fn partition_metadata(id: TopicId) -> String {
+    format!("version: 0\ntopic_id: {id}")
+}

@@ -1,0 +1,165 @@
+//! Gives a batch its offsets, and decides when a segment is full.
+
+use klamm_config::limits::storage::BUFFERED_INDEX_ENTRIES;
+use klamm_protocol::batch::{BatchHeader, TimestampType, ValidBatch};
+use klamm_protocol::{ApiError, KafkaError, LeaderEpoch, Offset};
+
+use super::Log;
+use super::write::Step;
+use crate::HistoryJob;
+use crate::folder::LogFile;
+use crate::producers::Verdict;
+use crate::segment::{MAX_RELATIVE_OFFSET, Segment, SegmentFile};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Appended {
+    pub first_offset: Offset,
+    pub last_offset: Offset,
+    /// As a Produce response has it: -1 under CreateTime, except that Kafka gives a duplicate its stored time.
+    pub log_append_time_ms: i64,
+    /// The batch was in the log already, at these offsets. It may not be written yet.
+    pub duplicate: bool,
+}
+
+#[derive(Debug)]
+pub enum AppendError {
+    Refused(ApiError),
+    /// The batch may repeat one that only the disk remembers. Run the job, absorb its result and append again.
+    NeedsHistory(HistoryJob, ValidBatch),
+}
+
+impl Log {
+    /// Queues a batch for the next [`Log::take_write`].
+    pub fn append(
+        &mut self,
+        mut batch: ValidBatch,
+        epoch: LeaderEpoch,
+        now_ms: i64,
+    ) -> Result<Appended, AppendError> {
+        let limit = self.config.max_segment_bytes();
+        if batch.size_bytes() as u64 > limit {
+            let message = format!("the batch has {} bytes, and segment.bytes is {limit}", batch.size_bytes());
+            return Err(AppendError::Refused(ApiError::new(KafkaError::RecordListTooLarge, message)));
+        }
+        match self.producers.check(&batch).map_err(AppendError::Refused)? {
+            Verdict::Fresh => {}
+            Verdict::Duplicate(seen) => {
+                return Ok(Appended {
+                    first_offset: seen.first_offset(),
+                    last_offset: seen.last_offset,
+                    log_append_time_ms: seen.timestamp_ms,
+                    duplicate: true,
+                });
+            }
+            Verdict::MaybeBefore(oldest) => {
+                let id = batch.producer_id().expect("only a producer's batch has a history");
+                let job = HistoryJob::new(id, batch.producer_epoch(), oldest.first_offset(), &self.segments);
+                return Err(AppendError::NeedsHistory(job, batch));
+            }
+        }
+
+        batch.stamp(self.end_offset(), epoch);
+        if self.must_roll(&batch, now_ms) {
+            self.roll();
+        }
+        self.begin_epoch(epoch);
+        self.queue_epochs();
+        let appended = Appended {
+            first_offset: batch.base_offset(),
+            last_offset: batch.last_offset(),
+            log_append_time_ms: match batch.timestamp_type() {
+                TimestampType::CreateTime => -1,
+                TimestampType::LogAppendTime => batch.max_timestamp_ms(),
+            },
+            duplicate: false,
+        };
+        self.active_since_ms.get_or_insert(now_ms);
+        self.durability.unsynced_since_ms.get_or_insert(now_ms);
+        self.producers.add(&batch);
+
+        let segment = self.segments.last_mut().expect("a log has a segment");
+        let position = segment.size_bytes;
+        segment.add(&batch, self.config.index_interval_bytes);
+        self.recent.push(&batch, position);
+        self.queue.push_batch(&segment.file, position, batch);
+        if segment.offsets.waiting() >= BUFFERED_INDEX_ENTRIES {
+            self.queue_index_entries();
+        }
+        Ok(appended)
+    }
+
+    pub(super) fn queue_epochs(&mut self) {
+        if std::mem::take(&mut self.epochs_unsaved) {
+            self.queue.push(Step::Replace {
+                file: LogFile::Epochs,
+                bytes: self.epochs.encode(),
+                sync: false,
+            });
+        }
+    }
+
+    /// Queues the last segment's buffered index entries.
+    pub(super) fn queue_index_entries(&mut self) {
+        let segment = self.active_mut();
+        let times = (LogFile::TimeIndex(segment.base()), segment.times.hand_over());
+        let offsets = (LogFile::OffsetIndex(segment.base()), segment.offsets.hand_over());
+        for (file, (position, bytes)) in [times, offsets] {
+            if !bytes.is_empty() {
+                self.queue.push(Step::Put { file, position, bytes });
+            }
+        }
+    }
+
+    pub(super) fn queue_snapshot(&mut self) {
+        let end = self.end_offset();
+        if self.snapshot.replace(end) != Some(end) {
+            self.queue.push(Step::Put {
+                file: LogFile::Snapshot(end),
+                position: 0,
+                bytes: self.producers.encode(),
+            });
+        }
+    }
+
+    fn must_roll(&self, batch: &BatchHeader, now_ms: i64) -> bool {
+        let segment = self.active();
+        // Age goes by the records' own timestamps, so that old data that is loaded in bulk is split by its age too.
+        let age_ms = match segment.first_timestamp_ms {
+            ..0 => now_ms.saturating_sub(self.active_since_ms.unwrap_or(now_ms)),
+            first_ms => batch.max_timestamp_ms().saturating_sub(first_ms),
+        };
+        segment.size_bytes > 0
+            && (segment.size_bytes + batch.size_bytes() as u64 > self.config.max_segment_bytes()
+                || age_ms > self.config.segment_ms - self.jitter_ms()
+                || segment.has_full_index(self.config.segment_index_bytes)
+                || batch.last_offset() - segment.base() > MAX_RELATIVE_OFFSET)
+    }
+
+    /// How much earlier than `segment.ms` the last segment rolls. It is fixed for each segment of each log.
+    fn jitter_ms(&self) -> i64 {
+        let Ok(range_ms @ 1..) = u64::try_from(self.config.segment_jitter_ms.min(self.config.segment_ms))
+        else {
+            return 0;
+        };
+        const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+        let fraction = (self.jitter_seed ^ self.active().base().0 as u64).wrapping_mul(GOLDEN_RATIO);
+        ((u128::from(fraction) * u128::from(range_ms)) >> 64) as i64
+    }
+
+    /// Completes the last segment's indexes before the next one's file exists, as Kafka's recovery assumes.
+    fn roll(&mut self) {
+        let (old_base, base) = (self.active().base(), self.end_offset());
+        self.active_mut().index_max_time();
+        self.queue_index_entries();
+        // Recovery trusts a segment that ends at the recovery point as soon as another follows it, so here the
+        // indexes cannot wait for the next flush.
+        if self.durability.reaches(base) {
+            self.queue.push(Step::Sync(LogFile::TimeIndex(old_base)));
+            self.queue.push(Step::Sync(LogFile::OffsetIndex(old_base)));
+        }
+        self.queue_snapshot();
+        self.queue.push(Step::CreateSegment(base));
+        self.segments.push(Segment::empty(SegmentFile::new(&self.folder, base, 0)));
+        self.active_since_ms = None;
+    }
+}

@@ -1,0 +1,244 @@
+//! Creates a log, or recovers its segments.
+//!
+//! Above the recovery point a crash may have left anything, and the log is cut at the first fault. Below it
+//! nothing is ever cut: a fault there is corruption.
+
+use std::sync::Arc;
+
+use bytes::Buf;
+use klamm_protocol::{Offset, TopicId, TopicPartition};
+
+use super::flush::Durability;
+use super::listing::{Listing, remove_segment};
+use super::write::{Queue, Step, create_segment};
+use super::{Log, LogConfig};
+use crate::disk::read_file;
+use crate::folder::{Folder, LogFile};
+use crate::segment::{Scanned, Segment, SegmentFile};
+use crate::{LogDir, StorageError};
+
+/// What is known of a log before it is opened. The default knows nothing, and has all of it verified.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct RecoveryHints {
+    /// It was closed, and has not been written to since.
+    pub clean: bool,
+    /// Everything before this was synced.
+    pub recovery_point: Offset,
+    pub log_start: Offset,
+}
+
+impl Default for RecoveryHints {
+    fn default() -> Self {
+        Self { clean: false, recovery_point: Offset::ZERO, log_start: Offset::ZERO }
+    }
+}
+
+impl Log {
+    /// Blocks. A log that exists opens on a full disk too, and leaves its repairs for the first write.
+    pub fn open(
+        dir: &Arc<LogDir>,
+        name: TopicPartition,
+        topic_id: TopicId,
+        config: LogConfig,
+        mut hints: RecoveryHints,
+    ) -> Result<Self, StorageError> {
+        let (folder, is_new) = dir.claim(&name, topic_id)?;
+        let stored_id = if is_new { None } else { folder.read_topic_id()? };
+        if let Some(other) = stored_id.filter(|&stored| stored != topic_id) {
+            let why = format!("it holds the topic with id {other}, not the one with id {topic_id}");
+            return Err(StorageError::unusable(folder.path(), why));
+        }
+        folder.set_clean(false);
+        let listing = if is_new { Listing::default() } else { Listing::of(&folder)? };
+        if is_new {
+            hints = RecoveryHints::default();
+        }
+
+        let mut recovery =
+            Recovery { folder: &folder, config, hints, segments: Vec::new(), repairs: Queue::default() };
+        recovery.load(&listing.segments)?;
+        if stored_id.is_none() {
+            folder.write_topic_id(topic_id)?;
+        }
+        let is_empty = recovery.start_afresh_if_empty()?;
+        let Recovery { mut segments, repairs, .. } = recovery;
+        segments.shrink_to_fit();
+
+        let (first_base, last) = (segments[0].base(), &segments[segments.len() - 1]);
+        let (start, end, last_base) = (hints.log_start.max(first_base), last.end, last.base());
+        let synced_end = if hints.clean { end } else { hints.recovery_point.clamp(first_base, end) };
+        let mut log = Self {
+            _dir: dir.clone(),
+            folder,
+            config,
+            segments,
+            start,
+            written_end: end,
+            active_since_ms: None,
+            jitter_seed: (topic_id.0.as_u128() as u64) ^ u64::from(name.index as u32) << 32,
+            epochs: Default::default(),
+            epochs_unsaved: false,
+            producers: Default::default(),
+            snapshot: None,
+            queue: repairs,
+            created_base: last_base,
+            write_outstanding: false,
+            durability: Durability::new(synced_end),
+            recent: Default::default(),
+        };
+        if is_empty || stored_id.is_none() || !hints.clean {
+            log.durability.note_new_folder();
+        }
+        if synced_end < last_base {
+            log.durability.note_roll();
+        }
+        log.durability.unsynced_since_ms = (synced_end < end).then_some(0);
+        if !is_new {
+            log.replay(&listing.snapshots, hints.clean)?;
+        }
+        match log.write_now() {
+            Err(error) if error.is_disk_full() => log.durability.awaits_repairs = true,
+            written => written?,
+        }
+        log.go_idle();
+        Ok(log)
+    }
+}
+
+struct Recovery<'a> {
+    folder: &'a Arc<Folder>,
+    config: LogConfig,
+    hints: RecoveryHints,
+    segments: Vec<Segment>,
+    /// Rebuilt indexes, to be written.
+    repairs: Queue,
+}
+
+impl Recovery<'_> {
+    fn load(&mut self, bases: &[Offset]) -> Result<(), StorageError> {
+        let RecoveryHints { clean, recovery_point, log_start } = self.hints;
+        for (nth, &base) in bases.iter().enumerate() {
+            let later = &bases[nth + 1..];
+            let below = later.first().copied().unwrap_or(Offset(i64::MAX));
+            let is_synced = clean || below <= recovery_point;
+            // A glance costs no more than a scan for a segment that is empty, and spares it new index files.
+            if (is_synced || later.is_empty())
+                && let Some(segment) =
+                    Segment::glance(self.folder, base, below, self.config.index_interval_bytes)?
+                && (is_synced || segment.size_bytes == 0)
+            {
+                self.segments.push(segment);
+            } else if !self.recover(base, later, is_synced)? {
+                break;
+            }
+        }
+        // Without any segment, the folder has been emptied on purpose.
+        match self.segments.last() {
+            Some(last) if last.end < recovery_point && log_start < recovery_point => {
+                Err(self.lost_synced(last))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Verifies one segment and rebuilds its indexes. Says whether the log goes on after it.
+    fn recover(&mut self, base: Offset, later: &[Offset], is_synced: bool) -> Result<bool, StorageError> {
+        let RecoveryHints { clean, recovery_point, .. } = self.hints;
+        let next_base = later.first().copied();
+        let Scanned { mut segment, damage, has_gaps } = Segment::scan(
+            self.folder,
+            base,
+            next_base.unwrap_or(Offset(i64::MAX)),
+            self.config.index_interval_bytes,
+        )?;
+
+        // A lost write can also end a segment between two batches, or take a whole file.
+        let has_hole = !is_synced
+            && !self.config.compacted
+            && !has_gaps
+            && next_base.is_some_and(|next| segment.end < next);
+        let must_cut = damage.is_some() || has_hole;
+        if must_cut {
+            // After a clean stop, only what lies beyond the last batch can be something other than synced data.
+            let may_cut = if clean {
+                later.is_empty() && segment.end == recovery_point
+            } else {
+                !is_synced && segment.end >= recovery_point
+            };
+            if !may_cut {
+                return Err(damage.unwrap_or_else(|| self.lost_synced(&segment)));
+            }
+            let cause = damage.map_or_else(
+                || "the records that follow are missing".to_owned(),
+                |damage| damage.to_string(),
+            );
+            tracing::warn!(log = ?self.folder.path(), offset = segment.end.0, cause, "cutting off what a crash left unfinished");
+            self.cut(&segment, later)?;
+        } else if is_synced {
+            tracing::warn!(segment = ?segment.file.path(), "rebuilding an index that is missing or damaged");
+        }
+
+        let is_last = must_cut || later.is_empty();
+        if !is_last {
+            segment.index_max_time();
+        }
+        // Kafka rebuilds both indexes if the offset index is missing, so that one goes first and comes back last.
+        self.folder.remove(LogFile::OffsetIndex(base))?;
+        self.folder.remove(LogFile::TimeIndex(base))?;
+        let rebuilt = [
+            (LogFile::TimeIndex(base), segment.times.hand_over()),
+            (LogFile::OffsetIndex(base), segment.offsets.hand_over()),
+        ];
+        for (file, (position, bytes)) in rebuilt {
+            // No later recovery looks closely at a segment below the recovery point, so its index appears whole.
+            let step = if is_synced && !is_last {
+                Step::Replace { file, bytes, sync: true }
+            } else {
+                Step::Put { file, position, bytes }
+            };
+            self.repairs.push(step);
+        }
+        self.segments.push(segment);
+        Ok(!must_cut)
+    }
+
+    /// Ends the log with `segment`, durably: what is cut must not come back among the batches that replace it.
+    fn cut(&self, segment: &Segment, later: &[Offset]) -> Result<(), StorageError> {
+        if !later.is_empty() {
+            later.iter().rev().try_for_each(|&base| remove_segment(self.folder, base))?;
+            self.folder.sync_names()?;
+        }
+        self.folder.truncate(LogFile::Records(segment.base()), segment.size_bytes)?;
+
+        // Kafka's list of aborted transactions. An entry has a version, a producer id, and three offsets.
+        const ENTRY_BYTES: usize = 34;
+        const MARKER_OFFSET_AT: usize = 18;
+        let file = LogFile::TransactionIndex(segment.base());
+        let Some(aborted) = read_file(self.folder.disk(), &self.folder.path_of(file))? else { return Ok(()) };
+        let kept = aborted
+            .chunks_exact(ENTRY_BYTES)
+            .take_while(|entry| (&entry[MARKER_OFFSET_AT..]).get_i64() < segment.end.0);
+        self.folder.truncate(file, (kept.count() * ENTRY_BYTES) as u64)
+    }
+
+    /// Gives the log a first segment if it has none, or none that reaches its start. Says whether it did.
+    fn start_afresh_if_empty(&mut self) -> Result<bool, StorageError> {
+        let start = self.hints.log_start;
+        if self.segments.last().is_some_and(|last| last.end >= start) {
+            return Ok(false);
+        }
+        self.segments.drain(..).try_for_each(|segment| remove_segment(self.folder, segment.base()))?;
+        self.repairs = Queue::default();
+        create_segment(self.folder, start)?;
+        self.segments.push(Segment::empty(SegmentFile::new(self.folder, start, 0)));
+        Ok(true)
+    }
+
+    fn lost_synced(&self, last: &Segment) -> StorageError {
+        let what = format!(
+            "it ends at offset {}, but the log was synced up to {}",
+            last.end, self.hints.recovery_point
+        );
+        StorageError::corrupt(&last.file.path(), what)
+    }
+}

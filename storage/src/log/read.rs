@@ -1,0 +1,108 @@
+//! Finds the bytes that answer a fetch.
+
+use klamm_protocol::Offset;
+use klamm_protocol::batch::BatchHeader;
+
+use super::recent::Run;
+use super::{Log, Region};
+use crate::StorageError;
+use crate::segment::{Cursor, Segment};
+
+#[derive(Debug)]
+pub enum Read {
+    Empty,
+    Ready(Region),
+    /// Finding the batches takes IO.
+    Job(ReadJob),
+}
+
+#[derive(Debug)]
+pub struct ReadJob {
+    segment: Box<Segment>,
+    from: Offset,
+    below: Offset,
+    max_bytes: usize,
+    truncations: u64,
+}
+
+impl Log {
+    /// Written batches of one segment, from the one that holds `from` or else the next after it.
+    ///
+    /// They end at or before `below`. They keep within `max_bytes`, except that the first is always included.
+    pub fn read(&self, from: Offset, below: Offset, max_bytes: usize) -> Read {
+        let (from, below) = (from.max(self.start), below.min(self.written_end));
+        if from >= below {
+            return Read::Empty;
+        }
+        let Some(segment) = self.segments_from(from).next() else { return Read::Empty };
+        let truncations = self.folder.truncations();
+        if self.recent.holds(from)
+            && let Some(file) = segment.file.if_open()
+        {
+            let run = self.recent.run(from, below.min(segment.end), max_bytes);
+            return run
+                .map_or(Read::Empty, |run| Read::Ready(Region::new(&segment.file, file, run, truncations)));
+        }
+        Read::Job(ReadJob { segment: segment.clone().into(), from, below, max_bytes, truncations })
+    }
+}
+
+impl ReadJob {
+    /// Blocks. Batches from before this process are verified the first time that they are read.
+    ///
+    /// A region stops short of a corrupt batch, and a read that begins at one fails.
+    pub fn run(self) -> Result<Option<Region>, StorageError> {
+        let segment = &*self.segment;
+        let (mut cursor, lookup) = (segment.cursor()?, segment.offset_lookup());
+        let Some(first) =
+            segment.seek(&mut cursor, &lookup, self.from)?.filter(|first| first.next_offset() <= self.below)
+        else {
+            return Ok(None);
+        };
+        let position = cursor.position();
+        let verified_until = segment.file.verified_until(position);
+        let max_position = position.saturating_add(self.max_bytes.max(first.size_bytes()) as u64);
+        let mut run = Run { position, len: 0, first_batch_bytes: first.size_bytes(), next_offset: self.from };
+        let mut extend = |cursor: &mut Cursor<'_>| {
+            while let Some(header) = self.next_within(cursor, max_position)? {
+                if cursor.position() >= verified_until {
+                    cursor.verify(&header)?;
+                }
+                cursor.skip(&header);
+                (run.len, run.next_offset) = ((cursor.position() - position) as usize, header.next_offset());
+            }
+            Ok::<(), StorageError>(())
+        };
+
+        // Over verified batches the index leads most of the way. The batch that it lands on may prove too large,
+        // and the region then ends where that one begins.
+        segment.skip_ahead(&mut cursor, &lookup, self.below, max_position.min(verified_until))?;
+        let landing = (cursor.position(), cursor.header()?);
+        let outcome = extend(&mut cursor);
+        if let (landed, Some(header)) = landing
+            && run.len == 0
+        {
+            (run.len, run.next_offset) = ((landed - position) as usize, header.base_offset());
+        }
+        match outcome {
+            Err(error) if run.len == 0 || !error.is_corruption() => return Err(error),
+            _ if verified_until != u64::MAX => {
+                segment.file.mark_verified(position..position + run.len as u64)
+            }
+            _ => {}
+        }
+        Ok(Some(Region::new(&segment.file, cursor.file().clone(), run, self.truncations)))
+    }
+
+    fn next_within(
+        &self,
+        cursor: &mut Cursor<'_>,
+        max_position: u64,
+    ) -> Result<Option<BatchHeader>, StorageError> {
+        let position = cursor.position();
+        let fits = |header: &BatchHeader| {
+            header.next_offset() <= self.below && position + header.size_bytes() as u64 <= max_position
+        };
+        Ok(cursor.header()?.filter(fits))
+    }
+}

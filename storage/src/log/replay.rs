@@ -1,0 +1,89 @@
+//! Brings producer state and leader epochs up to the end of a log that is being opened.
+
+use klamm_protocol::Offset;
+
+use super::Log;
+use crate::StorageError;
+use crate::disk::read_file;
+use crate::epochs::Epochs;
+use crate::folder::LogFile;
+use crate::producers::Producers;
+
+impl Log {
+    /// Reads the headers of the batches that the snapshot or the epoch file does not vouch for.
+    pub(super) fn replay(&mut self, snapshots: &[Offset], clean: bool) -> Result<(), StorageError> {
+        let (first_base, end) = (self.segments[0].base(), self.end_offset());
+        let mut producers = self.load_snapshot(snapshots)?;
+        let producers_from = self.snapshot.unwrap_or(first_base);
+
+        let stored = Epochs::read(&self.folder)?;
+        let mut epochs = stored.clone();
+        epochs.cut(self.synced_end_offset());
+        let epochs_from = if epochs.latest().is_some() { self.synced_end_offset() } else { first_base };
+
+        let from = producers_from.min(epochs_from);
+        for segment in self.segments_from(from) {
+            let mut cursor = segment.cursor()?;
+            segment.seek(&mut cursor, &segment.offset_lookup(), from)?;
+            while let Some(header) = cursor.header()? {
+                if header.last_offset() >= epochs_from && Some(header.leader_epoch()) > epochs.latest() {
+                    epochs.assign(header.leader_epoch(), header.base_offset());
+                }
+                if header.last_offset() >= producers_from && header.producer_id().is_some() {
+                    if header.is_control() {
+                        producers.add_marker(&cursor.load(&header)?).map_err(|what| cursor.corrupt(what))?;
+                    } else {
+                        producers.add(&header);
+                    }
+                }
+                cursor.skip(&header);
+            }
+        }
+
+        let mut stored_for_records = stored.clone();
+        stored_for_records.cut(end);
+        (self.epochs_unsaved, self.producers) = (epochs != stored, producers);
+        let must_save = epochs != stored_for_records;
+        self.epochs = epochs;
+        if must_save {
+            self.queue_epochs();
+        }
+        if !clean {
+            // The process that wrote these may not have lived to sync them.
+            self.durability.note_changed(LogFile::Epochs);
+            self.snapshot
+                .into_iter()
+                .for_each(|offset| self.durability.note_changed(LogFile::Snapshot(offset)));
+        }
+        Ok(())
+    }
+
+    /// Loads the newest sound snapshot. Of the others, it keeps those at the start of a segment.
+    fn load_snapshot(&mut self, snapshots: &[Offset]) -> Result<Producers, StorageError> {
+        let (end, mut loaded) = (self.end_offset(), None);
+        for &offset in snapshots.iter().rev() {
+            let file = LogFile::Snapshot(offset);
+            let keep = if offset > end || offset < self.segments[0].base() {
+                false
+            } else if loaded.is_some() {
+                self.segments.binary_search_by_key(&offset, |segment| segment.base()).is_ok()
+            } else {
+                let path = self.folder.path_of(file);
+                loaded = read_file(self.folder.disk(), &path)?.and_then(|bytes| Producers::decode(&bytes));
+                match loaded {
+                    Some(_) => self.snapshot = Some(offset),
+                    None => tracing::warn!(file = ?path, "removing a damaged producer snapshot"),
+                }
+                loaded.is_some()
+            };
+            if !keep {
+                self.folder.remove(file)?;
+            }
+        }
+        // If one from beyond the end came back after a crash, it would describe batches that have been replaced.
+        if snapshots.last().is_some_and(|&newest| newest > end) {
+            self.folder.sync_names()?;
+        }
+        Ok(loaded.unwrap_or_default())
+    }
+}

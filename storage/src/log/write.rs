@@ -1,0 +1,206 @@
+//! Carries out what appends have queued.
+
+use std::io::IoSlice;
+use std::mem;
+use std::ops::Range;
+use std::sync::Arc;
+
+use klamm_protocol::Offset;
+use klamm_protocol::batch::ValidBatch;
+use smallvec::SmallVec;
+
+use super::Log;
+use crate::StorageError;
+use crate::folder::{Folder, LogFile};
+use crate::segment::{Segment, SegmentFile};
+
+/// Up to this many batches are gathered for one `pwritev` without an allocation.
+const INLINE_BATCHES: usize = 8;
+
+/// A queue with room for more batches than this is not kept for the next write.
+const MAX_REUSED_BATCHES: usize = 64;
+
+/// All that a log had queued. It changes files in order, and normally syncs none.
+#[derive(Debug)]
+#[must_use = "the log writes nothing more until this is completed"]
+pub struct Write {
+    folder: Arc<Folder>,
+    queue: Queue,
+    steps_done: usize,
+    end: Offset,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Queue {
+    steps: Vec<Step>,
+    batches: Vec<ValidBatch>,
+}
+
+/// Each step may be repeated, so that a write can resume at the one that failed.
+#[derive(Debug)]
+pub(super) enum Step {
+    /// Some of the queue's batches, for these bytes of a segment.
+    Append {
+        segment: Arc<SegmentFile>,
+        bytes: Range<u64>,
+        batches: Range<usize>,
+    },
+    Put {
+        file: LogFile,
+        position: u64,
+        bytes: Vec<u8>,
+    },
+    Replace {
+        file: LogFile,
+        bytes: Vec<u8>,
+        sync: bool,
+    },
+    Sync(LogFile),
+    CreateSegment(Offset),
+}
+
+impl Log {
+    /// `None` if nothing is queued, or while another write is outstanding.
+    pub fn take_write(&mut self) -> Option<Write> {
+        if self.write_outstanding || self.queue.is_empty() {
+            return None;
+        }
+        self.write_outstanding = true;
+        Some(Write {
+            folder: self.folder.clone(),
+            queue: mem::take(&mut self.queue),
+            steps_done: 0,
+            end: self.end_offset(),
+        })
+    }
+
+    /// Takes back a write that has succeeded, and makes its batches readable.
+    pub fn complete(&mut self, write: Write) {
+        let Write { mut queue, steps_done, end, .. } = write;
+        assert!(self.write_outstanding && steps_done == queue.steps.len(), "the write has not succeeded");
+        for step in queue.steps.drain(..) {
+            match step {
+                Step::Append { segment, bytes, .. } => {
+                    self.segment_at(segment.base()).written_bytes = bytes.end
+                }
+                Step::Put { file, bytes, .. } | Step::Replace { file, bytes, .. } => {
+                    match file {
+                        LogFile::OffsetIndex(base) => self.segment_at(base).offsets.stored(bytes.len()),
+                        LogFile::TimeIndex(base) => self.segment_at(base).times.stored(bytes.len()),
+                        _ => {}
+                    }
+                    self.durability.note_changed(file);
+                }
+                Step::Sync(_) => {}
+                Step::CreateSegment(base) => {
+                    self.created_base = base;
+                    self.durability.note_roll();
+                }
+            }
+        }
+        (self.written_end, self.write_outstanding) = (end, false);
+        self.durability.awaits_repairs = false;
+        if self.queue.is_empty() && queue.batches.capacity() <= MAX_REUSED_BATCHES {
+            queue.batches.clear();
+            self.queue = queue;
+        }
+    }
+
+    /// Writes on this thread. After a failure, everything is still queued.
+    pub(super) fn write_now(&mut self) -> Result<(), StorageError> {
+        let Some(mut write) = self.take_write() else { return Ok(()) };
+        let outcome = write.run();
+        match outcome {
+            Ok(()) => self.complete(write),
+            Err(_) => (self.queue, self.write_outstanding) = (write.queue, false),
+        }
+        outcome
+    }
+
+    fn segment_at(&mut self, base: Offset) -> &mut Segment {
+        self.segments
+            .iter_mut()
+            .rfind(|segment| segment.base() == base)
+            .expect("a write's segment is in its log")
+    }
+}
+
+impl Write {
+    /// Blocks. It may be run again after a failure, unless that was a failed sync.
+    pub fn run(&mut self) -> Result<(), StorageError> {
+        while let Some(step) = self.queue.steps.get(self.steps_done) {
+            match step {
+                Step::Append { segment, bytes, batches } => {
+                    append(segment, bytes.start, &self.queue.batches[batches.clone()])?
+                }
+                Step::Put { file, position, bytes } => self.folder.write(*file, *position, bytes)?,
+                Step::Replace { file, bytes, sync } => self.folder.replace(*file, bytes, *sync)?,
+                Step::Sync(file) => match self.folder.sync(*file) {
+                    // A missing index is rebuilt, by Kafka too. Only a partial one would mislead.
+                    Err(error) if error.is_not_found() => {}
+                    synced => synced?,
+                },
+                Step::CreateSegment(base) => create_segment(&self.folder, *base)?,
+            }
+            self.steps_done += 1;
+        }
+        Ok(())
+    }
+
+    /// Copies the batches out of their requests' buffers, so that a write that has to wait holds none of those.
+    pub fn detach(&mut self) {
+        self.queue.batches.iter_mut().for_each(ValidBatch::detach);
+    }
+
+    /// The size of its batches.
+    pub fn size_bytes(&self) -> usize {
+        self.queue.batches.iter().map(|batch| batch.size_bytes()).sum()
+    }
+}
+
+impl Queue {
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    pub fn push(&mut self, step: Step) {
+        self.steps.push(step);
+    }
+
+    pub fn push_batch(&mut self, segment: &Arc<SegmentFile>, position: u64, batch: ValidBatch) {
+        let (end_position, index) = (position + batch.size_bytes() as u64, self.batches.len());
+        self.batches.push(batch);
+        // A new segment begins with a step of its own, so an append at the end of the queue is for this one.
+        if let Some(Step::Append { bytes, batches, .. }) = self.steps.last_mut() {
+            (bytes.end, batches.end) = (end_position, index + 1);
+        } else {
+            self.push(Step::Append {
+                segment: segment.clone(),
+                bytes: position..end_position,
+                batches: index..index + 1,
+            });
+        }
+    }
+
+    pub fn shrink(&mut self) {
+        self.steps.shrink_to_fit();
+        self.batches.shrink_to_fit();
+    }
+}
+
+pub(super) fn create_segment(folder: &Folder, base: Offset) -> Result<(), StorageError> {
+    let files = [LogFile::Records(base), LogFile::TimeIndex(base), LogFile::OffsetIndex(base)];
+    files.into_iter().try_for_each(|file| folder.write(file, 0, &[]))
+}
+
+fn append(segment: &SegmentFile, position: u64, batches: &[ValidBatch]) -> Result<(), StorageError> {
+    let mut parts = SmallVec::<[IoSlice<'_>; 2 * INLINE_BATCHES]>::with_capacity(2 * batches.len());
+    for batch in batches {
+        parts.push(IoSlice::new(batch.header().as_bytes()));
+        parts.push(IoSlice::new(batch.body()));
+    }
+    segment
+        .open()?
+        .write_all_at(&mut parts, position)
+        .map_err(|error| StorageError::io(&segment.path(), "write", error))
+}

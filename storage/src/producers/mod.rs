@@ -1,0 +1,199 @@
+//! What a log remembers of idempotent producers, so that a retried batch is stored once.
+
+mod history;
+mod snapshot;
+
+use bytes::Buf;
+use foldhash::HashMap;
+use klamm_protocol::batch::{Batch, BatchHeader, CorruptBatch};
+use klamm_protocol::{ApiError, KafkaError, Offset, ProducerEpoch, ProducerId};
+use smallvec::SmallVec;
+
+pub use self::history::{History, HistoryJob};
+
+/// An idempotent producer has at most five requests in flight, so only its last five batches can come again.
+const REMEMBERED_BATCHES: usize = 5;
+
+/// A transaction marker holds one record of a few bytes.
+const MAX_MARKER_BYTES: usize = 1 << 10;
+
+/// One producer, as DescribeProducers shows it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct ProducerSummary {
+    pub id: ProducerId,
+    pub epoch: ProducerEpoch,
+    /// -1 if it has written nothing in this epoch.
+    pub last_sequence: i32,
+    pub last_timestamp_ms: i64,
+    /// -1 if it has never ended a transaction here.
+    pub coordinator_epoch: i32,
+    /// Where its open transaction begins.
+    pub transaction_start: Option<Offset>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Producers(HashMap<ProducerId, Producer>);
+
+pub(crate) enum Verdict {
+    Fresh,
+    Duplicate(SeenBatch),
+    /// It may repeat a batch from before this one, which is the oldest that is known.
+    MaybeBefore(SeenBatch),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct SeenBatch {
+    pub last_offset: Offset,
+    pub timestamp_ms: i64,
+    last_sequence: i32,
+    offset_delta: i32,
+}
+
+#[derive(Debug)]
+struct Producer {
+    epoch: ProducerEpoch,
+    /// Oldest first.
+    batches: SmallVec<[SeenBatch; REMEMBERED_BATCHES]>,
+    /// A snapshot keeps one batch only, so the log may hold earlier ones that belong in `batches`.
+    lacks_history: bool,
+    last_timestamp_ms: i64,
+    coordinator_epoch: i32,
+    transaction_start: Option<Offset>,
+}
+
+impl Producers {
+    /// Judges a client's batch by its epoch and sequence.
+    pub fn check(&self, header: &BatchHeader) -> Result<Verdict, ApiError> {
+        // An unknown producer may start anywhere: its earlier batches may have expired.
+        let Some((id, producer)) = header.producer_id().and_then(|id| Some((id, self.0.get(&id)?))) else {
+            return Ok(Verdict::Fresh);
+        };
+        let (epoch, sequence) = (header.producer_epoch(), header.base_sequence());
+        if epoch < producer.epoch {
+            let message = format!(
+                "producer {id} wrote in epoch {epoch}, after this partition saw its epoch {}",
+                producer.epoch
+            );
+            return Err(ApiError::new(KafkaError::InvalidProducerEpoch, message));
+        }
+        let known = if epoch == producer.epoch { &producer.batches[..] } else { &[] };
+        let expected = known.last().map_or(0, |last| last.last_sequence.wrapping_add(1) & i32::MAX);
+        let repeats = |seen: &&SeenBatch| {
+            (seen.first_sequence(), seen.last_sequence) == (sequence, header.last_sequence())
+        };
+        if let Some(seen) = known.iter().find(repeats) {
+            return Ok(Verdict::Duplicate(*seen));
+        }
+        if sequence != expected && producer.epoch != ProducerEpoch::NONE {
+            if let Some(oldest) = known.first()
+                && producer.lacks_history
+                && known.len() < REMEMBERED_BATCHES
+                && is_before(header.last_sequence(), oldest.first_sequence())
+            {
+                return Ok(Verdict::MaybeBefore(*oldest));
+            }
+            let message = format!(
+                "producer {id} sent sequence {sequence} in epoch {epoch}, where {expected} comes next"
+            );
+            return Err(ApiError::new(KafkaError::OutOfOrderSequenceNumber, message));
+        }
+        if producer.transaction_start.is_some() && !header.is_transactional() {
+            let message = format!("producer {id} has a transaction open, and sent a batch outside it");
+            return Err(ApiError::new(KafkaError::InvalidTxnState, message));
+        }
+        Ok(Verdict::Fresh)
+    }
+
+    /// Takes note of a batch of data that has its place in the log.
+    pub fn add(&mut self, header: &BatchHeader) {
+        let Some(producer) = self.touch(header) else { return };
+        if producer.batches.len() == REMEMBERED_BATCHES {
+            producer.batches.remove(0);
+        }
+        producer.batches.push(SeenBatch::of(header));
+        if header.is_transactional() {
+            producer.transaction_start.get_or_insert(header.base_offset());
+        }
+    }
+
+    /// Takes note of a control batch, which ends its producer's transaction unless compaction has emptied it.
+    pub fn add_marker(&mut self, batch: &Batch) -> Result<(), CorruptBatch> {
+        let Some(marker) = batch.records(MAX_MARKER_BYTES)?.next() else { return Ok(()) };
+        let after_version = marker.value.as_deref().and_then(|value| value.get(2..6));
+        let coordinator_epoch = after_version.ok_or(CorruptBatch::Record { index: 0 })?.get_i32();
+        if let Some(producer) = self.touch(batch) {
+            producer.coordinator_epoch = coordinator_epoch;
+            producer.transaction_start = None;
+        }
+        Ok(())
+    }
+
+    /// Forgets those that have written nothing after `cutoff_ms`, and have no transaction open.
+    pub fn expire(&mut self, cutoff_ms: i64) {
+        self.0.retain(|_, producer| {
+            producer.last_timestamp_ms > cutoff_ms || producer.transaction_start.is_some()
+        });
+        self.0.shrink_to_fit();
+    }
+
+    pub fn summaries(&self) -> Vec<ProducerSummary> {
+        let summary = |(id, producer): (ProducerId, &Producer)| ProducerSummary {
+            id,
+            epoch: producer.epoch,
+            last_sequence: producer.batches.last().map_or(-1, |last| last.last_sequence),
+            last_timestamp_ms: producer.last_timestamp_ms,
+            coordinator_epoch: producer.coordinator_epoch,
+            transaction_start: producer.transaction_start,
+        };
+        self.by_id().into_iter().map(summary).collect()
+    }
+
+    fn by_id(&self) -> Vec<(ProducerId, &Producer)> {
+        let mut all: Vec<_> = self.0.iter().map(|(id, producer)| (*id, producer)).collect();
+        all.sort_unstable_by_key(|(id, _)| *id);
+        all
+    }
+
+    /// The batch's producer, brought up to the batch's epoch and time.
+    fn touch(&mut self, header: &BatchHeader) -> Option<&mut Producer> {
+        let epoch = header.producer_epoch();
+        let producer = self.0.entry(header.producer_id()?).or_insert_with(|| Producer {
+            epoch,
+            batches: SmallVec::new(),
+            lacks_history: false,
+            last_timestamp_ms: -1,
+            coordinator_epoch: -1,
+            transaction_start: None,
+        });
+        if producer.epoch != epoch {
+            (producer.epoch, producer.lacks_history) = (epoch, false);
+            producer.batches.clear();
+        }
+        producer.last_timestamp_ms = header.max_timestamp_ms();
+        Some(producer)
+    }
+}
+
+impl SeenBatch {
+    pub fn first_offset(&self) -> Offset {
+        self.last_offset - i64::from(self.offset_delta)
+    }
+
+    fn of(header: &BatchHeader) -> Self {
+        Self {
+            last_offset: header.last_offset(),
+            timestamp_ms: header.max_timestamp_ms(),
+            last_sequence: header.last_sequence(),
+            offset_delta: header.last_offset_delta(),
+        }
+    }
+
+    fn first_sequence(&self) -> i32 {
+        self.last_sequence.wrapping_sub(self.offset_delta) & i32::MAX
+    }
+}
+
+/// Sequences wrap, so "before" means less than half of their range behind.
+fn is_before(sequence: i32, other: i32) -> bool {
+    (1..=i32::MAX / 2).contains(&(other.wrapping_sub(sequence) & i32::MAX))
+}

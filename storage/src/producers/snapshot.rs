@@ -1,0 +1,65 @@
+//! Kafka's `.snapshot` file: a version, a checksum, and each producer with its last batch.
+
+use bytes::{Buf, BufMut};
+use klamm_protocol::{Offset, ProducerEpoch, ProducerId};
+
+use super::{Producer, Producers, SeenBatch};
+
+const VERSION: i16 = 1;
+const ENTRY_BYTES: usize = 46;
+
+/// The version and the checksum, which covers the rest.
+const PREFIX_BYTES: usize = 6;
+
+impl Producers {
+    pub fn encode(&self) -> Vec<u8> {
+        let mut out = Vec::with_capacity(PREFIX_BYTES + 4 + self.0.len() * ENTRY_BYTES);
+        out.put_i16(VERSION);
+        out.put_u32(0);
+        out.put_u32(self.0.len() as u32);
+        for (id, producer) in self.by_id() {
+            let last = producer.batches.last();
+            out.put_i64(id.0);
+            out.put_i16(producer.epoch.0);
+            out.put_i32(last.map_or(-1, |last| last.last_sequence));
+            out.put_i64(last.map_or(-1, |last| last.last_offset.0));
+            out.put_i32(last.map_or(0, |last| last.offset_delta));
+            out.put_i64(producer.last_timestamp_ms);
+            out.put_i32(producer.coordinator_epoch);
+            out.put_i64(producer.transaction_start.unwrap_or(Offset::NONE).0);
+        }
+        let checksum = crc32c::crc32c(&out[PREFIX_BYTES..]);
+        out[2..PREFIX_BYTES].copy_from_slice(&checksum.to_be_bytes());
+        out
+    }
+
+    /// `None` if the file is damaged.
+    pub fn decode(mut bytes: &[u8]) -> Option<Self> {
+        let (version, checksum) = (bytes.try_get_i16().ok()?, bytes.try_get_u32().ok()?);
+        if version != VERSION || checksum != crc32c::crc32c(bytes) {
+            return None;
+        }
+        let count = bytes.try_get_u32().ok()? as usize;
+        (bytes.len() == count * ENTRY_BYTES)
+            .then(|| Self(bytes.chunks_exact(ENTRY_BYTES).map(decode_entry).collect()))
+    }
+}
+
+fn decode_entry(mut bytes: &[u8]) -> (ProducerId, Producer) {
+    let (id, epoch) = (ProducerId(bytes.get_i64()), ProducerEpoch(bytes.get_i16()));
+    let last = SeenBatch {
+        last_sequence: bytes.get_i32(),
+        last_offset: Offset(bytes.get_i64()),
+        offset_delta: bytes.get_i32(),
+        timestamp_ms: bytes.get_i64(),
+    };
+    let producer = Producer {
+        epoch,
+        batches: (last.last_offset >= Offset::ZERO).then_some(last).into_iter().collect(),
+        lacks_history: true,
+        last_timestamp_ms: last.timestamp_ms,
+        coordinator_epoch: bytes.get_i32(),
+        transaction_start: Offset::known(bytes.get_i64()),
+    };
+    (id, producer)
+}

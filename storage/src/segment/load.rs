@@ -1,0 +1,140 @@
+//! Two ways to learn about a segment on disk: a glance at its ends, or a scan of all of it.
+
+use std::sync::Arc;
+
+use klamm_config::limits::storage::MAX_UNINDEXED_BYTES;
+use klamm_protocol::Offset;
+
+use super::{Cursor, Entry, Index, MAX_SEGMENT_BYTES, OffsetEntry, Segment, SegmentFile, TimeEntry};
+use crate::error::IoContext;
+use crate::folder::{Folder, LogFile};
+use crate::{DiskFile, OpenMode, StorageError};
+
+/// The sound batches at the start of a segment, with fresh indexes in memory.
+pub struct Scanned {
+    pub segment: Segment,
+    /// What is wrong with the bytes after them, if there are any.
+    pub damage: Option<StorageError>,
+    /// Compaction has removed whole batches.
+    pub has_gaps: bool,
+}
+
+impl Segment {
+    /// Reads only the indexes' last entries and the batches after them. `None` if these do not agree.
+    pub fn glance(
+        folder: &Arc<Folder>,
+        base: Offset,
+        below: Offset,
+        index_interval_bytes: u64,
+    ) -> Result<Option<Self>, StorageError> {
+        match Self::read_ends(folder, base, below, index_interval_bytes) {
+            Err(error) if error.is_corruption() || error.is_not_found() => Ok(None),
+            outcome => outcome,
+        }
+    }
+
+    /// Verifies every batch. All their offsets must lie before `below`.
+    pub fn scan(
+        folder: &Arc<Folder>,
+        base: Offset,
+        below: Offset,
+        index_interval_bytes: u64,
+    ) -> Result<Scanned, StorageError> {
+        let (opened, size_bytes) = open_records(folder, base)?;
+        let file = SegmentFile::new(folder, base, 0);
+        let mut cursor = Cursor::new(&file, opened, size_bytes, below);
+        let (mut segment, mut has_gaps) = (Self::empty(file.clone()), false);
+        let mut walk = || {
+            while let Some(header) = cursor.header()? {
+                cursor.verify(&header)?;
+                has_gaps |= header.base_offset() != segment.end;
+                segment.add(&header, index_interval_bytes);
+                cursor.skip(&header);
+            }
+            Ok::<(), StorageError>(())
+        };
+        let damage = match walk() {
+            Err(error) if !error.is_corruption() => return Err(error),
+            outcome => outcome.err(),
+        };
+        segment.written_bytes = segment.size_bytes;
+        Ok(Scanned { segment, damage, has_gaps })
+    }
+
+    fn read_ends(
+        folder: &Arc<Folder>,
+        base: Offset,
+        below: Offset,
+        index_interval_bytes: u64,
+    ) -> Result<Option<Self>, StorageError> {
+        let (opened, size_bytes) = open_records(folder, base)?;
+        let (offsets, last_offset_entry) = read_last::<OffsetEntry>(folder, base)?;
+        let (times, last_time_entry) = read_last::<TimeEntry>(folder, base)?;
+        let max_time = last_time_entry.unwrap_or(TimeEntry::NONE);
+        let file = SegmentFile::new(folder, base, size_bytes);
+        let mut segment = Self {
+            size_bytes,
+            written_bytes: size_bytes,
+            max_time,
+            offsets,
+            times,
+            last_indexed_position: last_offset_entry.map_or(0, |entry| entry.position.into()),
+            last_indexed_time_ms: max_time.timestamp_ms,
+            ..Self::empty(file.clone())
+        };
+
+        let mut cursor = Cursor::new(&file, opened, size_bytes, below);
+        if let Some(first) = cursor.header()? {
+            segment.first_timestamp_ms = first.max_timestamp_ms();
+        }
+        let mut unindexed_bytes = index_interval_bytes;
+        if let Some(entry) = last_offset_entry {
+            // The first batch is never indexed, so position 0 is the padding of a preallocated file.
+            let indexed = segment.absolute(entry.relative_offset);
+            if entry.position == 0
+                || !cursor.jump(entry.position.into(), |header| header.last_offset() <= indexed)?
+            {
+                return Ok(None);
+            }
+            unindexed_bytes = unindexed_bytes.max(MAX_UNINDEXED_BYTES);
+        }
+        while let Some(header) = cursor.header()? {
+            let unindexed = cursor.position() - segment.last_indexed_position > unindexed_bytes;
+            if unindexed || header.max_timestamp_ms() > max_time.timestamp_ms {
+                return Ok(None);
+            }
+            segment.end = header.next_offset();
+            cursor.skip(&header);
+        }
+        let last_entries = [
+            last_offset_entry.map(|entry| entry.relative_offset),
+            last_time_entry.map(|entry| entry.relative_offset),
+        ];
+        let inside =
+            last_entries.into_iter().flatten().all(|relative| segment.absolute(relative) < segment.end);
+        Ok((inside && segment.first_timestamp_ms <= max_time.timestamp_ms).then_some(segment))
+    }
+}
+
+fn open_records(folder: &Folder, base: Offset) -> Result<(Arc<dyn DiskFile>, u64), StorageError> {
+    let path = folder.path_of(LogFile::Records(base));
+    let file = folder.open(LogFile::Records(base), OpenMode::Read)?;
+    match file.size_bytes().at(&path, "measure")? {
+        size_bytes @ ..=MAX_SEGMENT_BYTES => Ok((file, size_bytes)),
+        _ => Err(StorageError::corrupt(&path, "a segment cannot be larger than 2 GiB")),
+    }
+}
+
+fn read_last<E: Entry>(folder: &Folder, base: Offset) -> Result<(Index<E>, Option<E>), StorageError> {
+    let path = folder.path_of(E::file(base));
+    let file = folder.open(E::file(base), OpenMode::Read)?;
+    let size_bytes = file.size_bytes().at(&path, "measure")?;
+    if !size_bytes.is_multiple_of(E::BYTES as u64) || size_bytes > MAX_SEGMENT_BYTES {
+        return Err(StorageError::corrupt(&path, "its size is not that of an index"));
+    }
+    let index = Index::with_entries_on_disk((size_bytes / E::BYTES as u64) as u32);
+    let Some(position) = size_bytes.checked_sub(E::BYTES as u64) else { return Ok((index, None)) };
+    let mut bytes = vec![0; E::BYTES];
+    file.read_exact_at(&mut bytes, position).at(&path, "read")?;
+    Ok((index, Some(E::decode(&bytes))))
+}
