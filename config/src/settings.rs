@@ -127,6 +127,11 @@ impl Settings {
         &self.start.topology.inter_broker_listener
     }
 
+    /// The listener on which nodes call the controllers: the first of `controller.listener.names`.
+    pub fn controller_listener_name(&self) -> String {
+        self.get(&crate::broker::CONTROLLER_LISTENER_NAMES)[0].to_uppercase()
+    }
+
     /// Empty if the quorum's members are in its log instead.
     pub fn voters(&self) -> &[Voter] {
         &self.start.topology.voters

@@ -3,6 +3,8 @@
 //! An actor owns a [`Log`] and never blocks on it. Whatever touches the disk is an owned job with a blocking
 //! `run`, for a disk thread to execute.
 
+pub mod quorum;
+
 mod checkpoint;
 mod dir;
 mod disk;

@@ -243,7 +243,10 @@ impl DiskFile for MemoryFile {
     }
 
     fn truncate(&self, size_bytes: u64) -> io::Result<()> {
-        self.disk.change()?.contents(self.node).map(|contents| contents.resize(size_bytes as usize, 0))
+        let mut state = self.disk.change()?;
+        let freed = (state.contents(self.node)?.len() as u64).saturating_sub(size_bytes);
+        state.free_bytes = state.free_bytes.map(|free| free + freed);
+        state.contents(self.node).map(|contents| contents.resize(size_bytes as usize, 0))
     }
 
     fn sync(&self) -> io::Result<()> {

@@ -52,7 +52,7 @@ impl Raft {
 
     pub(super) fn become_leader(&mut self, elected_by: BTreeSet<NodeId>, effects: &mut Effects) {
         let leader = Leader { elected_by, epoch_start: None, synced: BTreeMap::new() };
-        let election = ElectionState { leader: Some(self.local.key.id), ..self.election };
+        let election = ElectionState { leader: Some(self.local.key.id), voted_for: None, ..self.election };
         self.enter(Role::Leader(leader), election, effects);
     }
 

@@ -102,7 +102,7 @@ fn neither_a_vote_nor_a_win_counts_before_it_is_on_disk() {
     assert_eq!(replica.persist(), ElectionState { epoch: LeaderEpoch(1), leader: None, voted_for });
     assert_eq!(replica.append(1, 0, 1), Err(AppendRefused::NotLeader(LeaderEpoch(1))));
 
-    assert_eq!(replica.persist(), ElectionState { epoch: LeaderEpoch(1), leader: Some(ME), voted_for });
+    assert_eq!(replica.persist(), led(1).unwrap());
     assert_eq!(replica.append(1, 1, 1), Ok(Offset(2)));
 }
 
