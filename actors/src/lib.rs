@@ -1,1 +1,3 @@
 //! The actors of a node, and one handler for each API.
+
+pub mod format;

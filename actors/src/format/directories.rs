@@ -1,0 +1,63 @@
+//! What the `meta.properties` of a node's directories say.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use klamm_config::Settings;
+use klamm_protocol::{ClusterId, DirectoryId, NodeId};
+use klamm_storage::quorum::QuorumFiles;
+use klamm_storage::{MetaProperties, OsDisk};
+
+use super::FormatError;
+
+/// The metadata directory comes first in whichever list it is in.
+#[derive(Default)]
+pub(super) struct Survey {
+    pub formatted: Vec<(PathBuf, MetaProperties)>,
+    pub blank: Vec<PathBuf>,
+}
+
+impl Survey {
+    pub fn take(settings: &Settings) -> Result<Self, FormatError> {
+        let metadata = settings.metadata_log_dir();
+        let others = settings.log_dirs().iter().filter(|path| *path != metadata);
+        let mut survey = Self::default();
+        for path in [metadata].into_iter().chain(others) {
+            // Starting on an empty log instead would disown every topic.
+            if path != metadata && QuorumFiles::new(Arc::new(OsDisk), path).exist()? {
+                return Err(FormatError::MisplacedMetadata {
+                    found: path.clone(),
+                    expected: metadata.clone(),
+                });
+            }
+            match MetaProperties::read(&OsDisk, path)? {
+                Some(meta) => survey.formatted.push((path.clone(), meta)),
+                None => survey.blank.push(path.clone()),
+            }
+        }
+        Ok(survey)
+    }
+
+    pub fn cluster_id(&self) -> Option<ClusterId> {
+        self.formatted.first().map(|(_, meta)| meta.cluster_id.clone())
+    }
+
+    pub fn check_ids(&self, cluster_id: &ClusterId, node_id: NodeId) -> Result<(), FormatError> {
+        for (index, (path, meta)) in self.formatted.iter().enumerate() {
+            let path = path.clone();
+            if meta.cluster_id != *cluster_id {
+                let (found, expected) = (meta.cluster_id.clone(), cluster_id.clone());
+                return Err(FormatError::OtherCluster { path, found, expected });
+            }
+            if meta.node_id != node_id {
+                return Err(FormatError::OtherNode { path, found: meta.node_id, expected: node_id });
+            }
+            let id = meta.directory_id;
+            let twin = self.formatted[..index].iter().find(|(_, meta)| meta.directory_id == id);
+            if let Some((first, _)) = twin.filter(|_| id != DirectoryId::MIGRATING) {
+                return Err(FormatError::SameDirectoryId { first: first.clone(), second: path, id });
+            }
+        }
+        Ok(())
+    }
+}
