@@ -8,6 +8,8 @@ mod header;
 mod record;
 mod rules;
 mod stored;
+#[cfg(test)]
+mod tests;
 mod valid;
 mod validate;
 mod varint;

@@ -4,6 +4,8 @@ use super::varint;
 
 /// A record whose structure has been checked, borrowed from the body.
 pub(super) struct RawRecord<'a> {
+    /// What its length field says.
+    pub length: usize,
     pub timestamp_delta_ms: i64,
     pub offset_delta: i32,
     pub key: Option<&'a [u8]>,
@@ -81,7 +83,15 @@ fn parse(fields: &[u8]) -> Option<RawRecord<'_>> {
     for _ in 0..header_count {
         take_header(&mut rest)?;
     }
-    rest.is_empty().then_some(RawRecord { timestamp_delta_ms, offset_delta, key, value, headers, payload })
+    rest.is_empty().then_some(RawRecord {
+        length: fields.len(),
+        timestamp_delta_ms,
+        offset_delta,
+        key,
+        value,
+        headers,
+        payload,
+    })
 }
 
 #[inline(always)]

@@ -18,6 +18,8 @@ pub struct Rules {
     pub compression: Option<Compression>,
     /// `max.message.bytes`
     pub max_batch_bytes: usize,
+    /// `max.decompressed.message.bytes`, which bounds each record of a compressed batch.
+    pub max_decompressed_record_bytes: usize,
     /// `klamm.max.decompressed.batch.bytes`
     pub max_decompressed_bytes: usize,
 }
@@ -57,6 +59,7 @@ impl From<CorruptBatch> for Rejection {
             CorruptBatch::Truncated
             | CorruptBatch::Compressed { .. }
             | CorruptBatch::Record { .. }
+            | CorruptBatch::RecordTooLarge { .. }
             | CorruptBatch::Count { .. } => KafkaError::InvalidRecord,
         };
         Self::new(error, corrupt.to_string())

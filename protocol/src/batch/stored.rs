@@ -28,6 +28,8 @@ pub enum CorruptBatch {
     TooLarge { limit_bytes: usize },
     #[error("record {index} of the batch is malformed")]
     Record { index: i32 },
+    #[error("record {index} decompresses to more than {limit_bytes} bytes (max.decompressed.message.bytes)")]
+    RecordTooLarge { index: i32, limit_bytes: usize },
     #[error("the batch claims {claimed} records, but holds {found}")]
     Count { claimed: i32, found: i32 },
 }

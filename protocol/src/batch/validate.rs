@@ -161,6 +161,7 @@ fn renumbered(mut plain: &[u8]) -> Bytes {
 /// One pass over a batch's records, which may arrive in pieces.
 struct Scan<'a> {
     rules: &'a Rules,
+    max_record_bytes: usize,
     claimed: i32,
     base_timestamp_ms: i64,
     earliest_ms: i64,
@@ -179,6 +180,10 @@ impl<'a> Scan<'a> {
         let bound = |span_ms: i64| if client_time { span_ms } else { i64::MAX };
         Self {
             rules,
+            max_record_bytes: match header.codec() {
+                Ok(Codec::None) => usize::MAX,
+                _ => rules.max_decompressed_record_bytes,
+            },
             claimed: header.record_count(),
             base_timestamp_ms: header.base_timestamp_ms(),
             earliest_ms: match bound(rules.timestamp_before_max_ms) {
@@ -212,6 +217,14 @@ impl<'a> Scan<'a> {
         let mut rest = piece;
         loop {
             match record::take(&mut rest) {
+                Step::Record(RawRecord { length, .. }) | Step::Incomplete { needs_bytes: length }
+                    if length > self.max_record_bytes =>
+                {
+                    return Err(CorruptBatch::RecordTooLarge {
+                        index: self.seen,
+                        limit_bytes: self.max_record_bytes,
+                    });
+                }
                 Step::Record(raw) => self.check(&raw),
                 Step::Incomplete { needs_bytes } if needs_bytes > limit_bytes => {
                     return Err(CorruptBatch::TooLarge { limit_bytes });

@@ -100,17 +100,27 @@ pub(super) fn stream(
     consumer: Consumer<'_>,
 ) -> Result<usize, CorruptBatch> {
     let mut buffer = BUFFER.take();
-    let mut output = Output::new(&mut buffer, limit_bytes, consumer);
-    let outcome = match codec {
+    let outcome = stream_through(&mut buffer, codec, input, limit_bytes, consumer);
+    if buffer.capacity() <= KEPT_BUFFER_BYTES {
+        BUFFER.set(buffer);
+    }
+    outcome
+}
+
+pub(super) fn stream_through(
+    buffer: &mut Vec<u8>,
+    codec: Codec,
+    input: &[u8],
+    limit_bytes: usize,
+    consumer: Consumer<'_>,
+) -> Result<usize, CorruptBatch> {
+    let mut output = Output::new(buffer, limit_bytes, consumer);
+    match codec {
         Codec::None => output.extend(input),
         Codec::Gzip => gzip::decompress(input, &mut output),
         Codec::Snappy => snappy::decompress(input, &mut output),
         Codec::Lz4 => lz4::decompress(input, &mut output),
         Codec::Zstd => zstd::decompress(input, &mut output),
-    };
-    let left_bytes = output.left_bytes();
-    if buffer.capacity() <= KEPT_BUFFER_BYTES {
-        BUFFER.set(buffer);
-    }
-    outcome.map(|()| left_bytes)
+    }?;
+    Ok(output.left_bytes())
 }
