@@ -58,7 +58,9 @@ pub fn validate_broker_change(
     } else {
         node.with_dynamic(pairs(&node.cluster_default.0), pairs(resulting))
     };
-    consistency::check(&after.values).map_err(|(_, message)| invalid_request(message))
+    consistency::check(&after.values)
+        .and_then(|()| consistency::check_local_retention(&after.values))
+        .map_err(|(_, message)| invalid_request(message))
 }
 
 fn check_live(key: &str, text: &str, is_cluster_default: bool, node: &Settings) -> Result<(), String> {

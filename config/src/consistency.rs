@@ -69,8 +69,23 @@ pub(crate) fn check(values: &Values) -> Result<(), Conflict> {
     Ok(())
 }
 
+/// A broker cannot keep more of a log than there is to keep. Kafka asks this only of live changes.
+pub(crate) fn check_local_retention(values: &Values) -> Result<(), Conflict> {
+    let pairs = [
+        (&LOG_LOCAL_RETENTION_MS, LOG_RETENTION_MS.definition()),
+        (&LOG_LOCAL_RETENTION_BYTES, LOG_RETENTION_BYTES.definition()),
+    ];
+    for (setting, total) in pairs {
+        let (local, all) = (values.get(setting), whole(values, total));
+        if all >= 0 && (local == -1 || local > all) {
+            return conflict(setting, format!("is {local}, which keeps more than {}, {all}.", total.name));
+        }
+    }
+    Ok(())
+}
+
 /// The broker settings between which a group's own value for `setting` must lie.
-pub(crate) fn group_bounds(setting: &Definition) -> [Option<&'static Definition>; 2] {
+fn group_bounds(setting: &Definition) -> [Option<&'static Definition>; 2] {
     let (protocol, rest) = setting.name.split_once('.').unwrap_or_default();
     let rest = rest.strip_prefix("num.").unwrap_or(rest);
     ["min", "max"].map(|end| crate::ResourceKind::Broker.find(&format!("group.{protocol}.{end}.{rest}")))

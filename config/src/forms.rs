@@ -1,5 +1,8 @@
 //! Checks for the values that have a grammar of their own.
 
+use regex_syntax::ast::ErrorKind;
+use regex_syntax::ast::parse::Parser;
+
 use crate::endpoint::{is_host, split_address};
 use crate::value::{Value, trim};
 
@@ -44,7 +47,7 @@ pub(crate) fn client_patterns(value: &Value) -> Result<(), &'static str> {
             CLIENT_FIELDS.contains(&trim(field))
                 && !pattern.is_empty()
                 && !pattern.contains('=')
-                && regex_syntax::ast::parse::Parser::new().parse(trim(pattern)).is_ok()
+                && is_pattern(trim(pattern))
         })
     })
 }
@@ -52,6 +55,13 @@ pub(crate) fn client_patterns(value: &Value) -> Result<(), &'static str> {
 pub(crate) fn offset_reset(value: &Value) -> Result<(), &'static str> {
     each(value, "latest, earliest, or a duration such as by_duration:P1DT12H", |text| {
         matches!(text, "latest" | "earliest") || text.strip_prefix("by_duration:").is_some_and(is_duration)
+    })
+}
+
+/// Java's patterns may also look around and refer back.
+fn is_pattern(text: &str) -> bool {
+    Parser::new().parse(text).err().is_none_or(|error| {
+        matches!(error.kind(), ErrorKind::UnsupportedLookAround | ErrorKind::UnsupportedBackreference)
     })
 }
 

@@ -21,8 +21,11 @@ pub enum ResourceKind {
 }
 
 /// Whether `key` holds a list, which can be appended to and subtracted from.
+///
+/// As on Kafka, the lists of a metrics subscription can only be set whole.
 pub fn is_list(kind: ResourceKind, key: &str) -> bool {
-    kind.find(key).is_some_and(|setting| setting.kind == ValueKind::List)
+    kind != ResourceKind::ClientMetrics
+        && kind.find(key).is_some_and(|setting| setting.kind == ValueKind::List)
 }
 
 impl ResourceKind {
