@@ -2,8 +2,8 @@
 
 use std::io::{self, IoSlice};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use klamm_protocol::{Offset, TopicId};
 
@@ -23,6 +23,12 @@ pub struct Folder {
     retired: AtomicBool,
     /// Closed cleanly, and not opened since.
     clean: AtomicBool,
+    /// A job has met a corrupt batch, and the log has not been proved whole since.
+    suspect: AtomicBool,
+    /// What this process knows to be synced, which may be more than the last checkpoint says.
+    synced_end: AtomicI64,
+    /// The kernel reports a lost write once only, so after that no sync in this folder proves anything.
+    failed_sync: OnceLock<StorageError>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,7 +84,17 @@ impl LogFile {
 
 impl Folder {
     pub fn new(disk: Arc<dyn Disk>, path: PathBuf, open_files: Arc<OpenFiles>, clean: bool) -> Self {
-        Self { disk, path, open_files, truncations: 0.into(), retired: false.into(), clean: clean.into() }
+        Self {
+            disk,
+            path,
+            open_files,
+            truncations: 0.into(),
+            retired: false.into(),
+            clean: clean.into(),
+            suspect: false.into(),
+            synced_end: 0.into(),
+            failed_sync: OnceLock::new(),
+        }
     }
 
     pub fn disk(&self) -> &dyn Disk {
@@ -167,6 +183,34 @@ impl Folder {
 
     pub fn set_clean(&self, clean: bool) {
         self.clean.store(clean, Ordering::SeqCst);
+    }
+
+    pub fn is_suspect(&self) -> bool {
+        self.suspect.load(Ordering::SeqCst)
+    }
+
+    pub fn set_suspect(&self, suspect: bool) {
+        self.suspect.store(suspect, Ordering::SeqCst);
+    }
+
+    /// Remembers a job's error if it was corruption or a failed sync.
+    pub fn note_failure(&self, error: &StorageError) {
+        self.suspect.fetch_or(error.is_corruption(), Ordering::SeqCst);
+        if error.is_failed_sync() {
+            self.failed_sync.get_or_init(|| error.clone());
+        }
+    }
+
+    pub fn check_no_sync_failed(&self) -> Result<(), StorageError> {
+        self.failed_sync.get().cloned().map_or(Ok(()), Err)
+    }
+
+    pub fn synced_end(&self) -> Offset {
+        Offset(self.synced_end.load(Ordering::SeqCst))
+    }
+
+    pub fn note_synced(&self, end: Offset) {
+        self.synced_end.store(end.0, Ordering::SeqCst);
     }
 
     pub fn set_retired(&self, retired: bool) {

@@ -14,6 +14,8 @@ mod folder;
 mod log;
 mod producers;
 mod segment;
+#[cfg(test)]
+mod tests;
 
 pub use dir::{CheckpointEntry, FoundLog, LogDir, MetaProperties, RemoveJob};
 pub use disk::{DirEntry, Disk, DiskFile, MemoryDisk, OpenMode, OsDisk, read_file, replace_file, sync_dir};

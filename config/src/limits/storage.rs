@@ -1,6 +1,6 @@
 //! Limits of logs and log directories.
 
-/// Segment files that one log directory keeps open. The least recently used one is closed first.
+/// Segment files that one log directory keeps open. One that has not been used lately is closed first.
 pub const MAX_OPEN_FILES_PER_DIRECTORY: usize = 8_192;
 
 /// A directory also keeps to one in this many of the process's file descriptors, since sockets need them too.

@@ -88,7 +88,9 @@ impl MemoryDisk {
                 }
                 Node::File { .. } => {}
                 Node::Dir { now, synced, unsynced } => {
-                    unsynced.drain(..).filter(|_| choose(4) > 0).for_each(|change| relink(synced, &change));
+                    // Like a journal, a folder keeps its changes in order.
+                    let kept = choose(unsynced.len() + 1);
+                    unsynced.drain(..).take(kept).for_each(|change| relink(synced, &change));
                     now.clone_from(synced);
                 }
             }

@@ -74,14 +74,14 @@ impl Log {
             duplicate: false,
         };
         self.active_since_ms.get_or_insert(now_ms);
-        self.durability.unsynced_since_ms.get_or_insert(now_ms);
+
         self.producers.add(&batch);
 
         let segment = self.segments.last_mut().expect("a log has a segment");
         let position = segment.size_bytes;
         segment.add(&batch, self.config.index_interval_bytes);
         self.recent.push(&batch, position);
-        self.queue.push_batch(&segment.file, position, batch);
+        self.queue.push_batch(&segment.file, position, batch, now_ms);
         if segment.offsets.waiting() >= BUFFERED_INDEX_ENTRIES {
             self.queue_index_entries();
         }

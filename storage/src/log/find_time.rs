@@ -56,6 +56,10 @@ impl Log {
 impl TimeJob {
     /// Blocks.
     pub fn run(self) -> Result<Option<TimedOffset>, StorageError> {
+        self.find().inspect_err(|error| self.segments[0].file.folder().note_failure(error))
+    }
+
+    fn find(&self) -> Result<Option<TimedOffset>, StorageError> {
         let time_ms = match self.query {
             TimeQuery::AtOrAfter(time_ms) => time_ms,
             TimeQuery::Max => self

@@ -40,7 +40,7 @@ pub struct Flushed {
 #[derive(Debug)]
 pub(super) struct Durability {
     pub synced_end: Offset,
-    /// When the oldest batch came that no flush covers.
+    /// When the oldest written batch came that no flush covers.
     pub unsynced_since_ms: Option<i64>,
     /// Recovery could not yet write the indexes or epochs that it rebuilt.
     pub awaits_repairs: bool,
@@ -93,11 +93,11 @@ impl Log {
             return None;
         }
         let segments = self.segments_from(state.synced_end).map(|segment| segment.file.clone()).collect();
-        let all_written = end == self.end_offset();
+
         let state = &mut self.durability;
         let changes = mem::take(&mut state.changes);
         (state.flushing, state.rolled) = (Some((end, changes.clone())), false);
-        state.unsynced_since_ms.take_if(|_| all_written);
+        state.unsynced_since_ms = None;
         Some(Flush { folder: self.folder.clone(), segments, changes, end })
     }
 
@@ -122,6 +122,13 @@ impl Log {
 impl Flush {
     /// Blocks. After a failure the log's recovery point never moves again.
     pub fn run(self) -> Result<Flushed, StorageError> {
+        self.folder.check_no_sync_failed()?;
+        self.sync().inspect_err(|error| self.folder.note_failure(error))?;
+        self.folder.note_synced(self.end);
+        Ok(Flushed { end: self.end })
+    }
+
+    fn sync(&self) -> Result<(), StorageError> {
         for segment in &self.segments {
             segment.open()?.sync().map_err(|error| StorageError::failed_sync(&segment.path(), error))?;
         }
@@ -138,7 +145,7 @@ impl Flush {
         if self.changes.folder {
             self.folder.sync_parent()?;
         }
-        Ok(Flushed { end: self.end })
+        Ok(())
     }
 }
 

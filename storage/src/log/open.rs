@@ -53,10 +53,14 @@ impl Log {
         if is_new {
             hints = RecoveryHints::default();
         }
+        hints.recovery_point = hints.recovery_point.max(folder.synced_end());
 
         let mut recovery =
             Recovery { folder: &folder, config, hints, segments: Vec::new(), repairs: Queue::default() };
         recovery.load(&listing.segments)?;
+        if folder.is_suspect() {
+            recovery.prove_whole()?;
+        }
         if stored_id.is_none() {
             folder.write_topic_id(topic_id)?;
         }
@@ -67,6 +71,7 @@ impl Log {
         let (first_base, last) = (segments[0].base(), &segments[segments.len() - 1]);
         let (start, end, last_base) = (hints.log_start.max(first_base), last.end, last.base());
         let synced_end = if hints.clean { end } else { hints.recovery_point.clamp(first_base, end) };
+        folder.note_synced(synced_end);
         let mut log = Self {
             _dir: dir.clone(),
             folder,
@@ -139,6 +144,16 @@ impl Recovery<'_> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Verifies every batch, so that a log in which a reader met corruption stays shut until that is gone.
+    fn prove_whole(&self) -> Result<(), StorageError> {
+        for segment in &self.segments {
+            let scanned = Segment::scan(self.folder, segment.base(), segment.end, u64::MAX)?;
+            scanned.damage.map_or(Ok(()), Err)?;
+        }
+        self.folder.set_suspect(false);
+        Ok(())
     }
 
     /// Verifies one segment and rebuilds its indexes. Says whether the log goes on after it.

@@ -52,6 +52,10 @@ impl ReadJob {
     ///
     /// A region stops short of a corrupt batch, and a read that begins at one fails.
     pub fn run(self) -> Result<Option<Region>, StorageError> {
+        self.find().inspect_err(|error| self.segment.file.folder().note_failure(error))
+    }
+
+    fn find(&self) -> Result<Option<Region>, StorageError> {
         let segment = &*self.segment;
         let (mut cursor, lookup) = (segment.cursor()?, segment.offset_lookup());
         let Some(first) =

@@ -34,6 +34,8 @@ pub struct Write {
 pub(super) struct Queue {
     steps: Vec<Step>,
     batches: Vec<ValidBatch>,
+    /// When the first of them came.
+    since_ms: Option<i64>,
 }
 
 /// Each step may be repeated, so that a write can resume at the one that failed.
@@ -100,6 +102,7 @@ impl Log {
         }
         (self.written_end, self.write_outstanding) = (end, false);
         self.durability.awaits_repairs = false;
+        self.durability.unsynced_since_ms = self.durability.unsynced_since_ms.or(queue.since_ms.take());
         if self.queue.is_empty() && queue.batches.capacity() <= MAX_REUSED_BATCHES {
             queue.batches.clear();
             self.queue = queue;
@@ -167,7 +170,8 @@ impl Queue {
         self.steps.push(step);
     }
 
-    pub fn push_batch(&mut self, segment: &Arc<SegmentFile>, position: u64, batch: ValidBatch) {
+    pub fn push_batch(&mut self, segment: &Arc<SegmentFile>, position: u64, batch: ValidBatch, now_ms: i64) {
+        self.since_ms.get_or_insert(now_ms);
         let (end_position, index) = (position + batch.size_bytes() as u64, self.batches.len());
         self.batches.push(batch);
         // A new segment begins with a step of its own, so an append at the end of the queue is for this one.

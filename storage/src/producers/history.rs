@@ -47,9 +47,14 @@ impl HistoryJob {
     }
 
     pub fn run(self) -> Result<History, StorageError> {
-        let Search { mut found, below, segments } = *self.0;
+        let Search { found, below, segments } = *self.0;
+        Self::search(found, below, &segments)
+            .inspect_err(|error| segments[0].file.folder().note_failure(error))
+    }
+
+    fn search(mut found: History, below: Offset, segments: &[Segment]) -> Result<History, StorageError> {
         let mut searched_bytes = 0;
-        for segment in &segments {
+        for segment in segments {
             let (mut cursor, lookup) = (segment.cursor()?, segment.offset_lookup());
             segment.seek(&mut cursor, &lookup, below)?;
             let mut upper = cursor.position();
