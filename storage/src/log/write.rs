@@ -129,8 +129,23 @@ impl Log {
 }
 
 impl Write {
-    /// Blocks. It may be run again after a failure, unless that was a failed sync.
+    /// Blocks. It may be run again after a failure, though after a failed sync it only fails again.
     pub fn run(&mut self) -> Result<(), StorageError> {
+        self.folder.check_no_sync_failed()?;
+        self.resume().inspect_err(|error| self.folder.note_failure(error))
+    }
+
+    /// Copies the batches out of their requests' buffers, so that a write that has to wait holds none of those.
+    pub fn detach(&mut self) {
+        self.queue.batches.iter_mut().for_each(ValidBatch::detach);
+    }
+
+    /// The size of its batches.
+    pub fn size_bytes(&self) -> usize {
+        self.queue.batches.iter().map(|batch| batch.size_bytes()).sum()
+    }
+
+    fn resume(&mut self) -> Result<(), StorageError> {
         while let Some(step) = self.queue.steps.get(self.steps_done) {
             match step {
                 Step::Append { segment, bytes, batches } => {
@@ -148,16 +163,6 @@ impl Write {
             self.steps_done += 1;
         }
         Ok(())
-    }
-
-    /// Copies the batches out of their requests' buffers, so that a write that has to wait holds none of those.
-    pub fn detach(&mut self) {
-        self.queue.batches.iter_mut().for_each(ValidBatch::detach);
-    }
-
-    /// The size of its batches.
-    pub fn size_bytes(&self) -> usize {
-        self.queue.batches.iter().map(|batch| batch.size_bytes()).sum()
     }
 }
 
