@@ -3,6 +3,6 @@
 pub mod controller;
 pub mod group;
 pub mod image;
-pub mod ledger;
 pub mod lifecycle;
 pub mod raft;
+pub mod shard;

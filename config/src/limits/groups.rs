@@ -36,7 +36,7 @@ pub const LOAD_RETRY_DELAY: Duration = Duration::from_millis(20);
 pub const MAX_LOAD_RETRY_DELAY: Duration = Duration::from_secs(1);
 
 /// How long a child may be idle before it is put to sleep: three of a consumer's default commit intervals.
-pub const IDLE_BEFORE_SLEEP: Duration = Duration::from_secs(15);
+pub const IDLE_BEFORE_SLEEP_MS: i64 = 15_000;
 
 /// Idle children that one shard keeps awake. Each costs some 8 KB; past this the longest idle sleeps at once.
 pub const MAX_IDLE_CHILDREN: usize = 64;

@@ -6,7 +6,7 @@ use klamm_protocol::KafkaError;
 
 use super::records::{BadRecord, Record};
 use super::request::{Answer, JoinOutcome, Reply, Text};
-use crate::ledger::Change;
+use crate::shard::Change;
 
 /// Stands for whoever waits for a reply.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

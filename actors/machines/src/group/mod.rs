@@ -24,7 +24,7 @@ use self::offsets::OffsetStore;
 use self::records::Record;
 pub use self::records::{BadRecord, has_offsets_for, identify, stored_listing};
 pub use self::request::*;
-use crate::ledger::Entry;
+use crate::shard::Entry;
 
 pub struct Group {
     id: FullName,

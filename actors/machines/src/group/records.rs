@@ -10,7 +10,7 @@ use klamm_protocol::wire::{DecodeError, EncodeError, StrBytes};
 use klamm_protocol::{FullName, TopicId, TopicPartition};
 
 use super::request::{Listing, State};
-use crate::ledger::{Account, Change};
+use crate::shard::{Account, Change};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum BadRecord {
@@ -22,12 +22,13 @@ pub enum BadRecord {
 
 /// The group that owns a key, and the key in its current version. `None` for the records of other group
 /// protocols, which stay in the log as they are.
-pub fn identify(key: Bytes) -> Result<Option<(FullName, Bytes)>, BadRecord> {
-    Ok(match Key::decode(key)? {
-        Key::OffsetCommit(key) => Some((FullName::new(&key.group), key.to_bytes()?)),
-        Key::GroupMetadata(key) => Some((FullName::new(&key.group), key.to_bytes()?)),
-        Key::Other(_) => None,
-    })
+pub fn identify(key: Bytes) -> Result<Option<(FullName, Bytes)>, String> {
+    let (group, key) = match Key::decode(key).map_err(|error| error.to_string())? {
+        Key::OffsetCommit(key) => (FullName::new(&key.group), key.to_bytes()),
+        Key::GroupMetadata(key) => (FullName::new(&key.group), key.to_bytes()),
+        Key::Other(_) => return Ok(None),
+    };
+    Ok(Some((group, key.map_err(|error| error.to_string())?)))
 }
 
 /// How the group would be listed if it woke now.

@@ -1,6 +1,7 @@
 //! A group with a log and a clock, and the words in which its tests are written.
 
 mod convergence;
+mod loading;
 mod offsets;
 mod rebalances;
 mod static_members;
@@ -12,7 +13,7 @@ use bytes::{BufMut, Bytes};
 use klamm_protocol::{FullName, KafkaError, Offset, TopicId, TopicPartition};
 
 use super::*;
-use crate::ledger::{Change, Ledger};
+use crate::shard::{Change, Ledger};
 
 const SESSION_MS: i64 = 10_000;
 const REBALANCE_MS: i64 = 60_000;

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use klamm_protocol::ProducerId;
-
 use super::*;
 
 fn delete_offsets(topics: &[&str]) -> Request {
@@ -127,32 +125,4 @@ fn a_deleted_topic_loses_its_offsets_but_a_new_one_of_the_same_name_does_not() {
     let gone = Arc::new([(FullName::new("orders"), TOPIC_ID)].into());
     script.send(Request::Delete(Deletion::Topics(gone)));
     assert_eq!([0, 1, 2].map(|index| script.offset("orders", index)), [None, None, Some(1)]);
-}
-
-#[test]
-fn an_offset_that_an_open_transaction_may_change_is_unstable() {
-    let mut script = Script::new();
-    script.send(commit(outsider(), "orders", 0, 1));
-    let mut other = Script::new();
-    other.send(commit(outsider(), "orders", 0, 2));
-    let pending =
-        Entry { offset: Offset(1), transaction: Some(ProducerId(7)), change: other.log[0][0].clone() };
-    script.ledger.apply(&FullName::new("g"), pending);
-    script.restart();
-
-    assert_eq!(script.offset("orders", 0), Some(1));
-    let unstable =
-        Fetched { partition: partition("orders", 0), committed: Err(KafkaError::UnstableOffsetCommit) };
-    assert_eq!(script.ask(fetch_all(true)), Ok(Answer::Offsets(vec![unstable])));
-}
-
-#[test]
-fn keys_are_filed_under_their_group_whatever_their_version_and_other_protocols_are_skipped() {
-    let key = |version: u8| [&[0, version, 0, 1, b'g', 0, 1, b't'][..], &[0; 4]].concat();
-    let filed = Ok(Some((FullName::new("g"), Bytes::from(key(1)))));
-    assert_eq!(identify(key(1).into()), filed);
-    assert_eq!(identify(key(0).into()), filed);
-    assert_eq!(identify(Bytes::from_static(&[0, 3, 0, 1, b'g'])), Ok(None));
-    assert_eq!(identify(Bytes::from_static(&[0, 99])), Ok(None));
-    assert!(identify(Bytes::from_static(&[0, 1, 0, 9])).is_err());
 }

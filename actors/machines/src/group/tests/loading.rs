@@ -1,0 +1,54 @@
+//! Loading a partition of `__consumer_offsets` that Apache Kafka 4.4.0 wrote.
+
+use super::*;
+use crate::shard::{Load, LoadError};
+
+/// A member joins the group `modern` with the consumer protocol. The group `g` commits offset 1 for
+/// partitions 0 to 2 of `t`, and then offset 2 for each in a transaction of its own: the first is
+/// committed, the second aborted, and the third left open.
+const SEGMENT: &[u8] = include_bytes!("kafka_offsets.bin");
+
+fn load(segment: &[u8]) -> Result<Ledger, LoadError> {
+    let mut load = Load::new(identify, 1 << 20);
+    load.absorb(Bytes::copy_from_slice(segment))?;
+    Ok(load.finish())
+}
+
+#[test]
+fn only_committed_transactions_count_and_an_open_one_makes_its_offset_unstable() {
+    let mut script = Script { ledger: load(SEGMENT).unwrap(), ..Script::new() };
+    script.restart();
+    assert_eq!([0, 1, 2].map(|index| script.offset("t", index)), [Some(2), Some(1), Some(1)]);
+
+    let Ok(Answer::Offsets(stable)) =
+        script.ask(Request::Fetch(Fetch { partitions: None, require_stable: true }))
+    else {
+        panic!("not fetched");
+    };
+    let errors: Vec<_> = stable.into_iter().map(|fetched| fetched.committed.err()).collect();
+    assert_eq!(errors, [None, None, Some(KafkaError::UnstableOffsetCommit)]);
+}
+
+#[test]
+fn records_of_other_protocols_are_skipped() {
+    assert!(SEGMENT.windows(6).any(|bytes| bytes == b"modern"));
+    let ledger = load(SEGMENT).unwrap();
+    assert_eq!(ledger.accounts().map(|(group, _)| group.as_str()).collect::<Vec<_>>(), ["g"]);
+}
+
+#[test]
+fn a_damaged_batch_stops_the_load() {
+    let mut segment = SEGMENT.to_vec();
+    *segment.last_mut().unwrap() ^= 1;
+    assert!(matches!(load(&segment), Err(LoadError::Corrupt(..))));
+}
+
+#[test]
+fn an_offsets_key_is_filed_in_one_form_whatever_its_version() {
+    let key = |version: u8| [&[0, version, 0, 1, b'g', 0, 1, b't'][..], &[0; 4]].concat();
+    let filed = Ok(Some((FullName::new("g"), Bytes::from(key(1)))));
+    assert_eq!(identify(key(1).into()), filed);
+    assert_eq!(identify(key(0).into()), filed);
+    assert_eq!(identify(Bytes::from_static(&[0, 99])), Ok(None));
+    assert!(identify(Bytes::from_static(&[0, 1, 0, 9])).is_err());
+}

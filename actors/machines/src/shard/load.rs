@@ -1,0 +1,72 @@
+//! Reading a partition of an internal topic into a ledger.
+
+use bytes::Bytes;
+use klamm_protocol::batch::{Batch, CorruptBatch, Record, batches};
+use klamm_protocol::{FullName, Offset};
+
+use super::ledger::{Change, Entry, Ledger};
+
+/// Tells who owns a key, and gives the key in the one form under which it is filed, in a buffer of its
+/// own. `None` skips the record.
+pub type Identify = fn(Bytes) -> Result<Option<(FullName, Bytes)>, String>;
+
+pub struct Load {
+    ledger: Ledger,
+    next_offset: Offset,
+    identify: Identify,
+    max_decompressed_bytes: usize,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error("the batch at or after offset {0} is corrupt: {1}")]
+    Corrupt(Offset, CorruptBatch),
+    #[error("the key at offset {0} is not understood: {1}")]
+    BadKey(Offset, String),
+}
+
+impl Load {
+    pub fn new(identify: Identify, max_decompressed_bytes: usize) -> Self {
+        Self { ledger: Ledger::default(), next_offset: Offset::ZERO, identify, max_decompressed_bytes }
+    }
+
+    /// Where to read next.
+    pub fn next_offset(&self) -> Offset {
+        self.next_offset
+    }
+
+    /// Takes the next whole batches of the log.
+    pub fn absorb(&mut self, bytes: Bytes) -> Result<(), LoadError> {
+        for batch in batches(bytes) {
+            let corrupt = |error| LoadError::Corrupt(self.next_offset, error);
+            let batch = batch.map_err(corrupt)?;
+            for record in batch.records(self.max_decompressed_bytes).map_err(corrupt)? {
+                self.absorb_record(&batch, record)?;
+            }
+            self.next_offset = batch.next_offset();
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Ledger {
+        self.ledger
+    }
+
+    fn absorb_record(&mut self, batch: &Batch, record: Record) -> Result<(), LoadError> {
+        let Record { offset, key, value, .. } = record;
+        let key = key.ok_or_else(|| LoadError::BadKey(offset, "it is null".to_owned()))?;
+        let transaction = batch.producer_id().filter(|_| batch.is_transactional());
+        if batch.is_control() {
+            // A control record's key is a version and a type: 0 aborts, and 1 commits.
+            if let (Some(producer), [_, _, 0, kind @ (0 | 1), ..]) = (transaction, &key[..]) {
+                self.ledger.end_transaction(producer, *kind == 1);
+            }
+        } else if let Some((owner, key)) =
+            (self.identify)(key).map_err(|why| LoadError::BadKey(offset, why))?
+        {
+            let value = value.as_deref().map(Bytes::copy_from_slice);
+            self.ledger.apply(&owner, Entry { offset, transaction, change: Change { key, value } });
+        }
+        Ok(())
+    }
+}
