@@ -142,7 +142,7 @@ def test_a_second_process_on_a_directory_is_refused_and_the_first_carries_on(hol
 
     message = refusal(second)
     assert str(first.nodes[0].data) in message
-    assert "another process" in message.lower()
+    assert "another node is using it" in message
     assert write(first, name, numbered(1, start=2)) == [2]
 
 
