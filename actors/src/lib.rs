@@ -1,3 +1,23 @@
-//! The actors of a node, and one handler for each API.
+//! The actors of a node: one thin shell for each, with its messages and its stable handle, and one
+//! handler for each API.
+//!
+//! Nothing here decides about restarts.
 
+pub mod connection;
+pub mod controller;
+pub mod coordinator;
+pub mod disk;
 pub mod format;
+pub mod housekeeping;
+pub mod lifecycle;
+pub mod peers;
+pub mod quorum;
+pub mod replica;
+pub mod runtime;
+pub mod sizing;
+pub mod telemetry;
+
+mod api;
+mod node;
+
+pub use node::{Node, OpenError};

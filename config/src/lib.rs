@@ -16,6 +16,7 @@ mod consistency;
 mod declare;
 mod definition;
 mod describe;
+mod edit;
 mod endpoint;
 mod forms;
 mod load;
@@ -34,9 +35,13 @@ pub use describe::{
     Described, Source, Synonym, describe_broker, describe_client_metrics, describe_cluster_default,
     describe_group, describe_topic,
 };
+pub use edit::Edit;
 pub use endpoint::{Address, Listener, SecurityProtocol, Voter};
 pub use problem::{Origin, Problem, SettingsError};
 pub use resource::{KLAMM_PREFIX, ResourceKind, is_list};
 pub use settings::{Settings, TopicSettings};
 pub use sources::Sources;
 pub use value::{ClassName, Secret, SettingType, Value, ValueKind};
+
+#[cfg(test)]
+mod tests;

@@ -14,8 +14,6 @@ settings! {
         GROUP_INITIAL_REBALANCE_DELAY_MS: i32 = 3000;
         /// The most members of a classic group.
         GROUP_MAX_SIZE: i32 = i32::MAX, at_least(1);
-        /// How long a coordinator gathers records before it writes; -1 adapts.
-        GROUP_COORDINATOR_APPEND_LINGER_MS: i32 = -1, at_least(-1);
         /// How long a coordinator waits for its write to be replicated.
         OFFSETS_COMMIT_TIMEOUT_MS: i32 = 5000, at_least(1);
         /// Bytes read at once while a coordinator loads.
@@ -30,6 +28,9 @@ settings! {
         OFFSETS_TOPIC_COMPRESSION_CODEC: i32 = 0;
         /// The longest note that may be committed with an offset.
         OFFSET_METADATA_MAX_BYTES: i32 = 4096;
+    }
+
+    NotBuilt(Retention) => {
         /// How long the offsets of an empty group are kept.
         OFFSETS_RETENTION_MINUTES: i32 = 10_080, at_least(1);
         /// How often expired offsets are looked for.
@@ -69,6 +70,11 @@ settings! {
         GROUP_CONSUMER_ASSIGNOR_OFFLOAD_ENABLE: bool = true, live(), unlisted();
         /// How often subscribed patterns are matched against the topics anew.
         GROUP_CONSUMER_REGEX_REFRESH_INTERVAL_MS: i32 = 600_000, at_least(10_000), unlisted();
+    }
+
+    NoEffect("a group writes at once, and merges the commits that arrive meanwhile") => {
+        /// How long a coordinator gathers records before it writes; -1 adapts.
+        GROUP_COORDINATOR_APPEND_LINGER_MS: i32 = -1, at_least(-1);
     }
 
     NoEffect(THREADS) => {

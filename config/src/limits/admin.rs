@@ -19,3 +19,6 @@ pub const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 /// Histograms keep every sample until an upkeep or a scrape folds it into buckets.
 pub const METRICS_UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Partitions that `/restartz` names before it only counts: enough to see a pattern.
+pub const MAX_LISTED_PARTITIONS: usize = 20;

@@ -35,6 +35,19 @@ pub const LOAD_RETRY_DELAY: Duration = Duration::from_millis(20);
 /// The pause doubles up to this, so that fifty shards on an offline disk cost little.
 pub const MAX_LOAD_RETRY_DELAY: Duration = Duration::from_secs(1);
 
+/// How long requests wait for a shard that has just begun to load. A small partition is ready by then,
+/// which spares its clients a back-off.
+pub const LOAD_PATIENCE: Duration = Duration::from_millis(250);
+
+/// Requests that wait so. Later ones are told to retry.
+pub const MAX_EARLY_REQUESTS: usize = 1_024;
+
+/// How long the first FindCoordinator waits for `__consumer_offsets` to be created.
+pub const OFFSETS_TOPIC_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Messages queued for the actor that starts and retires shards. It only hears of the latest image.
+pub const RECONCILER_MAILBOX: usize = 16;
+
 /// How long a child may be idle before it is put to sleep: three of a consumer's default commit intervals.
 pub const IDLE_BEFORE_SLEEP_MS: i64 = 15_000;
 
@@ -43,3 +56,6 @@ pub const MAX_IDLE_CHILDREN: usize = 64;
 
 /// Groups of one request that are asked at once, so that a long list cannot fill a shard's mailbox.
 pub const GROUPS_ASKED_AT_ONCE: usize = 64;
+
+/// The most of a client's text, such as its reason for joining, that a log line or an error repeats.
+pub const MAX_QUOTED_BYTES: usize = 255;

@@ -1,8 +1,11 @@
 //! The limits that are not settings: one file per area, each limit with its reason.
 
+pub mod actors;
 pub mod admin;
 pub mod controller;
 pub mod groups;
+pub mod network;
 pub mod quorum;
+pub mod replicas;
 pub mod settings;
 pub mod storage;

@@ -11,3 +11,7 @@ pub const MAX_TYPOS: usize = 4;
 
 /// The longest live value. Kafka's controller refuses longer ones, and no answer could carry them.
 pub const MAX_LIVE_VALUE_BYTES: usize = i16::MAX as usize;
+
+/// Settings in one DescribeConfigs answer, besides those of each topic once. A few bytes of request ask
+/// for hundreds of them, so this keeps a request that repeats itself to some tens of megabytes.
+pub const MAX_DESCRIBED_EXTRAS: usize = 50_000;

@@ -109,6 +109,11 @@ impl Log {
         }
     }
 
+    /// As [`Write::detach`], for the batches that wait behind a write.
+    pub fn detach_queued(&mut self) {
+        self.queue.batches.iter_mut().for_each(ValidBatch::detach);
+    }
+
     /// Writes on this thread. After a failure, everything is still queued.
     pub(super) fn write_now(&mut self) -> Result<(), StorageError> {
         let Some(mut write) = self.take_write() else { return Ok(()) };

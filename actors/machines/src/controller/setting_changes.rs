@@ -2,20 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use klamm_config::{ResourceKind, is_list, quoted, validate_change};
-use klamm_protocol::{ApiError, KafkaError};
+pub(super) use klamm_config::Edit;
+use klamm_config::{ResourceKind, validate_change};
+use klamm_protocol::ApiError;
 
 use super::Draft;
 use crate::image::ResourceType;
-
-#[derive(Clone, Copy)]
-pub(super) enum Edit<'a> {
-    Set(&'a str),
-    Delete,
-    /// Adds to a list those of these comma-separated items that it lacks.
-    Append(&'a str),
-    Subtract(&'a str),
-}
 
 /// A valid change: the new value of each key that needs a record.
 pub(super) struct Change<'a> {
@@ -35,7 +27,7 @@ impl<'a> Change<'a> {
         let mut resulting: BTreeMap<String, String> =
             current.iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
         for (&key, &edit) in &edits {
-            match edited(kind, key, current.get(key), edit)? {
+            match edit.apply(kind, key, current.get(key))? {
                 Some(value) => resulting.insert(key.to_owned(), value),
                 None => resulting.remove(key),
             };
@@ -65,36 +57,4 @@ impl<'a> Change<'a> {
             draft.write(ResourceType(self.kind.code()).record(self.resource, key, value.as_deref()));
         }
     }
-}
-
-fn edited(
-    kind: ResourceKind,
-    key: &str,
-    current: Option<&str>,
-    edit: Edit,
-) -> Result<Option<String>, ApiError> {
-    let (items, adds) = match edit {
-        Edit::Set(value) => return Ok(Some(value.to_owned())),
-        Edit::Delete => return Ok(None),
-        Edit::Append(items) => (items, true),
-        Edit::Subtract(items) => (items, false),
-    };
-    if !is_list(kind, key) {
-        let message = format!("{} is not a list, so it can only be set or deleted.", quoted(key));
-        return Err(ApiError::new(KafkaError::InvalidConfig, message));
-    }
-    let default = kind.find(key).and_then(|setting| setting.default_value().to_text());
-    let mut list: Vec<&str> = split(current.or(default.as_deref()).unwrap_or_default()).collect();
-    for item in split(items) {
-        if !adds {
-            list.retain(|&listed| listed != item);
-        } else if !list.contains(&item) {
-            list.push(item);
-        }
-    }
-    Ok(Some(list.join(",")))
-}
-
-fn split(list: &str) -> impl Iterator<Item = &str> {
-    list.split(',').map(str::trim).filter(|item| !item.is_empty())
 }

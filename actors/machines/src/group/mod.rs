@@ -22,7 +22,7 @@ use self::effects::Step;
 pub use self::effects::{Caller, Cause, Context, Effect, Event, Rules};
 use self::offsets::OffsetStore;
 use self::records::Record;
-pub use self::records::{BadRecord, has_offsets_for, identify, stored_listing};
+pub use self::records::{BadRecord, committed_topics, has_offsets_for, identify, stored_listing};
 pub use self::request::*;
 use crate::shard::Entry;
 
@@ -76,6 +76,14 @@ impl Group {
             step.refuse(caller, KafkaError::CoordinatorLoadInProgress);
         }
         self.advance(step)
+    }
+
+    /// The reply of a group that does not exist, to a request that cannot create it.
+    pub fn reply_in_absence(id: FullName, request: Request, context: Context) -> Reply {
+        match Self::new(id, 0).request(Caller(0), request, context).pop() {
+            Some(Effect::Reply(_, reply)) => reply,
+            other => unreachable!("a group that does not exist answers at once, not with {other:?}"),
+        }
     }
 
     /// Takes the records of the outstanding append, which are now committed.

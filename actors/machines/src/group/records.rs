@@ -46,6 +46,18 @@ pub fn has_offsets_for(account: &Account, topics: &BTreeMap<FullName, TopicId>) 
     })
 }
 
+/// The topic of each committed offset, with the id that it had then. Older records name no id, and are left out.
+pub fn committed_topics(account: &Account) -> impl Iterator<Item = (FullName, TopicId)> {
+    account.records().filter_map(|(key, value)| {
+        match Record::decode(&Change { key: key.clone(), value: Some(value.clone()) }) {
+            Ok(Record::Offset(partition, Some(value))) if !value.topic_id.is_nil() => {
+                Some((partition.topic, TopicId(value.topic_id)))
+            }
+            _ => None,
+        }
+    })
+}
+
 /// A record of a known group. Without a value it is a tombstone.
 pub(super) enum Record {
     Group(Option<GroupMetadataValue>),

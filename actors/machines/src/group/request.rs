@@ -231,3 +231,24 @@ impl State {
         }
     }
 }
+
+macro_rules! answers {
+    ($($variant:ident($inner:ty)),*) => {$(
+        impl TryFrom<Answer> for $inner {
+            type Error = Answer;
+
+            fn try_from(answer: Answer) -> Result<Self, Answer> {
+                if let Answer::$variant(inner) = answer { Ok(inner) } else { Err(answer) }
+            }
+        }
+    )*};
+}
+
+answers!(
+    Join(JoinOutcome),
+    Synced(Synced),
+    Done(()),
+    Each(Vec<Outcome>),
+    Described(Description),
+    Offsets(Vec<Fetched>)
+);

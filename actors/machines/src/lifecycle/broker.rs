@@ -69,21 +69,24 @@ pub struct HeartbeatAnswer {
 pub struct Wakeup(u64);
 
 impl Lifecycle {
-    /// A process that already has a broker epoch keeps it, and does not register again.
-    pub fn start(timing: Timing, broker_epoch: Option<BrokerEpoch>, metadata_offset: Offset) -> (Self, Step) {
-        let mut lifecycle = Self {
+    pub fn new(timing: Timing, broker_epoch: Option<BrokerEpoch>) -> Self {
+        Self {
             timing,
             broker_epoch,
-            metadata_offset,
+            metadata_offset: Offset::NONE,
             fenced: true,
             stopping: false,
             reported: None,
             awaited: None,
             wakeups: 0,
             failures: 0,
-        };
-        let step = lifecycle.call();
-        (lifecycle, step)
+        }
+    }
+
+    /// A process that already has a broker epoch keeps it, and does not register again.
+    pub fn start(&mut self, metadata_offset: Offset) -> Step {
+        self.metadata_offset = metadata_offset;
+        self.call()
     }
 
     pub fn registered(&mut self, broker_epoch: BrokerEpoch) -> Step {
@@ -169,6 +172,12 @@ mod tests {
     const FENCED: HeartbeatAnswer = HeartbeatAnswer { is_fenced: true, should_shut_down: false };
     const UNFENCED: HeartbeatAnswer = HeartbeatAnswer { is_fenced: false, should_shut_down: false };
 
+    fn start(broker_epoch: Option<BrokerEpoch>, metadata_offset: Offset) -> (Lifecycle, Step) {
+        let mut lifecycle = Lifecycle::new(TIMING, broker_epoch);
+        let step = lifecycle.start(metadata_offset);
+        (lifecycle, step)
+    }
+
     fn beat(offset: i64, want_shut_down: bool) -> Step {
         let heartbeat = Heartbeat { broker_epoch: EPOCH, metadata_offset: Offset(offset), want_shut_down };
         Step::Call(Call::Heartbeat(heartbeat))
@@ -181,7 +190,7 @@ mod tests {
 
     /// A registered broker whose first heartbeat, at offset 6, is outstanding.
     fn just_registered() -> Lifecycle {
-        let (mut lifecycle, step) = Lifecycle::start(TIMING, None, Offset(6));
+        let (mut lifecycle, step) = start(None, Offset(6));
         assert_eq!(step, Step::Call(Call::Register));
         assert_eq!(lifecycle.registered(EPOCH), beat(6, false));
         lifecycle
@@ -213,12 +222,12 @@ mod tests {
 
     #[test]
     fn a_restarted_actor_keeps_the_broker_epoch_of_its_process() {
-        assert_eq!(Lifecycle::start(TIMING, Some(EPOCH), Offset(9)).1, beat(9, false));
+        assert_eq!(start(Some(EPOCH), Offset(9)).1, beat(9, false));
     }
 
     #[test]
     fn retries_back_off_as_far_as_the_heartbeat_interval() {
-        let (mut lifecycle, _) = Lifecycle::start(TIMING, None, Offset::NONE);
+        let (mut lifecycle, _) = start(None, Offset::NONE);
         let mut delays = Vec::new();
         for _ in 0..40 {
             let (delay, wakeup) = slept(lifecycle.call_failed(Duration::ZERO));
@@ -231,7 +240,7 @@ mod tests {
 
     #[test]
     fn only_a_broker_that_never_registered_gives_up() {
-        let (mut unregistered, _) = Lifecycle::start(TIMING, None, Offset::NONE);
+        let (mut unregistered, _) = start(None, Offset::NONE);
         assert_eq!(unregistered.call_failed(TIMING.registration_timeout), Step::GiveUp);
         assert_eq!(slept(just_registered().call_failed(TIMING.registration_timeout)).0, FIRST_RETRY_DELAY);
     }
@@ -249,7 +258,7 @@ mod tests {
 
     #[test]
     fn a_broker_that_never_registered_stops_without_asking() {
-        let (mut lifecycle, _) = Lifecycle::start(TIMING, None, Offset::NONE);
+        let (mut lifecycle, _) = start(None, Offset::NONE);
         assert_eq!(lifecycle.shut_down(), Step::Stopped);
     }
 }

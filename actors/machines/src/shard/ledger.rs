@@ -126,6 +126,11 @@ impl Account {
         self.latest.keys().chain(self.pending.values().flat_map(BTreeMap::keys))
     }
 
+    /// Each key's latest record that no open transaction holds back.
+    pub fn records(&self) -> impl Iterator<Item = (&Bytes, &Bytes)> {
+        self.latest.iter().map(|(key, (_, value))| (key, value))
+    }
+
     pub fn has_open_transaction(&self) -> bool {
         !self.pending.is_empty()
     }

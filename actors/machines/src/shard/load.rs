@@ -30,11 +30,6 @@ impl Load {
         Self { ledger: Ledger::default(), next_offset: Offset::ZERO, identify, max_decompressed_bytes }
     }
 
-    /// Where to read next.
-    pub fn next_offset(&self) -> Offset {
-        self.next_offset
-    }
-
     /// Takes the next whole batches of the log.
     pub fn absorb(&mut self, bytes: Bytes) -> Result<(), LoadError> {
         for batch in batches(bytes) {

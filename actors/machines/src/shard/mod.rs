@@ -6,6 +6,7 @@
 
 mod ledger;
 mod load;
+mod placement;
 #[cfg(test)]
 mod tests;
 
@@ -16,6 +17,7 @@ use klamm_protocol::{FullName, KafkaError, Offset};
 
 pub use self::ledger::{Account, Change, Entry, Ledger};
 pub use self::load::{Identify, Load, LoadError};
+pub use self::placement::partition_for;
 
 pub struct Shard {
     ledger: Ledger,

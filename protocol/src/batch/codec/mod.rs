@@ -45,7 +45,7 @@ impl Codec {
         (0..=Self::Zstd as u8).filter_map(Self::from_id).find(|codec| codec.name().eq_ignore_ascii_case(name))
     }
 
-    pub(super) fn from_id(id: u8) -> Option<Self> {
+    pub fn from_id(id: u8) -> Option<Self> {
         [Self::None, Self::Gzip, Self::Snappy, Self::Lz4, Self::Zstd].get(usize::from(id)).copied()
     }
 

@@ -18,6 +18,7 @@ super::adopt! {
     AllocateProducerIdsResponse (flexible 0..) { i32, i16, i64, i32 }
     EnvelopeRequest (flexible 0..) { bytes, bytes null(0..), bytes }
     EnvelopeResponse (flexible 0..) { bytes null(0..), i16 }
+    DefaultPrincipalData (flexible 0..) { str, str, bool }
     DescribeQuorumRequest (flexible 0..) { [{ str, [{ i32 }] }] }
     DescribeQuorumResponse (flexible 0..) {
         i16, str in(2..) null(2..),

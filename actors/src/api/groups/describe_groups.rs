@@ -1,0 +1,73 @@
+//! DescribeGroups: each group's state and members.
+
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
+
+use klamm_config::quoted;
+use klamm_machines::group::{Description, Request};
+use klamm_protocol::KafkaError;
+use klamm_protocol::messages::describe_groups_response::{DescribedGroup, DescribedGroupMember};
+use klamm_protocol::messages::{DescribeGroupsRequest, DescribeGroupsResponse};
+use klamm_protocol::wire::StrBytes;
+
+use super::translate::{ask_each, wire};
+use crate::api::{Api, Call};
+
+pub struct DescribeGroups;
+
+impl Api for DescribeGroups {
+    type Request = DescribeGroupsRequest;
+    const VERSIONS: RangeInclusive<i16> = 0..=6;
+
+    async fn handle(call: &Call, mut request: DescribeGroupsRequest) -> DescribeGroupsResponse {
+        // A small request that repeats a large group must not cost a large response.
+        let mut seen = HashSet::new();
+        request.groups.retain(|id| seen.insert(call.full_name(id)));
+        let questions = request.groups.iter().map(|id| (call.full_name(id), Request::Describe));
+        let answers = ask_each(call, questions.collect()).await;
+        let groups = request.groups.into_iter().zip(answers).map(|(id, answer)| {
+            let mut group = match answer {
+                Ok(description) => described(description),
+                Err(KafkaError::GroupIdNotFound) => missing(&id, call.version),
+                Err(error) => DescribedGroup::default().with_error_code(error.code()),
+            };
+            if request.include_authorized_operations && group.error_code == 0 {
+                group.authorized_operations = ALL_GROUP_OPERATIONS;
+            }
+            group.with_group_id(id)
+        });
+        DescribeGroupsResponse::default().with_groups(groups.collect())
+    }
+}
+
+const FIRST_VERSION_WITH_GROUP_ID_NOT_FOUND: i16 = 6;
+
+/// With no authorizer, a client may do all that can be done to a group. Each bit is an ACL operation:
+/// read, delete, describe, describe settings and alter settings.
+const ALL_GROUP_OPERATIONS: i32 = 0b1101_0100_1000;
+
+fn described(description: Description) -> DescribedGroup {
+    let members = description.members.into_iter().map(|member| {
+        DescribedGroupMember::default()
+            .with_member_id(wire(&member.member_id))
+            .with_group_instance_id(member.instance_id.as_deref().map(wire))
+            .with_client_id(wire(&member.client_id))
+            .with_client_host(wire(&member.client_host))
+            .with_member_metadata(member.metadata)
+            .with_member_assignment(member.assignment)
+    });
+    DescribedGroup::default()
+        .with_group_state(StrBytes::from_static_str(description.listing.state.name()))
+        .with_protocol_type(wire(&description.listing.protocol_type))
+        .with_protocol_data(wire(&description.protocol))
+        .with_members(members.collect())
+}
+
+fn missing(id: &str, version: i16) -> DescribedGroup {
+    let dead = DescribedGroup::default().with_group_state(StrBytes::from_static_str("Dead"));
+    if version < FIRST_VERSION_WITH_GROUP_ID_NOT_FOUND {
+        return dead;
+    }
+    dead.with_error_code(KafkaError::GroupIdNotFound.code())
+        .with_error_message(Some(format!("Group {} not found.", quoted(id)).into()))
+}

@@ -1,0 +1,47 @@
+//! ListGroups: the groups that this broker coordinates.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+
+use klamm_protocol::messages::list_groups_response::ListedGroup;
+use klamm_protocol::messages::{GroupId, ListGroupsRequest, ListGroupsResponse};
+use klamm_protocol::wire::StrBytes;
+
+use super::translate::wire;
+use crate::api::{Api, Call};
+use crate::coordinator::list;
+
+pub struct ListGroups;
+
+impl Api for ListGroups {
+    type Request = ListGroupsRequest;
+    const VERSIONS: RangeInclusive<i16> = 0..=5;
+
+    async fn handle(call: &Call, request: ListGroupsRequest) -> ListGroupsResponse {
+        let groups = match list(&call.node).await {
+            Ok(groups) => groups,
+            Err(error) => return ListGroupsResponse::default().with_error_code(error.code()),
+        };
+        // Each state is looked for once, however long the filter and the list are.
+        let mut verdicts = HashMap::new();
+        let wants_classic = passes(&request.types_filter, CLASSIC);
+        let wanted = groups.into_iter().filter(|(_, listing)| {
+            let state = listing.state.name();
+            wants_classic && *verdicts.entry(state).or_insert_with(|| passes(&request.states_filter, state))
+        });
+        let listed = wanted.map(|(id, listing)| {
+            ListedGroup::default()
+                .with_group_id(GroupId(call.spoken_name(&id)))
+                .with_protocol_type(wire(&listing.protocol_type))
+                .with_group_state(StrBytes::from_static_str(listing.state.name()))
+                .with_group_type(StrBytes::from_static_str(CLASSIC))
+        });
+        ListGroupsResponse::default().with_groups(listed.collect())
+    }
+}
+
+const CLASSIC: &str = "classic";
+
+fn passes(filter: &[StrBytes], name: &str) -> bool {
+    filter.is_empty() || filter.iter().any(|wanted| wanted.trim().eq_ignore_ascii_case(name))
+}

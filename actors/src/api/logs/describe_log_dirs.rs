@@ -1,0 +1,70 @@
+//! DescribeLogDirs: the space of each log directory, and the size of each replica in it.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use klamm_protocol::KafkaError;
+use klamm_protocol::messages::describe_log_dirs_response::{
+    DescribeLogDirsPartition, DescribeLogDirsResult, DescribeLogDirsTopic,
+};
+use klamm_protocol::messages::{DescribeLogDirsRequest, DescribeLogDirsResponse};
+use klamm_protocol::wire::StrBytes;
+
+use crate::api::{Api, Call};
+use crate::disk::Disk;
+use crate::replica::ReplicaHandle;
+
+pub struct DescribeLogDirs;
+
+impl Api for DescribeLogDirs {
+    type Request = DescribeLogDirsRequest;
+    const VERSIONS: RangeInclusive<i16> = 1..=5;
+
+    async fn handle(call: &Call, request: DescribeLogDirsRequest) -> DescribeLogDirsResponse {
+        call.node.settled().await;
+        let mut replicas = call.node.replicas.all();
+        if let Some(topics) = &request.topics {
+            let wanted =
+                topics.iter().flat_map(|it| it.partitions.iter().map(|&index| (it.topic.as_str(), index)));
+            let wanted: HashSet<_> = wanted.collect();
+            replicas.retain(|replica| wanted.contains(&(replica.name.topic.as_str(), replica.name.index)));
+        }
+        replicas.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        let mut results = Vec::new();
+        for disk in call.node.disks.data() {
+            results.push(describe(call, disk, &replicas).await);
+        }
+        DescribeLogDirsResponse::default().with_results(results)
+    }
+}
+
+async fn describe(call: &Call, disk: &Arc<Disk>, replicas: &[Arc<ReplicaHandle>]) -> DescribeLogDirsResult {
+    let dir = disk.dir.clone();
+    let result = DescribeLogDirsResult::default()
+        .with_log_dir(StrBytes::from_string(dir.path().to_string_lossy().into()));
+    let space = if disk.is_offline() {
+        None
+    } else {
+        disk.readers.run(move || dir.space().ok()).await.ok().flatten()
+    };
+    let Some((total_bytes, usable_bytes)) = space else {
+        return result.with_error_code(KafkaError::KafkaStorageError.code());
+    };
+    let mut topics = BTreeMap::<_, Vec<_>>::new();
+    for replica in replicas.iter().filter(|replica| Arc::ptr_eq(&replica.disk, disk)) {
+        let partition = DescribeLogDirsPartition::default().with_partition_index(replica.name.index);
+        topics
+            .entry(&replica.name.topic)
+            .or_default()
+            .push(partition.with_partition_size(replica.cell.size_bytes() as i64));
+    }
+    let topics = topics.into_iter().map(|(name, partitions)| {
+        DescribeLogDirsTopic::default().with_name(call.spoken_name(name).into()).with_partitions(partitions)
+    });
+    result
+        .with_topics(topics.collect())
+        .with_total_bytes(i64::try_from(total_bytes).unwrap_or(i64::MAX))
+        .with_usable_bytes(i64::try_from(usable_bytes).unwrap_or(i64::MAX))
+        .with_is_cordoned(disk.is_cordoned(&call.node.settings()))
+}

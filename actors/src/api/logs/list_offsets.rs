@@ -1,0 +1,107 @@
+//! ListOffsets: the offset of a time, or of one end of a log.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+
+use klamm_protocol::messages::list_offsets_request::ListOffsetsPartition;
+use klamm_protocol::messages::list_offsets_response::{
+    ListOffsetsPartitionResponse, ListOffsetsTopicResponse,
+};
+use klamm_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
+use klamm_protocol::{KafkaError, LeaderEpoch};
+use klamm_storage::{TimeQuery, TimedOffset};
+
+use super::leader_of;
+use crate::api::{Api, Call};
+
+const LATEST: i64 = -1;
+const EARLIEST: i64 = -2;
+const MAX_TIMESTAMP: i64 = -3;
+const EARLIEST_LOCAL: i64 = -4;
+const LATEST_TIERED: i64 = -5;
+const EARLIEST_PENDING_UPLOAD: i64 = -6;
+
+const NO_TIMESTAMP: i64 = -1;
+
+pub struct ListOffsets;
+
+impl Api for ListOffsets {
+    type Request = ListOffsetsRequest;
+    const VERSIONS: RangeInclusive<i16> = 1..=11;
+
+    async fn handle(call: &Call, request: ListOffsetsRequest) -> ListOffsetsResponse {
+        call.node.settled().await;
+        let mut times_named = HashMap::<_, usize>::new();
+        for topic in &request.topics {
+            topic
+                .partitions
+                .iter()
+                .for_each(|it| *times_named.entry((&topic.name, it.partition_index)).or_default() += 1);
+        }
+        let mut topics = Vec::new();
+        for topic in &request.topics {
+            let mut partitions = Vec::new();
+            for wanted in &topic.partitions {
+                let found = match times_named[&(&topic.name, wanted.partition_index)] {
+                    1 => find(call, &topic.name, wanted).await,
+                    _ => Err(KafkaError::InvalidRequest),
+                };
+                let answer =
+                    ListOffsetsPartitionResponse::default().with_partition_index(wanted.partition_index);
+                partitions.push(match found {
+                    Ok(Some(TimedOffset { offset, timestamp_ms, epoch })) => {
+                        answer.with_offset(offset.0).with_timestamp(timestamp_ms).with_leader_epoch(
+                            epoch.filter(|_| call.version >= 4).unwrap_or(LeaderEpoch::NONE).0,
+                        )
+                    }
+                    Ok(None) => answer,
+                    Err(error) => answer.with_error_code(error.code()),
+                });
+            }
+            topics.push(
+                ListOffsetsTopicResponse::default().with_name(topic.name.clone()).with_partitions(partitions),
+            );
+        }
+        ListOffsetsResponse::default().with_topics(topics)
+    }
+}
+
+/// No transaction is ever open, so both isolation levels see up to the high watermark.
+async fn find(
+    call: &Call,
+    topic: &str,
+    wanted: &ListOffsetsPartition,
+) -> Result<Option<TimedOffset>, KafkaError> {
+    let first_version = match wanted.timestamp {
+        EARLIEST.. => 1,
+        MAX_TIMESTAMP => 7,
+        EARLIEST_LOCAL => 8,
+        LATEST_TIERED => 9,
+        EARLIEST_PENDING_UPLOAD => 11,
+        _ => i16::MAX,
+    };
+    if call.version < first_version {
+        return Err(KafkaError::UnsupportedVersion);
+    }
+    let replica = leader_of(call, topic, wanted.partition_index, LeaderEpoch(wanted.current_leader_epoch))?;
+    let query = match wanted.timestamp {
+        LATEST => {
+            let epoch = Some(replica.peek_terms().partition.leader_epoch);
+            return replica
+                .inspect(move |_, offset| Some(TimedOffset { offset, timestamp_ms: NO_TIMESTAMP, epoch }))
+                .await;
+        }
+        EARLIEST | EARLIEST_LOCAL => {
+            let start =
+                replica.inspect(|log, _| (log.start_offset(), log.epoch_for_offset(log.start_offset())));
+            return start
+                .await
+                .map(|(offset, epoch)| Some(TimedOffset { offset, timestamp_ms: NO_TIMESTAMP, epoch }));
+        }
+        LATEST_TIERED | EARLIEST_PENDING_UPLOAD => return Ok(None),
+        MAX_TIMESTAMP => TimeQuery::Max,
+        time_ms => TimeQuery::AtOrAfter(time_ms),
+    };
+    let search = replica.inspect(move |log, high_watermark| log.find_time(query, high_watermark)).await?;
+    replica.on_disk(|| search.run()).await
+}

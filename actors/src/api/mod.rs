@@ -1,0 +1,38 @@
+//! One handler for each API. [`table`] says which listener serves which.
+
+mod acls;
+mod api_versions;
+mod call;
+mod controller;
+mod fetch;
+mod forward;
+mod groups;
+mod logs;
+mod outcome;
+mod producers;
+mod quorum;
+mod settings;
+mod table;
+pub(crate) mod topics;
+
+use std::ops::RangeInclusive;
+
+use klamm_protocol::wire::Request;
+
+pub use call::Call;
+pub use fetch::FetchSessions;
+pub use producers::Producing;
+pub use table::Apis;
+
+/// A handler whose response is a plain message. Produce, Fetch and ApiVersions need more, and are apart.
+pub trait Api: 'static {
+    type Request: Request<Response: Send> + Send + 'static;
+
+    /// What is served, and therefore advertised.
+    const VERSIONS: RangeInclusive<i16>;
+
+    fn handle(
+        call: &Call,
+        request: Self::Request,
+    ) -> impl Future<Output = <Self::Request as Request>::Response> + Send;
+}

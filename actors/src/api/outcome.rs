@@ -1,0 +1,114 @@
+//! Finds the error codes in a response, for metrics.
+
+use klamm_protocol::KafkaError;
+use klamm_protocol::messages::*;
+
+pub trait Outcome {
+    fn add_errors(&self, errors: &mut Errors);
+}
+
+/// How often each code occurs. A response has few distinct ones, and usually none.
+#[derive(Default)]
+pub struct Errors(Vec<(i16, u64)>);
+
+impl Errors {
+    /// Each by its name in Kafka, such as `OFFSET_OUT_OF_RANGE`.
+    pub fn of(response: &impl Outcome) -> impl Iterator<Item = (String, u64)> {
+        let mut errors = Self::default();
+        response.add_errors(&mut errors);
+        errors.0.into_iter().map(|(code, times)| (name_of(code), times))
+    }
+
+    pub fn add(&mut self, code: i16) {
+        match self.0.iter_mut().find(|(known, _)| *known == code) {
+            Some((_, times)) => *times += 1,
+            None if code != 0 => self.0.push((code, 1)),
+            None => {}
+        }
+    }
+}
+
+fn name_of(code: i16) -> String {
+    let camel = match KafkaError::try_from_code(code) {
+        Some(KafkaError::Unknown(_)) | None => return code.to_string(),
+        Some(error) => format!("{error:?}"),
+    };
+    let words =
+        camel.chars().flat_map(|letter| letter.is_uppercase().then_some('_').into_iter().chain([letter]));
+    words.skip(1).collect::<String>().to_uppercase()
+}
+
+/// `code` stands for a field `error_code`, and `list[..]` for what each item of a list has.
+macro_rules! outcomes {
+    ($($response:ident [$($shape:tt)*])*) => {$(
+        impl Outcome for $response {
+            fn add_errors(&self, errors: &mut Errors) {
+                let response = self;
+                outcomes!(@walk errors response $($shape)*);
+            }
+        }
+    )*};
+    (@walk $errors:ident $value:ident) => {};
+    (@walk $errors:ident $value:ident code $($rest:tt)*) => {
+        $errors.add($value.error_code);
+        outcomes!(@walk $errors $value $($rest)*);
+    };
+    (@walk $errors:ident $value:ident $list:ident [$($shape:tt)*] $($rest:tt)*) => {
+        for item in &$value.$list {
+            outcomes!(@walk $errors item $($shape)*);
+        }
+        outcomes!(@walk $errors $value $($rest)*);
+    };
+}
+
+outcomes! {
+    AllocateProducerIdsResponse[code]
+    AlterConfigsResponse[responses[code]]
+    ApiVersionsResponse[code]
+    BrokerHeartbeatResponse[code]
+    BrokerRegistrationResponse[code]
+    ControllerRegistrationResponse[code]
+    CreateAclsResponse[results[code]]
+    CreatePartitionsResponse[results[code]]
+    CreateTopicsResponse[topics[code]]
+    DeleteAclsResponse[filter_results[code]]
+    DeleteGroupsResponse[results[code]]
+    DeleteTopicsResponse[responses[code]]
+    DescribeAclsResponse[code]
+    DescribeClusterResponse[code]
+    DescribeConfigsResponse[results[code]]
+    DescribeGroupsResponse[groups[code]]
+    DescribeLogDirsResponse[code results[code]]
+    DescribeProducersResponse[topics[partitions[code]]]
+    DescribeQuorumResponse[code topics[partitions[code]]]
+    DescribeTopicPartitionsResponse[topics[code partitions[code]]]
+    EnvelopeResponse[code]
+    FindCoordinatorResponse[code coordinators[code]]
+    HeartbeatResponse[code]
+    IncrementalAlterConfigsResponse[responses[code]]
+    InitProducerIdResponse[code]
+    JoinGroupResponse[code]
+    LeaveGroupResponse[code members[code]]
+    ListConfigResourcesResponse[code]
+    ListGroupsResponse[code]
+    ListOffsetsResponse[topics[partitions[code]]]
+    MetadataResponse[code topics[code partitions[code]]]
+    OffsetCommitResponse[topics[partitions[code]]]
+    OffsetDeleteResponse[code topics[partitions[code]]]
+    OffsetFetchResponse[code topics[partitions[code]] groups[code topics[partitions[code]]]]
+    OffsetForLeaderEpochResponse[topics[partitions[code]]]
+    ProduceResponse[responses[partition_responses[code]]]
+    SyncGroupResponse[code]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn errors_are_counted_under_kafkas_names() {
+        let member = |code| leave_group_response::MemberResponse::default().with_error_code(code);
+        let response = LeaveGroupResponse::default().with_members(vec![member(25), member(0), member(25)]);
+        assert_eq!(Vec::from_iter(Errors::of(&response)), [("UNKNOWN_MEMBER_ID".to_owned(), 2)]);
+    }
+}

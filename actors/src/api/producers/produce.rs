@@ -1,0 +1,197 @@
+//! Produce. It has two halves, so that a connection's requests overlap and still reach each log in order.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use klamm_machines::image::TopicImage;
+use klamm_protocol::batch::{Rejection, Rules};
+use klamm_protocol::messages::produce_request::PartitionProduceData;
+use klamm_protocol::messages::produce_response::{
+    BatchIndexAndErrorMessage, PartitionProduceResponse, TopicProduceResponse,
+};
+use klamm_protocol::messages::{ProduceRequest, ProduceResponse};
+use klamm_protocol::wire::{self, Request, StrBytes};
+use klamm_protocol::{ApiError, KafkaError, LeaderEpoch, TopicId};
+use klamm_storage::Appended;
+
+use super::validation::Validator;
+use crate::api::Call;
+use crate::connection::{Closed, Output};
+use crate::replica::ReplicaHandle;
+use crate::runtime::Gather;
+
+pub const VERSIONS: RangeInclusive<i16> = 3..=13;
+
+const FIRST_VERSION_WITH_IDS: i16 = 13;
+const NO_ACKS: i16 = 0;
+const ALL_ACKS: i16 = -1;
+
+type Answer = Result<Appended, ApiError>;
+
+/// A request whose batches are with their replicas.
+pub struct Producing {
+    correlation_id: i32,
+    version: i16,
+    acks: i16,
+    /// Complete, but for the partitions in `sent`.
+    response: ProduceResponse,
+    /// Each with its topic's and its own place in the response, in the order of `answers`.
+    sent: Vec<(usize, usize, Arc<ReplicaHandle>)>,
+    waiting: Gather<Answer>,
+    answers: Option<Vec<Option<Answer>>>,
+}
+
+impl Producing {
+    pub async fn begin(call: &Call, mut body: Bytes) -> Result<Self, Closed> {
+        let request: ProduceRequest = wire::decode(&mut body, call.version)?;
+        call.node.settled().await;
+        let (image, mut validator) = (call.node.image(), Validator::new());
+        let partitions = request.topic_data.iter().map(|topic| topic.partition_data.len()).sum();
+        let mut producing = Self {
+            correlation_id: call.correlation_id,
+            version: call.version,
+            acks: request.acks,
+            response: ProduceResponse::default().with_responses(Vec::with_capacity(request.topic_data.len())),
+            sent: Vec::with_capacity(partitions),
+            waiting: Gather::with_capacity(partitions),
+            answers: None,
+        };
+        for data in request.topic_data.into_iter().filter(|data| !data.partition_data.is_empty()) {
+            let topic = if call.version >= FIRST_VERSION_WITH_IDS {
+                image.topic_by_id(TopicId(data.topic_id)).ok_or(KafkaError::UnknownTopicId)
+            } else {
+                image.topic(&data.name).ok_or(KafkaError::UnknownTopicOrPartition)
+            };
+            let mut answers = Vec::with_capacity(data.partition_data.len());
+            for partition in data.partition_data {
+                let mut answer = PartitionProduceResponse::default().with_index(partition.index);
+                match producing.send(call, topic, partition, &mut validator).await {
+                    Ok(replica) => {
+                        producing.sent.push((producing.response.responses.len(), answers.len(), replica))
+                    }
+                    Err(refusal) => refusal.fill_in(&mut answer),
+                }
+                answers.push(answer);
+            }
+            // A copy of the name, so that the request's buffer is free once it is written.
+            let name = StrBytes::from_string(data.name.to_string());
+            let answer = TopicProduceResponse::default().with_name(name.into()).with_topic_id(data.topic_id);
+            producing.response.responses.push(answer.with_partition_responses(answers));
+        }
+        Ok(producing)
+    }
+
+    /// Nothing is lost if the future is dropped.
+    pub async fn finished(&mut self) {
+        if self.answers.is_none() {
+            self.answers = Some((&mut self.waiting).await);
+        }
+    }
+
+    pub fn answer(self, call: &Call, output: &mut Output) -> Result<(), Closed> {
+        let Self { mut response, sent, answers, .. } = self;
+        for ((topic, partition, replica), answer) in sent.into_iter().zip(answers.expect("it has finished")) {
+            let slot = &mut response.responses[topic].partition_responses[partition];
+            match answer.unwrap_or_else(|| Err(replica.absence().into())) {
+                Ok(appended) => {
+                    (slot.base_offset, slot.log_append_time_ms) =
+                        (appended.first_offset.0, appended.log_append_time_ms);
+                    slot.log_start_offset = replica.cell.log_start().0;
+                }
+                Err(error) => Refusal::by(&replica, error).fill_in(slot),
+            }
+        }
+        call.apis.count_errors(ProduceRequest::KEY, &response);
+        if self.acks == NO_ACKS {
+            let mut partitions = response.responses.iter().flat_map(|topic| &topic.partition_responses);
+            let error = partitions.find_map(|partition| KafkaError::try_from_code(partition.error_code));
+            return error.map_or(Ok(()), |error| Err(Closed::Unacknowledged(error)));
+        }
+        output.begin_frame(self.correlation_id, ProduceRequest::KEY, self.version);
+        output.encode(&response, self.version)?;
+        call.apis.route(ProduceRequest::KEY).meters.response_bytes.increment(output.end_frame() as u64);
+        Ok(())
+    }
+
+    async fn send(
+        &self,
+        call: &Call,
+        topic: Result<&Arc<TopicImage>, KafkaError>,
+        data: PartitionProduceData,
+        validator: &mut Validator,
+    ) -> Result<Arc<ReplicaHandle>, Refusal> {
+        let topic = topic?;
+        let replica = call.node.replicas.of_topic(topic, data.index)?;
+        if !(ALL_ACKS..=1).contains(&self.acks) {
+            return Err(KafkaError::InvalidRequiredAcks.into());
+        }
+        if topic.name.is_internal_topic() {
+            let why = format!("Only coordinators write to {}.", topic.name);
+            return Err(ApiError::new(KafkaError::InvalidTopicException, why).into());
+        }
+        let terms = replica.terms();
+        terms.check_leads(LeaderEpoch::NONE)?;
+        if self.acks == ALL_ACKS && !terms.has_enough_replicas {
+            return Err(Refusal::by(&replica, KafkaError::NotEnoughReplicas.into()));
+        }
+        let rules = Rules { produce_version: self.version, ..terms.rules };
+        let batch = validator.validate(data.records.unwrap_or_default(), rules).await;
+        let batch = batch.map_err(|rejection| Refusal::of_batch(&replica, rejection))?;
+        if batch.is_transactional() {
+            return Err(
+                ApiError::new(KafkaError::InvalidTxnState, "Klamm does not support transactions.").into()
+            );
+        }
+        replica.send_append(batch, terms.partition.leader_epoch, self.waiting.reply());
+        Ok(replica)
+    }
+}
+
+/// One partition's error.
+struct Refusal {
+    error: ApiError,
+    record_errors: Vec<(i32, String)>,
+    /// It tells an idempotent producer whether its earlier records have expired.
+    log_start: i64,
+}
+
+impl Refusal {
+    fn by(replica: &ReplicaHandle, error: ApiError) -> Self {
+        let log_start = match error.error {
+            KafkaError::NotLeaderOrFollower
+            | KafkaError::KafkaStorageError
+            | KafkaError::CorruptMessage
+            | KafkaError::MessageTooLarge
+            | KafkaError::RecordListTooLarge => -1,
+            _ => replica.cell.log_start().0,
+        };
+        Self { log_start, ..error.into() }
+    }
+
+    fn of_batch(replica: &ReplicaHandle, Rejection { error, message, record_errors }: Rejection) -> Self {
+        Self { record_errors, ..Self::by(replica, ApiError::new(error, message)) }
+    }
+
+    fn fill_in(self, answer: &mut PartitionProduceResponse) {
+        (answer.error_code, answer.base_offset, answer.log_start_offset) =
+            (self.error.code(), -1, self.log_start);
+        answer.error_message = self.error.message.map(StrBytes::from_string);
+        answer.record_errors.extend(self.record_errors.into_iter().map(|(index, message)| {
+            let error = BatchIndexAndErrorMessage::default().with_batch_index(index);
+            error.with_batch_index_error_message(Some(StrBytes::from_string(message)))
+        }));
+    }
+}
+
+impl From<ApiError> for Refusal {
+    fn from(error: ApiError) -> Self {
+        Self { error, record_errors: Vec::new(), log_start: -1 }
+    }
+}
+
+impl From<KafkaError> for Refusal {
+    fn from(error: KafkaError) -> Self {
+        ApiError::from(error).into()
+    }
+}

@@ -1,0 +1,42 @@
+//! Checks a request's batches: in place when that is quick, and otherwise off the threads that run actors.
+
+use bytes::Bytes;
+use klamm_config::limits::network::{MAX_INLINE_CODEC_BYTES, MAX_INLINE_DECOMPRESSED_BYTES};
+use klamm_protocol::KafkaError;
+use klamm_protocol::batch::{self, Rejection, Rules, ValidBatch};
+
+use crate::runtime::now_ms;
+
+/// For the batches of one request.
+pub struct Validator {
+    now_ms: i64,
+    /// The compressed bytes that may still be checked in place.
+    inline_bytes: usize,
+}
+
+impl Validator {
+    pub fn new() -> Self {
+        Self { now_ms: now_ms(), inline_bytes: MAX_INLINE_CODEC_BYTES }
+    }
+
+    pub async fn validate(&mut self, records: Bytes, rules: Rules) -> Result<ValidBatch, Rejection> {
+        let now_ms = self.now_ms;
+        if !batch::needs_codec(&records, &rules) {
+            return batch::validate(records, &rules, now_ms);
+        }
+        if let Some(left) = self.inline_bytes.checked_sub(records.len()) {
+            self.inline_bytes = left;
+            let max_decompressed_bytes = rules.max_decompressed_bytes.min(MAX_INLINE_DECOMPRESSED_BYTES);
+            match batch::validate(records.clone(), &Rules { max_decompressed_bytes, ..rules }, now_ms) {
+                Err(rejection) if rejection.error == KafkaError::MessageTooLarge => self.inline_bytes = 0,
+                verdict => {
+                    // A small batch can stand for much work, so others get their turn between two.
+                    tokio::task::coop::consume_budget().await;
+                    return verdict;
+                }
+            }
+        }
+        let verdict = tokio::task::spawn_blocking(move || batch::validate(records, &rules, now_ms)).await;
+        verdict.unwrap_or_else(|failure| panic!("checking a batch failed: {failure}"))
+    }
+}

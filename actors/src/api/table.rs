@@ -1,0 +1,152 @@
+//! Which listener serves which API. ApiVersions is derived from this, so nothing else can be advertised.
+
+use std::ops::RangeInclusive;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use klamm_protocol::messages::{
+    AllocateProducerIdsRequest, AlterConfigsRequest, ApiVersionsRequest, BrokerHeartbeatRequest,
+    BrokerRegistrationRequest, ControllerRegistrationRequest, CreatePartitionsRequest, CreateTopicsRequest,
+    DeleteTopicsRequest, FetchRequest, IncrementalAlterConfigsRequest, ProduceRequest,
+};
+use klamm_protocol::wire::{self, Request};
+
+use super::controller::{Decided, Envelope};
+use super::outcome::{Errors, Outcome};
+use super::{Api, Call, acls, api_versions, fetch, groups, logs, producers, quorum, settings, topics};
+use crate::connection::{Closed, Output};
+use crate::telemetry::{ApiMeters, Meters};
+
+/// By key.
+pub struct Apis {
+    routes: Vec<Option<Route>>,
+    meters: Arc<Meters>,
+}
+
+pub(super) struct Route {
+    pub versions: RangeInclusive<i16>,
+    pub run: Run,
+    pub meters: ApiMeters,
+}
+
+type Run = for<'a> fn(&'a Call, Bytes, &'a mut Output) -> Running<'a>;
+type Running<'a> = Pin<Box<dyn Future<Output = Result<(), Closed>> + Send + 'a>>;
+
+impl Apis {
+    pub fn of_broker(meters: &Arc<Meters>) -> Self {
+        Self::of_any_listener(meters)
+            .add(ProduceRequest::KEY, producers::PRODUCE_VERSIONS, |_, _, _| {
+                unreachable!("the connection runs it")
+            })
+            .add(FetchRequest::KEY, fetch::VERSIONS, |call, body, output| {
+                Box::pin(fetch::answer(call, body, output))
+            })
+            .with::<logs::ListOffsets>()
+            .with::<logs::OffsetForLeaderEpoch>()
+            .with::<logs::DescribeLogDirs>()
+            .with::<producers::InitProducerId>()
+            .with::<producers::DescribeProducers>()
+            .with::<topics::Metadata>()
+            .with::<topics::DescribeBrokers>()
+            .with::<topics::DescribeTopicPartitions>()
+            .with::<topics::CreateTopics>()
+            .with::<topics::CreatePartitions>()
+            .with::<topics::DeleteTopics>()
+            .with::<settings::DescribeConfigs>()
+            .with::<settings::ListConfigResources>()
+            .with::<settings::AlterConfigs>()
+            .with::<settings::IncrementalAlterConfigs>()
+            .with::<groups::FindCoordinator>()
+            .with::<groups::JoinGroup>()
+            .with::<groups::SyncGroup>()
+            .with::<groups::Heartbeat>()
+            .with::<groups::LeaveGroup>()
+            .with::<groups::OffsetCommit>()
+            .with::<groups::OffsetFetch>()
+            .with::<groups::OffsetDelete>()
+            .with::<groups::ListGroups>()
+            .with::<groups::DescribeGroups>()
+            .with::<groups::DeleteGroups>()
+            .with::<acls::CreateAcls>()
+            .with::<acls::DescribeAcls>()
+            .with::<acls::DeleteAcls>()
+    }
+
+    pub fn of_controller(meters: &Arc<Meters>) -> Self {
+        Self::of_any_listener(meters)
+            .with::<Envelope>()
+            .with::<topics::DescribeControllers>()
+            .with::<Decided<BrokerRegistrationRequest>>()
+            .with::<Decided<ControllerRegistrationRequest>>()
+            .with::<Decided<BrokerHeartbeatRequest>>()
+            .with::<Decided<AllocateProducerIdsRequest>>()
+            .with::<Decided<CreateTopicsRequest>>()
+            .with::<Decided<CreatePartitionsRequest>>()
+            .with::<Decided<DeleteTopicsRequest>>()
+            .with::<Decided<AlterConfigsRequest>>()
+            .with::<Decided<IncrementalAlterConfigsRequest>>()
+    }
+
+    fn of_any_listener(meters: &Arc<Meters>) -> Self {
+        let run: Run =
+            |call, body, output| Box::pin(std::future::ready(api_versions::answer(call, body, output)));
+        Self { routes: Vec::new(), meters: meters.clone() }
+            .add(ApiVersionsRequest::KEY, api_versions::VERSIONS, run)
+            .with::<quorum::DescribeQuorum>()
+    }
+
+    /// Counts a request, unless it cannot be served.
+    pub(super) fn admit(&self, key: i16, version: i16, frame_bytes: usize) -> Result<(), Closed> {
+        // ApiVersions has an answer for versions from the future.
+        let is_served = |route: &&Route| route.versions.contains(&version) || key == ApiVersionsRequest::KEY;
+        let Some(route) = self.find(key).filter(is_served) else {
+            return Err(Closed::Unsupported {
+                api: wire::api_name(key).unwrap_or("an unknown API"),
+                key,
+                version,
+            });
+        };
+        route.meters.requests.increment(1);
+        route.meters.request_bytes.increment(frame_bytes as u64);
+        Ok(())
+    }
+
+    pub(super) fn route(&self, key: i16) -> &Route {
+        self.find(key).expect("the request was admitted")
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = (i16, &Route)> {
+        (0..).zip(&self.routes).filter_map(|(key, route)| Some((key, route.as_ref()?)))
+    }
+
+    pub(super) fn count_errors(&self, key: i16, response: &impl Outcome) {
+        for (error, times) in Errors::of(response) {
+            self.meters.count_error(name_of(key), error, times);
+        }
+    }
+
+    fn find(&self, key: i16) -> Option<&Route> {
+        self.routes.get(usize::try_from(key).ok()?)?.as_ref()
+    }
+
+    fn with<A: Api<Request: Request<Response: Outcome>>>(self) -> Self {
+        self.add(A::Request::KEY, A::VERSIONS, |call, mut body, output| {
+            Box::pin(async move {
+                let response = A::handle(call, wire::decode(&mut body, call.version)?).await;
+                call.apis.count_errors(call.key, &response);
+                Ok(output.encode(&response, call.version)?)
+            })
+        })
+    }
+
+    fn add(mut self, key: i16, versions: RangeInclusive<i16>, run: Run) -> Self {
+        self.routes.resize_with(self.routes.len().max(key as usize + 1), || None);
+        self.routes[key as usize] = Some(Route { versions, run, meters: self.meters.of_api(name_of(key)) });
+        self
+    }
+}
+
+fn name_of(key: i16) -> &'static str {
+    wire::api_name(key).expect("Kafka has every API that is served")
+}

@@ -1,0 +1,27 @@
+//! DeleteTopics, which a broker forwards to the controller.
+
+use std::ops::RangeInclusive;
+
+use klamm_machines::controller::Operation;
+use klamm_protocol::messages::{DeleteTopicsRequest, DeleteTopicsResponse};
+
+use crate::api::forward::{await_image, forward_within};
+use crate::api::{Api, Call};
+
+pub struct DeleteTopics;
+
+impl Api for DeleteTopics {
+    type Request = DeleteTopicsRequest;
+    const VERSIONS: RangeInclusive<i16> = 1..=6;
+
+    async fn handle(call: &Call, request: DeleteTopicsRequest) -> DeleteTopicsResponse {
+        let forwarded = forward_within(call, &request, request.timeout_ms).await;
+        let response = forwarded.unwrap_or_else(|error| request.refusal(&error));
+        let deleted =
+            || response.responses.iter().filter(|topic| topic.error_code == 0).flat_map(|topic| &topic.name);
+        if deleted().next().is_some() {
+            await_image(&call.node, |image| deleted().all(|name| image.topic(name).is_none())).await;
+        }
+        response
+    }
+}

@@ -1,0 +1,204 @@
+//! One connection.
+//!
+//! Owns: the socket, and the order of its answers. Produce requests overlap; every other runs alone.
+//! Bounded by: the node's budgets, and `MAX_IN_FLIGHT_BYTES` and `MAX_IN_FLIGHT_REQUESTS`.
+//! A restart loses: nothing, because there is none. The client connects again.
+
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use futures_util::FutureExt;
+use klamm_config::limits::actors::TIMED_MESSAGE_INTERVAL;
+use klamm_config::limits::network::{MAX_IN_FLIGHT_BYTES, MAX_IN_FLIGHT_REQUESTS};
+use klamm_protocol::messages::ProduceRequest;
+use klamm_protocol::wire::Request;
+use parking_lot::Mutex;
+use tokio::net::TcpStream;
+use tokio::net::tcp::ReadHalf;
+
+use super::admission::Admitted;
+use super::frames::{Frame, Frames};
+use super::sockets::Endpoint;
+use super::{Closed, Output};
+use crate::Node;
+use crate::api::{Call, Producing};
+use crate::runtime::{Actor, Child, Context, Fault, Handle};
+
+pub(super) struct Accepted {
+    pub socket: TcpStream,
+    pub client: SocketAddr,
+    pub admitted: Admitted,
+}
+
+pub(super) fn connection_child(
+    name: &str,
+    node: &Arc<Node>,
+    endpoint: &Arc<Endpoint>,
+    accepted: Accepted,
+) -> Child {
+    let (node, endpoint, accepted) = (node.clone(), endpoint.clone(), Mutex::new(Some(accepted)));
+    Child::new(name, &Handle::new(0), move || ConnectionActor {
+        node: node.clone(),
+        endpoint: endpoint.clone(),
+        accepted: accepted.lock().take(),
+    })
+}
+
+struct ConnectionActor {
+    node: Arc<Node>,
+    endpoint: Arc<Endpoint>,
+    accepted: Option<Accepted>,
+}
+
+struct Conversation<'a> {
+    endpoint: &'a Endpoint,
+    socket: ReadHalf<'a>,
+    frames: Frames,
+    output: Output,
+    call: Call,
+    /// Each with the size of its frame.
+    in_flight: VecDeque<(Producing, usize)>,
+    in_flight_bytes: usize,
+}
+
+impl Actor for ConnectionActor {
+    type Message = Infallible;
+    const KIND: &'static str = "connection";
+
+    /// Its mailbox is the socket.
+    async fn start(&mut self, ctx: &mut Context<Self>) -> Result<(), Fault> {
+        let Accepted { mut socket, client, admitted: _admitted } =
+            self.accepted.take().expect("it starts once");
+        let (endpoint, listener) = (&*self.endpoint, &*self.endpoint.name);
+        tracing::debug!(%client, listener, "accepted a connection");
+        ctx.announce_running();
+        let mut conversation = Conversation {
+            endpoint,
+            socket: socket.split().0,
+            frames: Frames::new(endpoint.is_controller, endpoint.timeouts),
+            output: Output::default(),
+            call: Call::new(self.node.clone(), endpoint.name.clone(), endpoint.apis.clone(), client.ip()),
+            in_flight: VecDeque::new(),
+            in_flight_bytes: 0,
+        };
+        let Err(cause) = conversation.serve(ctx).await;
+        if cause.is_ordinary() {
+            tracing::debug!(%client, listener, %cause, "a connection has closed");
+        } else {
+            let client_id = conversation.call.client_id.as_deref().map(klamm_config::quoted);
+            tracing::info!(%client, listener, client_id = client_id.map(tracing::field::display), %cause, "closing a connection");
+        }
+        self.node.meters.count_closed_connection(cause.cause());
+        ctx.finish();
+        Ok(())
+    }
+
+    fn handle(&mut self, message: Infallible, _: &mut Context<Self>) -> Result<(), Fault> {
+        match message {}
+    }
+}
+
+impl Conversation<'_> {
+    async fn serve(&mut self, ctx: &mut Context<ConnectionActor>) -> Result<Infallible, Closed> {
+        let mut requests = 0_u64;
+        loop {
+            let frame = match self.next_frame().await {
+                Ok(frame) => frame,
+                // What came before a bad frame, or before the end, is still answered.
+                Err(cause) => return self.answer_all().await.and(Err(cause)),
+            };
+            let arrived = requests.is_multiple_of(TIMED_MESSAGE_INTERVAL).then(Instant::now);
+            requests += 1;
+            let overlaps = frame.bytes.starts_with(&ProduceRequest::KEY.to_be_bytes());
+            if !overlaps {
+                self.answer_all().await?;
+            }
+            let began = arrived.map(|_| Instant::now());
+            if overlaps {
+                if let Err(cause) = self.begin_produce(frame).await {
+                    return self.answer_all().await.and(Err(cause));
+                }
+            } else {
+                self.run_alone(frame).await?;
+            }
+            if let (Some(arrived), Some(began)) = (arrived, began) {
+                let handled = if self.call.is_parked() { Duration::ZERO } else { began.elapsed() };
+                ctx.record_timing(began - arrived, handled);
+            }
+        }
+    }
+
+    /// Meanwhile it answers the writes that finish.
+    async fn next_frame(&mut self) -> Result<Frame, Closed> {
+        loop {
+            let has_room =
+                self.in_flight.len() < MAX_IN_FLIGHT_REQUESTS && self.in_flight_bytes < MAX_IN_FLIGHT_BYTES;
+            let next = self.frames.next(&mut self.socket, &self.call.node.listeners.budgets);
+            let Some((oldest, _)) = self.in_flight.front_mut() else { return next.await };
+            tokio::select! {
+                biased;
+                () = oldest.finished() => {}
+                frame = next, if has_room => return frame,
+            }
+            self.answer_finished().await?;
+        }
+    }
+
+    async fn begin_produce(&mut self, frame: Frame) -> Result<(), Closed> {
+        let frame_bytes = frame.bytes.len();
+        // The permit is freed with the last slice of the buffer, when the disk has written it.
+        let body = self.call.begin(Bytes::from_owner(frame), None)?;
+        self.in_flight.push_back((Producing::begin(&self.call, body).await?, frame_bytes));
+        self.in_flight_bytes += frame_bytes;
+        Ok(())
+    }
+
+    async fn run_alone(&mut self, Frame { bytes, permit }: Frame) -> Result<(), Closed> {
+        let body = self.call.begin(bytes.into(), Some(permit))?;
+        let abandoned = async {
+            self.frames.hang_up(&mut self.socket).await;
+            // One that is not waiting may be in the middle of a change, and is short anyway.
+            if !self.call.is_parked() {
+                std::future::pending().await
+            }
+        };
+        tokio::select! {
+            biased;
+            answered = self.call.answer(body, &mut self.output) => answered?,
+            () = abandoned => return Err(Closed::HungUp),
+        }
+        self.call.release();
+        self.flush().await
+    }
+
+    /// All that are ready leave in one system call.
+    async fn answer_finished(&mut self) -> Result<(), Closed> {
+        let is_finished = |(producing, _): &mut (Producing, _)| producing.finished().now_or_never().is_some();
+        while let Some((producing, frame_bytes)) = self.in_flight.pop_front_if(is_finished) {
+            self.in_flight_bytes -= frame_bytes;
+            if let Err(cause) = producing.answer(&self.call, &mut self.output) {
+                self.in_flight.clear();
+                return self.flush().await.and(Err(cause));
+            }
+        }
+        self.flush().await
+    }
+
+    async fn answer_all(&mut self) -> Result<(), Closed> {
+        while let Some((oldest, _)) = self.in_flight.front_mut() {
+            oldest.finished().await;
+            self.answer_finished().await?;
+        }
+        Ok(())
+    }
+
+    async fn flush(&mut self) -> Result<(), Closed> {
+        let flushed = self.output.flush(self.socket.as_ref(), self.endpoint.timeouts.idle).await;
+        // Nothing may follow half a response.
+        flushed.inspect_err(|_| self.in_flight.clear())
+    }
+}

@@ -1,0 +1,128 @@
+//! The memory that requests may hold. Each kind has a budget of its own, so that none can starve another.
+
+use std::sync::Arc;
+
+use klamm_config::limits::network::{
+    CONTROL_BUDGET_BYTES, LARGE_BUDGET_DIVISOR, LARGE_FRAME_BYTES, MAX_CONTROL_FRAME_BYTES,
+    MAX_PRODUCE_BUDGET_BYTES, MIN_PRODUCE_BUDGET_BYTES, PARKED_BUDGET_BYTES, PARKED_OVERHEAD_BYTES,
+    PEER_BUDGET_BYTES, PRODUCE_BUDGET_DIVISOR,
+};
+use klamm_config::{Settings, broker};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::Closed;
+
+/// Gives its bytes back when it is dropped.
+pub type Permit = OwnedSemaphorePermit;
+
+pub struct Budgets {
+    max_frame_bytes: usize,
+    produce: Budget,
+    control: Budget,
+    peers: Budget,
+    large: Budget,
+    parked: Budget,
+}
+
+pub(super) struct Budget {
+    bytes: usize,
+    free: Arc<Semaphore>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Traffic {
+    Produce,
+    Control,
+    Peer,
+}
+
+impl Budgets {
+    pub(super) fn new(settings: &Settings, memory_bytes: u64) -> Self {
+        // On a very small node no fixed budget takes more than a share.
+        let fixed = |bytes: u64| Budget::new(bytes.min(memory_bytes / 8));
+        let usual =
+            (memory_bytes / PRODUCE_BUDGET_DIVISOR).clamp(MIN_PRODUCE_BUDGET_BYTES, MAX_PRODUCE_BUDGET_BYTES);
+        let queued =
+            u64::try_from(settings.get(&broker::QUEUED_MAX_REQUEST_BYTES)).ok().filter(|&bytes| bytes > 0);
+        let max_frame_bytes = settings.get(&broker::SOCKET_REQUEST_MAX_BYTES) as usize;
+        Self {
+            max_frame_bytes,
+            produce: fixed(queued.unwrap_or(usual)),
+            control: fixed(CONTROL_BUDGET_BYTES),
+            peers: fixed(PEER_BUDGET_BYTES),
+            large: Budget::new((memory_bytes / LARGE_BUDGET_DIVISOR).min(2 * max_frame_bytes as u64)),
+            parked: fixed(PARKED_BUDGET_BYTES),
+        }
+    }
+
+    pub(super) fn check_size(&self, claimed: usize) -> Result<(), Closed> {
+        within(claimed, self.max_frame_bytes, "socket.request.max.bytes")
+    }
+
+    /// The budget that a frame draws on, unless it fits none.
+    pub(super) fn for_frame(&self, traffic: Traffic, claimed: usize) -> Result<&Budget, Closed> {
+        if traffic != Traffic::Produce {
+            within(claimed, MAX_CONTROL_FRAME_BYTES, "the limit for requests other than Produce")?;
+        }
+        let usual = match traffic {
+            Traffic::Produce => &self.produce,
+            Traffic::Control => &self.control,
+            Traffic::Peer => &self.peers,
+        };
+        if claimed <= LARGE_FRAME_BYTES.min(usual.bytes) {
+            return Ok(usual);
+        }
+        within(claimed, self.large.bytes, "a quarter of klamm.max.memory.bytes").map(|()| &self.large)
+    }
+
+    /// For a request that is about to wait. It never waits itself.
+    pub fn park(&self, frame_bytes: usize) -> Option<Permit> {
+        self.parked.free.clone().try_acquire_many_owned((frame_bytes + PARKED_OVERHEAD_BYTES) as u32).ok()
+    }
+}
+
+impl Budget {
+    fn new(bytes: u64) -> Self {
+        Self { bytes: bytes as usize, free: Semaphore::new(bytes as usize).into() }
+    }
+
+    /// Those who wait are served in order.
+    pub async fn reserve(&self, bytes: usize) -> Permit {
+        self.free.clone().acquire_many_owned(bytes as u32).await.expect("a budget is never closed")
+    }
+}
+
+fn within(claimed: usize, allowed: usize, limit: &'static str) -> Result<(), Closed> {
+    if claimed <= allowed { Ok(()) } else { Err(Closed::Oversized { claimed, allowed, limit }) }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    const MIB: usize = 1 << 20;
+
+    fn budgets(memory_bytes: usize) -> Budgets {
+        Budgets::new(&Settings::from_pairs(&[]).unwrap(), memory_bytes as u64)
+    }
+
+    #[tokio::test]
+    async fn writes_that_have_spent_their_budget_hold_up_only_other_writes() {
+        let budgets = budgets(1024 * MIB);
+        let reserve = |traffic| budgets.for_frame(traffic, MIB).unwrap().reserve(MIB).now_or_never();
+        let mut held: Vec<_> = std::iter::from_fn(|| reserve(Traffic::Produce)).collect();
+        assert_eq!(held.len(), 16);
+        assert!(reserve(Traffic::Control).is_some() && reserve(Traffic::Peer).is_some());
+        held.pop();
+        assert!(reserve(Traffic::Produce).is_some());
+    }
+
+    #[test]
+    fn a_frame_that_no_budget_could_hold_is_refused() {
+        assert!(budgets(1024 * MIB).for_frame(Traffic::Produce, 100 * MIB).is_ok());
+        assert!(budgets(256 * MIB).for_frame(Traffic::Produce, 100 * MIB).is_err());
+        assert!(budgets(1024 * MIB).for_frame(Traffic::Control, 17 * MIB).is_err());
+    }
+}

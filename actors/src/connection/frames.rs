@@ -1,0 +1,170 @@
+//! Cuts a socket's bytes into requests, spending memory only on bytes that have really come.
+
+use std::pin::Pin;
+use std::time::Duration;
+
+use bytes::BufMut;
+use klamm_config::limits::network::{FIRST_FRAME_BUFFER_BYTES, INBOX_BYTES};
+use klamm_protocol::messages::ProduceRequest;
+use klamm_protocol::wire::Request;
+use tokio::io::AsyncReadExt;
+use tokio::net::tcp::ReadHalf;
+use tokio::time::{Instant, Sleep, sleep_until};
+
+use super::budget::Traffic;
+use super::{Budgets, Closed, Permit};
+
+const SIZE_BYTES: usize = 4;
+
+/// A key, a version, a correlation id and the length of a client id.
+const SHORTEST_HEADER_BYTES: i32 = 10;
+
+/// One request without its size, and the budget that it holds.
+pub(super) struct Frame {
+    pub bytes: Vec<u8>,
+    pub permit: Permit,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Timeouts {
+    pub idle: Duration,
+    pub rest_of_frame: Duration,
+}
+
+pub(super) struct Frames {
+    from_peer: bool,
+    /// Frames are copied out of it, so no request pins it.
+    inbox: Vec<u8>,
+    consumed: usize,
+    /// A frame that is larger than the inbox, and its full size.
+    large: Option<(Frame, usize)>,
+    patience: Patience,
+}
+
+/// A deadline that moves with every request, on a timer that hardly ever does.
+struct Patience {
+    timeouts: Timeouts,
+    /// When the wait ends, and whether it is for the rest of a frame.
+    deadline: Option<(Instant, bool)>,
+    timer: Pin<Box<Sleep>>,
+}
+
+impl AsRef<[u8]> for Frame {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Frames {
+    pub fn new(from_peer: bool, timeouts: Timeouts) -> Self {
+        let timer = Box::pin(sleep_until(Instant::now() + timeouts.idle));
+        let patience = Patience { timeouts, deadline: None, timer };
+        Self { from_peer, inbox: Vec::new(), consumed: 0, large: None, patience }
+    }
+
+    /// Nothing is lost if the future is dropped.
+    pub async fn next(&mut self, socket: &mut ReadHalf<'_>, budgets: &Budgets) -> Result<Frame, Closed> {
+        loop {
+            if let Some((frame, _)) = self.large.take_if(|(frame, size)| frame.bytes.len() == *size) {
+                self.patience.deadline = None;
+                return Ok(frame);
+            }
+            if let Some((Frame { bytes, .. }, size)) = &mut self.large {
+                let missing = *size - bytes.len();
+                if bytes.len() == bytes.capacity() {
+                    bytes.reserve_exact(missing.min(bytes.len()));
+                }
+                self.patience.bear(true, read(socket, &mut bytes.limit(missing))).await?;
+            } else if !self.begin_frame(budgets).await? {
+                let is_partial = self.consumed < self.inbox.len();
+                self.make_room();
+                self.patience.bear(is_partial, read(socket, &mut self.inbox)).await?;
+            }
+        }
+    }
+
+    /// Returns if the client hangs up. What it sends meanwhile is kept, as far as the inbox has room.
+    pub async fn hang_up(&mut self, socket: &mut ReadHalf<'_>) {
+        self.make_room();
+        while self.inbox.len() < self.inbox.capacity() {
+            if read(socket, &mut self.inbox).await.is_err() {
+                return;
+            }
+        }
+        std::future::pending().await
+    }
+
+    /// Moves the next frame out of the inbox, once it is whole or has filled it. A claim alone costs nothing.
+    async fn begin_frame(&mut self, budgets: &Budgets) -> Result<bool, Closed> {
+        let Some((size, body)) = self.inbox[self.consumed..].split_first_chunk::<SIZE_BYTES>() else {
+            return Ok(false);
+        };
+        let size = match i32::from_be_bytes(*size) {
+            size @ ..SHORTEST_HEADER_BYTES => return Err(Closed::Undersized(size)),
+            size => size as usize,
+        };
+        budgets.check_size(size)?;
+        let traffic = match body.first_chunk().map(|key| i16::from_be_bytes(*key)) {
+            None => return Ok(false),
+            Some(_) if self.from_peer => Traffic::Peer,
+            Some(ProduceRequest::KEY) => Traffic::Produce,
+            Some(_) => Traffic::Control,
+        };
+        let budget = budgets.for_frame(traffic, size)?;
+        if body.len() < size.min(INBOX_BYTES - SIZE_BYTES) {
+            return Ok(false);
+        }
+
+        // The time that we make a client wait is not held against it.
+        self.patience.deadline = None;
+        let permit = budget.reserve(size).await;
+        let arrived = &body[..size.min(body.len())];
+        let mut bytes = Vec::with_capacity(size.min(FIRST_FRAME_BUFFER_BYTES));
+        bytes.extend_from_slice(arrived);
+        self.consumed += SIZE_BYTES + arrived.len();
+        self.large = Some((Frame { bytes, permit }, size));
+        Ok(true)
+    }
+
+    fn make_room(&mut self) {
+        self.inbox.drain(..std::mem::take(&mut self.consumed));
+        self.inbox.reserve_exact(INBOX_BYTES.saturating_sub(self.inbox.len()));
+    }
+}
+
+impl Patience {
+    async fn bear(
+        &mut self,
+        is_partial: bool,
+        read: impl Future<Output = Result<(), Closed>>,
+    ) -> Result<(), Closed> {
+        tokio::select! {
+            biased;
+            outcome = read => outcome,
+            () = self.run_out(is_partial) => Err(if is_partial { Closed::Stalled } else { Closed::Idle }),
+        }
+    }
+
+    async fn run_out(&mut self, is_partial: bool) {
+        let timeout = if is_partial { self.timeouts.rest_of_frame } else { self.timeouts.idle };
+        self.deadline.take_if(|(_, was_partial)| *was_partial != is_partial);
+        let (deadline, _) = *self.deadline.get_or_insert_with(|| (Instant::now() + timeout, is_partial));
+        if deadline < self.timer.deadline() {
+            self.timer.as_mut().reset(deadline);
+        }
+        loop {
+            self.timer.as_mut().await;
+            if self.timer.deadline() >= deadline {
+                return;
+            }
+            self.timer.as_mut().reset(deadline);
+        }
+    }
+}
+
+async fn read(socket: &mut ReadHalf<'_>, buffer: &mut impl BufMut) -> Result<(), Closed> {
+    match socket.read_buf(buffer).await? {
+        0 => Err(Closed::HungUp),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,16 @@
+//! Listeners, and the connections that they accept.
+
+mod actor;
+mod admission;
+mod budget;
+mod closed;
+mod frames;
+mod listener;
+mod output;
+mod sockets;
+
+pub(crate) use budget::{Budgets, Permit};
+pub(crate) use closed::Closed;
+pub use listener::{broker_listener_children, controller_listener_children};
+pub(crate) use output::Output;
+pub use sockets::{ListenError, Listeners};

@@ -1,0 +1,212 @@
+//! The controller.
+//!
+//! Owns: the controller machine, and the replies that wait for a commit.
+//! Bounded by: `MAILBOX_OPERATIONS`, and `MAX_WAITING_REPLIES` for what it holds back.
+//! A restart loses: brokers' sessions, which start afresh, and waiting callers, who get NOT_CONTROLLER.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use klamm_config::Settings;
+use klamm_config::limits::controller::MAX_WAITING_REPLIES;
+use klamm_machines::controller::{Append, Controller, Decision, Identity, NotController, Notice};
+use klamm_protocol::{LeaderEpoch, Offset};
+use tokio::time::Instant;
+
+use crate::Node;
+use crate::quorum::{AppendError, FeedError, RaftEvent, Subscription};
+use crate::runtime::{Actor, Child, Context, Fault};
+
+pub fn controller_child(node: &Arc<Node>) -> Child {
+    let owned = node.clone();
+    Child::new("controller", &node.controller.mailbox, move || ControllerActor::new(owned.clone()))
+}
+
+pub(super) enum Message {
+    Perform(Job),
+    Replay(Subscription, Result<RaftEvent, FeedError>),
+    Appended(LeaderEpoch, Result<Offset, AppendError>),
+    ExpireSessions,
+}
+
+/// One operation, given the settings and the time. Dropping it tells its caller NOT_CONTROLLER.
+pub(super) type Job =
+    Box<dyn FnOnce(&mut Controller, &Settings, i64) -> Result<Decision<Release>, NotController> + Send>;
+
+/// Sends a reply. Dropping it tells the caller NOT_CONTROLLER instead.
+pub(super) type Release = Box<dyn FnOnce() + Send>;
+
+struct ControllerActor {
+    node: Arc<Node>,
+    machine: Controller,
+    /// Operations that came after this node was elected, and before it had replayed the whole log.
+    early: Vec<Job>,
+    /// In order of offset.
+    waiting: VecDeque<Waiting>,
+    started: Instant,
+    expiry_timer_ms: Option<i64>,
+}
+
+struct Waiting {
+    after: Offset,
+    reply: Option<Release>,
+    notices: Vec<Notice>,
+}
+
+impl Actor for ControllerActor {
+    type Message = Message;
+    const KIND: &'static str = "controller";
+
+    async fn start(&mut self, ctx: &mut Context<Self>) -> Result<(), Fault> {
+        follow(self.node.quorum.raft.subscribe(), ctx);
+        Ok(())
+    }
+
+    fn handle(&mut self, message: Message, ctx: &mut Context<Self>) -> Result<(), Fault> {
+        match message {
+            Message::Perform(job) => self.perform(job, ctx),
+            Message::Replay(feed, event) => {
+                self.replay(event.map_err(Fault::new)?, ctx)?;
+                follow(feed, ctx);
+            }
+            Message::Appended(epoch, Err(error)) if self.machine.active_epoch() == Some(epoch) => {
+                tracing::warn!("the controller steps down, because it could not append: {error}");
+                self.step_down(epoch);
+            }
+            Message::Appended(..) => {}
+            Message::ExpireSessions => {
+                self.expiry_timer_ms = None;
+                if let Ok(decision) = self.machine.expire_sessions(&self.node.settings(), self.now_ms()) {
+                    self.carry_out(decision, |()| None, ctx);
+                }
+            }
+        }
+        self.release_committed();
+        self.watch_sessions(ctx);
+        Ok(())
+    }
+}
+
+impl ControllerActor {
+    fn new(node: Arc<Node>) -> Self {
+        let identity =
+            Identity { cluster: node.cluster_id.clone(), node: node.id, incarnation: node.incarnation_id };
+        let machine = Controller::new(identity, uuid::Uuid::new_v4().as_u64_pair().1);
+        let (early, waiting) = Default::default();
+        Self { node, machine, early, waiting, started: Instant::now(), expiry_timer_ms: None }
+    }
+
+    fn perform(&mut self, job: Job, ctx: &mut Context<Self>) {
+        if self.early.len() + self.waiting.len() >= MAX_WAITING_REPLIES {
+            return;
+        }
+        let now_ms = self.now_ms();
+        if self.machine.active_epoch().is_none() && self.is_elected() {
+            self.early.push(job);
+        } else if let Ok(decision) = job(&mut self.machine, &self.node.settings(), now_ms) {
+            self.carry_out(decision, Some, ctx);
+        }
+    }
+
+    fn replay(&mut self, event: RaftEvent, ctx: &mut Context<Self>) -> Result<(), Fault> {
+        let active_in = self.machine.active_epoch();
+        match event {
+            RaftEvent::Snapshot(snapshot) => {
+                self.machine.restore(snapshot.end_offset, &snapshot.records).map_err(Fault::new)?;
+            }
+            RaftEvent::Committed { batches, .. } => {
+                for batch in batches {
+                    let offsets = batch.first_offset..batch.end_offset;
+                    self.machine.commit(batch.epoch, offsets, &batch.records).map_err(Fault::new)?;
+                }
+            }
+            RaftEvent::Following(_) => {
+                self.machine.deactivate();
+                if !self.is_elected() {
+                    self.early.clear();
+                }
+            }
+            RaftEvent::Leading { epoch, end_offset } => return self.activate(epoch, end_offset, ctx),
+        }
+        if let (Some(epoch), None) = (active_in, self.machine.active_epoch()) {
+            self.step_down(epoch);
+        }
+        Ok(())
+    }
+
+    fn activate(&mut self, epoch: LeaderEpoch, end: Offset, ctx: &mut Context<Self>) -> Result<(), Fault> {
+        self.waiting.clear();
+        let (bootstrap, now_ms) = (self.node.quorum.bootstrap_records(), self.now_ms());
+        let decision = self.machine.activate((epoch, end), &bootstrap, &self.node.settings(), now_ms);
+        self.carry_out(decision.map_err(Fault::fatal)?, |()| None, ctx);
+        for job in std::mem::take(&mut self.early) {
+            self.perform(job, ctx);
+        }
+        Ok(())
+    }
+
+    /// Raft elects a leader again, and whoever wins starts from what is committed.
+    fn step_down(&mut self, epoch: LeaderEpoch) {
+        self.machine.deactivate();
+        self.waiting.clear();
+        self.node.quorum.raft.resign(epoch);
+    }
+
+    fn carry_out<R>(
+        &mut self,
+        decision: Decision<R>,
+        release: fn(R) -> Option<Release>,
+        ctx: &mut Context<Self>,
+    ) {
+        for Append { epoch, first_offset, records } in decision.appends {
+            let appended = self.node.quorum.raft.append(epoch, first_offset, records);
+            ctx.spawn(async move { Message::Appended(epoch, appended.await) });
+        }
+        self.waiting.push_back(Waiting {
+            after: decision.after,
+            reply: release(decision.reply),
+            notices: decision.notices,
+        });
+    }
+
+    fn release_committed(&mut self) {
+        let committed = self.machine.committed_end();
+        while let Some(Waiting { reply, notices, .. }) =
+            self.waiting.pop_front_if(|next| next.after <= committed)
+        {
+            for notice in notices {
+                match notice {
+                    Notice::Info(line) => tracing::info!("{line}"),
+                    Notice::Warning(line) => tracing::warn!("{line}"),
+                }
+            }
+            reply.into_iter().for_each(|send| send());
+        }
+    }
+
+    /// A heartbeat only moves an expiry later, so one timer a session is enough.
+    fn watch_sessions(&mut self, ctx: &mut Context<Self>) {
+        let Some(due_ms) = self.machine.next_expiry_ms() else { return };
+        if self.expiry_timer_ms.is_none_or(|set_ms| due_ms < set_ms) {
+            self.expiry_timer_ms = Some(due_ms);
+            let delay_ms = due_ms.saturating_sub(self.now_ms()).max(0);
+            ctx.send_after(Duration::from_millis(delay_ms as u64), Message::ExpireSessions);
+        }
+    }
+
+    fn is_elected(&self) -> bool {
+        self.node.quorum.leader().leader == Some(self.node.id)
+    }
+
+    fn now_ms(&self) -> i64 {
+        self.started.elapsed().as_millis() as i64
+    }
+}
+
+fn follow(mut feed: Subscription, ctx: &mut Context<ControllerActor>) {
+    ctx.spawn(async move {
+        let event = feed.next().await;
+        Message::Replay(feed, event)
+    });
+}

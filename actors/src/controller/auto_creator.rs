@@ -1,0 +1,169 @@
+//! Asks the active controller for the topics that clients use without creating them.
+//!
+//! Owns: the names that are being asked for, or that were refused a moment ago.
+//! Bounded by: `MAX_AUTO_CREATIONS`.
+//! A restart loses: those names. A client that still wants one asks again.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use klamm_config::limits::controller::{AUTO_CREATION_RETRY_DELAY, FORWARD_TIMEOUT, MAX_AUTO_CREATIONS};
+use klamm_config::{Setting, SettingType, Settings, broker, topic};
+use klamm_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
+use klamm_protocol::messages::{CreateTopicsRequest, TopicName};
+use klamm_protocol::wire::StrBytes;
+use klamm_protocol::{FullName, KafkaError};
+
+use crate::Node;
+use crate::peers::Purpose;
+use crate::runtime::{Actor, Child, Context, Fault};
+
+/// The last version whose response does not list every setting of the new topic.
+const CREATE_TOPICS_VERSION: i16 = 4;
+
+pub fn auto_creator_child(node: &Arc<Node>) -> Child {
+    let owned = node.clone();
+    let creator = move || AutoCreator { node: owned.clone(), asked: HashSet::new() };
+    Child::new("auto-creator", &node.controller.auto_creator, creator)
+}
+
+pub(super) enum Message {
+    Create(FullName),
+    /// The topic may be asked for again.
+    Forget(FullName),
+}
+
+struct AutoCreator {
+    node: Arc<Node>,
+    asked: HashSet<FullName>,
+}
+
+impl Actor for AutoCreator {
+    type Message = Message;
+    const KIND: &'static str = "auto_creator";
+
+    fn handle(&mut self, message: Message, ctx: &mut Context<Self>) -> Result<(), Fault> {
+        match message {
+            Message::Create(name)
+                if self.asked.len() < MAX_AUTO_CREATIONS && self.asked.insert(name.clone()) =>
+            {
+                let node = self.node.clone();
+                ctx.spawn(async move {
+                    if let Err(reason) = create(&node, &name).await {
+                        tracing::warn!("topic {name:?} could not be created automatically: {reason}");
+                        tokio::time::sleep(AUTO_CREATION_RETRY_DELAY).await;
+                    }
+                    Message::Forget(name)
+                });
+            }
+            Message::Create(_) => {}
+            Message::Forget(name) => drop(self.asked.remove(&name)),
+        }
+        Ok(())
+    }
+}
+
+async fn create(node: &Node, name: &FullName) -> Result<(), String> {
+    let (topic, replicas_setting) = wanted(name, &node.settings());
+    let request = CreateTopicsRequest::default()
+        .with_topics(vec![topic])
+        .with_timeout_ms(FORWARD_TIMEOUT.as_millis() as i32);
+    let call =
+        node.peers.controller(Purpose::Forwarding).call(request, CREATE_TOPICS_VERSION, FORWARD_TIMEOUT);
+    let response = call.await.map_err(|error| error.to_string())?;
+    let result = response.topics.first().ok_or("the controller's answer does not mention it")?;
+    let reason = result.error_message.as_deref().unwrap_or_default().replace(char::is_control, " ");
+    match KafkaError::try_from_code(result.error_code) {
+        // A controller that has just changed is no fault: the client asks again.
+        None | Some(KafkaError::TopicAlreadyExists | KafkaError::NotController) => Ok(()),
+        Some(KafkaError::InvalidReplicationFactor) => {
+            Err(format!("{reason} Start more brokers, or lower {replicas_setting}."))
+        }
+        Some(error) => Err(format!("{error}: {reason}")),
+    }
+}
+
+/// The topic as Kafka creates it, and the key of the setting that gives its replication factor.
+fn wanted(name: &FullName, settings: &Settings) -> (CreatableTopic, &'static str) {
+    fn text<T: SettingType + ToString>(settings: &Settings, setting: &Setting<T>) -> String {
+        settings.get(setting).to_string()
+    }
+    let topic = CreatableTopic::default().with_name(TopicName(name.to_wire()));
+    let (policy, compression) = (topic::CLEANUP_POLICY.name(), topic::COMPRESSION_TYPE.name());
+    let (segment_bytes, min_isr) = (topic::SEGMENT_BYTES.name(), topic::MIN_INSYNC_REPLICAS.name());
+    let (partitions, replicas, own) = match name.as_str() {
+        "__consumer_offsets" => (
+            &broker::OFFSETS_TOPIC_NUM_PARTITIONS,
+            &broker::OFFSETS_TOPIC_REPLICATION_FACTOR,
+            vec![
+                (policy, "compact".into()),
+                (compression, "producer".into()),
+                (segment_bytes, text(settings, &broker::OFFSETS_TOPIC_SEGMENT_BYTES)),
+            ],
+        ),
+        "__transaction_state" => (
+            &broker::TRANSACTION_STATE_LOG_NUM_PARTITIONS,
+            &broker::TRANSACTION_STATE_LOG_REPLICATION_FACTOR,
+            vec![
+                (policy, "compact".into()),
+                (compression, "uncompressed".into()),
+                (segment_bytes, text(settings, &broker::TRANSACTION_STATE_LOG_SEGMENT_BYTES)),
+                (min_isr, text(settings, &broker::TRANSACTION_STATE_LOG_MIN_ISR)),
+                (topic::UNCLEAN_LEADER_ELECTION_ENABLE.name(), "false".into()),
+            ],
+        ),
+        "__share_group_state" => (
+            &broker::SHARE_COORDINATOR_STATE_TOPIC_NUM_PARTITIONS,
+            &broker::SHARE_COORDINATOR_STATE_TOPIC_REPLICATION_FACTOR,
+            vec![
+                (policy, "delete".into()),
+                (compression, "producer".into()),
+                (segment_bytes, text(settings, &broker::SHARE_COORDINATOR_STATE_TOPIC_SEGMENT_BYTES)),
+                (min_isr, text(settings, &broker::SHARE_COORDINATOR_STATE_TOPIC_MIN_ISR)),
+                (topic::RETENTION_MS.name(), "-1".into()),
+            ],
+        ),
+        _ => {
+            // What this broker does not set, the controller's defaults decide.
+            let stated = |setting| if settings.is_set(setting) { settings.get(setting) } else { -1 };
+            let replicas = i16::try_from(stated(&broker::DEFAULT_REPLICATION_FACTOR)).unwrap_or(i16::MAX);
+            let topic =
+                topic.with_num_partitions(stated(&broker::NUM_PARTITIONS)).with_replication_factor(replicas);
+            return (topic, broker::DEFAULT_REPLICATION_FACTOR.name());
+        }
+    };
+    let configs = own.into_iter().map(|(key, value)| {
+        CreatableTopicConfig::default()
+            .with_name(StrBytes::from_static_str(key))
+            .with_value(Some(value.into()))
+    });
+    let topic =
+        topic.with_num_partitions(settings.get(partitions)).with_replication_factor(settings.get(replicas));
+    (topic.with_configs(configs.collect()), replicas.name())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_offsets_topic_is_compacted_and_sized_by_its_own_settings() {
+        let pairs = [("offsets.topic.replication.factor", "3"), ("num.partitions", "7")];
+        let (topic, setting) =
+            wanted(&FullName::new("__consumer_offsets"), &Settings::from_pairs(&pairs).unwrap());
+        assert_eq!((topic.num_partitions, topic.replication_factor), (50, 3));
+        assert_eq!(setting, "offsets.topic.replication.factor");
+        let own: Vec<_> = topic.configs.iter().map(|it| (&*it.name, it.value.as_deref().unwrap())).collect();
+        assert_eq!(
+            own,
+            [("cleanup.policy", "compact"), ("compression.type", "producer"), ("segment.bytes", "104857600")]
+        );
+    }
+
+    #[test]
+    fn an_ordinary_topic_leaves_to_the_controller_what_the_broker_does_not_set() {
+        let settings = Settings::from_pairs(&[("num.partitions", "7")]).unwrap();
+        let (topic, _) = wanted(&FullName::new("orders"), &settings);
+        assert_eq!((topic.num_partitions, topic.replication_factor, topic.configs.len()), (7, -1, 0));
+    }
+}

@@ -1,0 +1,55 @@
+//! The controller's actor, and the actor that asks it for the topics that clients use without creating.
+
+mod actor;
+mod auto_creator;
+
+use std::sync::Arc;
+
+use klamm_config::limits::controller::{MAILBOX_OPERATIONS, MAX_AUTO_CREATIONS};
+use klamm_machines::controller::{Controller, Decision, NotController, Operation};
+use klamm_protocol::FullName;
+
+pub use actor::controller_child;
+use actor::{Job, Message, Release};
+pub use auto_creator::auto_creator_child;
+
+use crate::runtime::Handle;
+
+/// It outlives the actors.
+pub struct ControllerHandle {
+    mailbox: Handle<Message>,
+    auto_creator: Handle<auto_creator::Message>,
+}
+
+impl Default for ControllerHandle {
+    fn default() -> Self {
+        Self { mailbox: Handle::new(MAILBOX_OPERATIONS), auto_creator: Handle::new(MAX_AUTO_CREATIONS) }
+    }
+}
+
+impl ControllerHandle {
+    /// Has this node's controller decide `request`. The response comes once its outcome is committed.
+    ///
+    /// An error can also mean that the controller stepped down, restarted or is overloaded, so the
+    /// request may yet take effect. In each case the caller should ask the active controller again.
+    pub async fn perform<R>(&self, request: Arc<R>, version: i16) -> Result<R::Response, NotController>
+    where
+        R: Operation<Response: Send> + Send + Sync + 'static,
+    {
+        let asked = self.mailbox.ask(|caller| {
+            let job: Job = Box::new(move |controller: &mut Controller, settings, now_ms| {
+                let Decision { appends, reply, after, notices } =
+                    controller.perform(&*request, version, settings, now_ms)?;
+                let reply: Release = Box::new(move || caller.send(reply));
+                Ok(Decision { appends, reply, after, notices })
+            });
+            Message::Perform(job)
+        });
+        asked.await.map_err(|_| NotController)
+    }
+
+    /// If too many are waiting, nothing happens: the client that wants the topic will ask again.
+    pub(crate) fn auto_create(&self, topic: FullName) {
+        self.auto_creator.send(auto_creator::Message::Create(topic));
+    }
+}

@@ -1,0 +1,114 @@
+//! A shard's reads and writes of its partition of `__consumer_offsets`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use klamm_config::broker;
+use klamm_config::limits::groups::{LOAD_CHUNK_BYTES, LOAD_RETRY_DELAY, MAX_LOAD_RETRY_DELAY};
+use klamm_machines::group::identify;
+use klamm_machines::shard::{Appended, Change, Ledger, Load, LoadError};
+use klamm_protocol::batch::{BatchBuilder, Codec, Rules, ValidBatch, validate};
+use klamm_protocol::{ApiError, KafkaError, Offset};
+
+use super::Term;
+use crate::Node;
+use crate::replica::ReplicaHandle;
+use crate::runtime::now_ms;
+
+pub(super) struct OffsetsLog {
+    replica: Arc<ReplicaHandle>,
+    term: Term,
+    codec: Codec,
+    commit_timeout: Duration,
+}
+
+impl OffsetsLog {
+    /// Reads the partition to its end, and waits until that end is committed.
+    ///
+    /// It outlasts a replica that is not there yet, restarts or is quarantined.
+    pub async fn load(node: &Node, term: Term) -> Result<(Self, Ledger), LoadError> {
+        let settings = node.settings();
+        let chunk_bytes = LOAD_CHUNK_BYTES.min(settings.get(&broker::OFFSETS_LOAD_BUFFER_SIZE) as usize);
+        let mut load =
+            Load::new(identify, settings.get(&broker::KLAMM_MAX_DECOMPRESSED_BATCH_BYTES) as usize);
+        let (mut next_offset, mut delay) = (Offset::ZERO, LOAD_RETRY_DELAY);
+        let replica = loop {
+            node.settled().await;
+            let from = next_offset;
+            if let Some(replica) = node.replicas.get(term.partition)
+                && let Ok(loaded) = replica.load(from, chunk_bytes).await
+            {
+                load.absorb(loaded.batches)?;
+                next_offset = loaded.next_offset;
+                if next_offset >= loaded.end_offset {
+                    break replica;
+                }
+            }
+            if next_offset == from {
+                tokio::time::sleep(delay).await;
+                delay = MAX_LOAD_RETRY_DELAY.min(delay * 2);
+            }
+        };
+        let codec = u8::try_from(settings.get(&broker::OFFSETS_TOPIC_COMPRESSION_CODEC)).ok();
+        let codec = codec.and_then(Codec::from_id).expect("the setting was checked when it was read");
+        let commit_timeout = Duration::from_millis(settings.get(&broker::OFFSETS_COMMIT_TIMEOUT_MS) as u64);
+        Ok((Self { replica, term, codec, commit_timeout }, load.finish()))
+    }
+
+    /// Sends one batch at once, so that appends keep their order.
+    pub fn append(&self, changes: &[Change]) -> impl Future<Output = Appended> + Send + use<> {
+        let (index, timeout) = (self.term.partition.index, self.commit_timeout);
+        let sent = self.batch(changes).map(|batch| self.replica.append(batch, self.term.epoch));
+        async move {
+            let failure = match sent {
+                Err(error) => error,
+                Ok(sent) => match tokio::time::timeout(timeout, sent).await {
+                    Ok(Ok(appended)) => return Appended::Committed { first_offset: appended.first_offset },
+                    Ok(Err(error)) => error,
+                    Err(_) => ApiError::new(KafkaError::RequestTimedOut, "offsets.commit.timeout.ms passed"),
+                },
+            };
+            outcome_of(index, &failure)
+        }
+    }
+
+    fn batch(&self, changes: &[Change]) -> Result<ValidBatch, ApiError> {
+        let (rules, now_ms) = (self.replica.terms().rules, now_ms());
+        let mut builder = BatchBuilder::new(now_ms);
+        for change in changes {
+            builder.push(Some(&change.key), change.value.as_deref());
+        }
+        let batch = builder.build();
+        let too_large = |size_bytes| {
+            let message = format!("{size_bytes} bytes are more than the topic's max.message.bytes");
+            ApiError::new(KafkaError::MessageTooLarge, message)
+        };
+        let compression = rules.compression.unwrap_or(self.codec.into());
+        let batch = if compression.codec == Codec::None {
+            batch
+        } else {
+            let rules = Rules { compression: Some(compression), max_batch_bytes: usize::MAX, ..rules };
+            validate(batch.to_bytes(), &rules, now_ms).map_err(|_| too_large(batch.size_bytes()))?
+        };
+        if batch.size_bytes() > rules.max_batch_bytes {
+            Err(too_large(batch.size_bytes()))
+        } else {
+            Ok(batch)
+        }
+    }
+}
+
+/// Only an error that is known to come before the write counts as a refusal.
+fn outcome_of(index: i32, failure: &ApiError) -> Appended {
+    match failure.error {
+        KafkaError::NotEnoughReplicas => Appended::Refused(KafkaError::CoordinatorNotAvailable),
+        KafkaError::MessageTooLarge | KafkaError::RecordListTooLarge => {
+            tracing::warn!(partition = index, "a group's records were refused: {failure}");
+            Appended::Refused(KafkaError::UnknownServerError)
+        }
+        _ => {
+            tracing::debug!(partition = index, "an append may or may not be in the log: {failure}");
+            Appended::Unknown
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! A node's log directories, each with its actor and its threads.
+//!
+//! The threads belong to the node and not to the actor, so that a restart cannot reorder writes.
+
+mod actor;
+mod workers;
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use klamm_config::Settings;
+use klamm_config::broker::CORDONED_LOG_DIRS;
+use klamm_config::limits::replicas::{DISK_MAILBOX, READ_THREADS, SYNC_THREADS};
+use klamm_protocol::TopicPartition;
+use klamm_storage::{LogDir, StorageError};
+
+use actor::Message;
+pub use actor::disk_children;
+pub(crate) use actor::{Done, Job, Ticket};
+use workers::Workers;
+
+use crate::runtime::{Answer, Handle, Unanswered};
+use crate::sizing::Sizing;
+
+pub struct Disks {
+    data: Vec<Arc<Disk>>,
+    metadata: Arc<LogDir>,
+    /// Raft's commits never wait behind a partition's writes.
+    metadata_lane: Workers,
+    beside_metadata_lane: Workers,
+}
+
+/// One directory of `log.dirs`.
+pub struct Disk {
+    pub dir: Arc<LogDir>,
+    /// For cold reads, recovery and other work that changes no log.
+    pub(crate) readers: Workers,
+    mailbox: Handle<Message>,
+    lanes: Vec<Workers>,
+    syncers: Workers,
+    offline: AtomicBool,
+    /// Some log has moved since the checkpoints were written.
+    changed: AtomicBool,
+}
+
+impl Disks {
+    /// Locks every directory. It blocks.
+    pub fn open(
+        settings: &Settings,
+        sizing: &Sizing,
+        files: &Arc<dyn klamm_storage::Disk>,
+    ) -> Result<Self, StorageError> {
+        let dirs = settings.log_dirs().iter().map(|path| LogDir::open(files.clone(), path));
+        let dirs = dirs.collect::<Result<Vec<_>, _>>()?;
+        let metadata = match dirs.iter().find(|dir| dir.path() == settings.metadata_log_dir()) {
+            Some(shared) => shared.clone(),
+            None => LogDir::open(files.clone(), settings.metadata_log_dir())?,
+        };
+        Ok(Self {
+            data: dirs.into_iter().map(|dir| Disk::new(dir, sizing.write_lanes).into()).collect(),
+            metadata,
+            metadata_lane: Workers::new("klamm-metadata", 1),
+            beside_metadata_lane: Workers::new("klamm-snapshot", 2),
+        })
+    }
+
+    pub fn data(&self) -> &[Arc<Disk>] {
+        &self.data
+    }
+
+    pub fn metadata_dir(&self) -> &Arc<LogDir> {
+        &self.metadata
+    }
+
+    /// Jobs run in order, so a new Raft actor's first one comes after its predecessor's last.
+    pub fn on_metadata_lane<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> Answer<T> {
+        self.metadata_lane.run(job)
+    }
+
+    pub fn beside_metadata_lane<T: Send + 'static>(
+        &self,
+        job: impl FnOnce() -> T + Send + 'static,
+    ) -> Answer<T> {
+        self.beside_metadata_lane.run(job)
+    }
+}
+
+impl Disk {
+    fn new(dir: Arc<LogDir>, lanes: usize) -> Self {
+        Self {
+            dir,
+            readers: Workers::new("klamm-read", READ_THREADS),
+            mailbox: Handle::new(DISK_MAILBOX),
+            lanes: (0..lanes).map(|_| Workers::new("klamm-write", 1)).collect(),
+            syncers: Workers::new("klamm-sync", SYNC_THREADS),
+            offline: false.into(),
+            changed: false.into(),
+        }
+    }
+
+    /// An fsync has failed here, so nothing more is read or written until the node restarts.
+    pub fn is_offline(&self) -> bool {
+        self.offline.load(Relaxed)
+    }
+
+    /// Whether `cordoned.log.dirs` keeps new replicas away from it.
+    pub fn is_cordoned(&self, settings: &Settings) -> bool {
+        let names_it = |path: &String| std::path::absolute(path).is_ok_and(|path| path == self.dir.path());
+        settings.get(&CORDONED_LOG_DIRS).iter().any(|path| path == "*" || names_it(path))
+    }
+
+    pub(crate) fn is_quarantined(&self) -> bool {
+        self.mailbox.is_quarantined()
+    }
+
+    /// A topic's partitions take the lanes in turn.
+    pub(crate) fn lane_of(&self, name: &TopicPartition) -> usize {
+        let first = BuildHasherDefault::<DefaultHasher>::default().hash_one(&name.topic) as usize;
+        first.wrapping_add(name.index as usize) % self.lanes.len()
+    }
+
+    pub(crate) fn submit(&self, lane: usize, job: Job, ticket: Ticket) {
+        self.mailbox.send(Message::Submit(lane, job, ticket));
+    }
+
+    /// Waits until the lane has finished every write that was submitted before.
+    pub(crate) async fn fence(&self, lane: usize) -> Result<(), Unanswered> {
+        self.mailbox.ask(|reply| Message::Fence(lane, reply)).await
+    }
+
+    pub(crate) fn note_changed(&self) {
+        self.changed.store(true, Relaxed);
+    }
+
+    pub(crate) fn take_changed(&self) -> bool {
+        self.changed.swap(false, Relaxed)
+    }
+
+    /// Takes the directory offline if `error` is a failed fsync.
+    pub(crate) fn note_failure(&self, error: &StorageError) {
+        if error.is_failed_sync() && !self.offline.swap(true, Relaxed) {
+            tracing::error!(dir = ?self.dir.path(), %error, "a log directory is offline until the node restarts");
+            self.mailbox.send(Message::Offline);
+        }
+    }
+}

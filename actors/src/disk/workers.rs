@@ -1,0 +1,113 @@
+//! Threads for work that blocks. They start when they are needed, and end when they are idle.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use klamm_config::limits::replicas::IDLE_THREAD_TIMEOUT;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use crate::runtime::{Answer, Gather};
+
+/// With one thread, jobs run in the order in which they came. Its callers bound its queue.
+pub struct Workers(Arc<Shared>);
+
+type Job = Box<dyn FnOnce() + Send>;
+
+struct Shared {
+    name: &'static str,
+    max_threads: usize,
+    state: Mutex<State>,
+    work: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    jobs: VecDeque<Job>,
+    threads: usize,
+    closed: bool,
+}
+
+impl Workers {
+    pub fn new(name: &'static str, max_threads: usize) -> Self {
+        Self(Arc::new(Shared { name, max_threads, state: Mutex::default(), work: Condvar::new() }))
+    }
+
+    /// The job is queued at once, and runs whether or not the future is awaited.
+    pub fn run<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> Answer<T> {
+        let (reply, answer) = Gather::one();
+        self.submit(move || reply.send(job()));
+        answer
+    }
+
+    pub fn submit(&self, job: impl FnOnce() + Send + 'static) {
+        let mut state = self.0.state.lock();
+        state.jobs.push_back(Box::new(job));
+        // This costs no system call unless a thread is asleep.
+        if self.0.work.notify_one() || state.threads == self.0.max_threads {
+            return;
+        }
+        let shared = self.0.clone();
+        match std::thread::Builder::new().name(self.0.name.into()).spawn(move || shared.serve()) {
+            Ok(_) => state.threads += 1,
+            Err(_) if state.threads > 0 => {}
+            Err(error) => {
+                let unserved = std::mem::take(&mut state.jobs);
+                drop(state);
+                tracing::error!(%error, "cannot start a thread for the disk");
+                drop(unserved);
+            }
+        }
+    }
+}
+
+impl Drop for Workers {
+    fn drop(&mut self) {
+        self.0.state.lock().closed = true;
+        self.0.work.notify_all();
+    }
+}
+
+impl Shared {
+    fn serve(&self) {
+        let mut state = self.state.lock();
+        loop {
+            while let Some(job) = state.jobs.pop_front() {
+                // A job that panics drops its reply, which is how its owner learns of it.
+                MutexGuard::unlocked(&mut state, || drop(catch_unwind(AssertUnwindSafe(job))));
+            }
+            if state.closed
+                || self.work.wait_for(&mut state, IDLE_THREAD_TIMEOUT).timed_out() && state.jobs.is_empty()
+            {
+                state.threads -= 1;
+                return;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn one_thread_keeps_the_order_and_outlives_a_panic() {
+        let (lane, seen) = (Workers::new("test", 1), Arc::new(Mutex::new(Vec::new())));
+        let broken = lane.run(|| panic!("on purpose"));
+        for number in 0..100 {
+            let seen = seen.clone();
+            lane.submit(move || seen.lock().push(number));
+        }
+        lane.run(|| ()).await.unwrap();
+        assert_eq!(broken.await, Err::<(), _>(crate::runtime::Unanswered));
+        assert_eq!(*seen.lock(), Vec::from_iter(0..100));
+    }
+
+    #[tokio::test]
+    async fn a_stuck_job_does_not_hold_up_the_other_threads() {
+        let (workers, (release, released)) = (Workers::new("test", 2), std::sync::mpsc::channel());
+        let stuck = workers.run(move || released.recv().unwrap());
+        workers.run(move || release.send(7).unwrap()).await.unwrap();
+        assert_eq!(stuck.await, Ok(7));
+    }
+}

@@ -1,0 +1,54 @@
+//! This node's standing with the active controller: registration, heartbeats, controlled shutdown and
+//! blocks of producer ids.
+
+mod actor;
+mod requests;
+
+use std::sync::OnceLock;
+
+use klamm_config::limits::quorum::MAX_PRODUCER_ID_WAITERS;
+use klamm_protocol::{BrokerEpoch, ProducerId};
+use tokio::sync::watch;
+
+use actor::Message;
+pub use actor::lifecycle_child;
+
+use crate::runtime::Handle;
+
+/// What belongs to the process, and so outlives the actor.
+pub struct LifecycleHandle {
+    mailbox: Handle<Message>,
+    broker_epoch: OnceLock<BrokerEpoch>,
+    serving: watch::Sender<bool>,
+}
+
+impl Default for LifecycleHandle {
+    fn default() -> Self {
+        Self {
+            mailbox: Handle::new(MAX_PRODUCER_ID_WAITERS),
+            broker_epoch: OnceLock::new(),
+            serving: watch::Sender::new(false),
+        }
+    }
+}
+
+impl LifecycleHandle {
+    /// `None` until this process has registered.
+    pub fn broker_epoch(&self) -> Option<BrokerEpoch> {
+        self.broker_epoch.get().copied()
+    }
+
+    /// Whether the image shows this process's registration unfenced, and no shutdown has begun.
+    pub fn is_serving(&self) -> bool {
+        *self.serving.borrow()
+    }
+
+    pub async fn serving(&self) {
+        let _ = self.serving.subscribe().wait_for(|serving| *serving).await;
+    }
+
+    /// An id that no producer has had, or `None` if none can be had just now.
+    pub async fn new_producer_id(&self) -> Option<ProducerId> {
+        self.mailbox.ask(Message::NewProducerId).await.ok()
+    }
+}

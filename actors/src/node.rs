@@ -1,0 +1,151 @@
+//! What one node's actors share: its identity, its current metadata, and the handles by which they are reached.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use arc_swap::ArcSwap;
+use klamm_config::Settings;
+use klamm_machines::image::Image;
+use klamm_protocol::{ClusterId, IncarnationId, NodeId};
+use klamm_storage::{OsDisk, StorageError};
+use tokio::sync::watch;
+
+use crate::api::FetchSessions;
+use crate::connection::{ListenError, Listeners};
+use crate::controller::ControllerHandle;
+use crate::coordinator::Coordinators;
+use crate::disk::Disks;
+use crate::format::{self, FormatError};
+use crate::lifecycle::LifecycleHandle;
+use crate::peers::Peers;
+use crate::quorum::Quorum;
+use crate::replica::Replicas;
+use crate::runtime::{Registry, Spawner};
+use crate::sizing::Sizing;
+use crate::telemetry::{AdminListenerError, Meters, Telemetry};
+
+/// It holds no actor's state, and outlives every restart.
+pub struct Node {
+    pub id: NodeId,
+    pub cluster_id: ClusterId,
+    pub incarnation_id: IncarnationId,
+    pub actors: Arc<Registry>,
+    pub spawner: Arc<dyn Spawner>,
+    pub meters: Arc<Meters>,
+    pub telemetry: Telemetry,
+    pub disks: Disks,
+    pub peers: Peers,
+    pub quorum: Quorum,
+    pub controller: ControllerHandle,
+    pub lifecycle: LifecycleHandle,
+    pub replicas: Replicas,
+    pub coordinators: Coordinators,
+    pub listeners: Listeners,
+    pub(crate) fetch_sessions: FetchSessions,
+    settings: ArcSwap<Settings>,
+    image: ArcSwap<Image>,
+    images: watch::Sender<Arc<Image>>,
+    stopping: AtomicBool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error(transparent)]
+    Format(#[from] FormatError),
+    #[error(transparent)]
+    Storage(#[from] StorageError),
+    #[error(transparent)]
+    Listen(#[from] ListenError),
+    #[error(transparent)]
+    AdminListener(#[from] AdminListenerError),
+}
+
+impl Node {
+    /// Takes the directories and the ports, and starts no actor. It blocks.
+    pub fn open(settings: Settings, spawner: Arc<dyn Spawner>) -> Result<Arc<Self>, OpenError> {
+        Self::open_on(Arc::new(OsDisk), settings, spawner)
+    }
+
+    /// As [`Self::open`], with another way to reach the files.
+    pub fn open_on(
+        files: Arc<dyn klamm_storage::Disk>,
+        settings: Settings,
+        spawner: Arc<dyn Spawner>,
+    ) -> Result<Arc<Self>, OpenError> {
+        let (id, sizing, meters) = (settings.node_id(), Sizing::of(&settings), Arc::new(Meters::default()));
+        let cluster_id = format::verify(&settings)?;
+        let disks = Disks::open(&settings, &sizing, &files)?;
+        let image = Arc::new(Image::default());
+        Ok(Arc::new(Self {
+            id,
+            cluster_id,
+            incarnation_id: IncarnationId::generate(uuid::Uuid::new_v4),
+            actors: Registry::new(meters.clone()),
+            spawner,
+            listeners: Listeners::bind(&settings, &sizing, &meters)?,
+            telemetry: Telemetry::bind(&settings)?,
+            meters,
+            replicas: Replicas::new(&disks),
+            disks,
+            peers: Peers::default(),
+            quorum: Quorum::new(id),
+            controller: ControllerHandle::default(),
+            lifecycle: LifecycleHandle::default(),
+            coordinators: Coordinators::default(),
+            fetch_sessions: FetchSessions::new(&settings),
+            settings: ArcSwap::from_pointee(settings),
+            image: ArcSwap::new(image.clone()),
+            images: watch::Sender::new(image),
+            stopping: AtomicBool::new(false),
+        }))
+    }
+
+    /// With the live values that the image holds.
+    pub fn settings(&self) -> Settings {
+        Settings::clone(&self.settings.load())
+    }
+
+    pub fn image(&self) -> Arc<Image> {
+        self.image.load_full()
+    }
+
+    pub fn watch_image(&self) -> watch::Receiver<Arc<Image>> {
+        self.images.subscribe()
+    }
+
+    /// Waits until the replicas have followed the current image, so that what Metadata shows can be used.
+    pub async fn settled(&self) {
+        let offset = self.image.load().offset();
+        self.replicas.settle_at(offset).await;
+    }
+
+    /// Whether clients can be served, and if not, why.
+    pub fn readiness(&self) -> Result<(), &'static str> {
+        if self.is_stopping() {
+            Err("the node is stopping")
+        } else if !self.lifecycle.is_serving() {
+            Err("the broker is not registered with the controller, or is fenced")
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.load(SeqCst)
+    }
+
+    /// Tells the actors that the stop which follows is that of the whole node.
+    pub fn begin_stopping(&self) {
+        self.stopping.store(true, SeqCst);
+    }
+
+    /// The settings come first, so that whoever sees the image sees its settings too.
+    pub(crate) fn publish(&self, image: Arc<Image>) {
+        let (cluster, own) = (image.broker_overrides(None), image.broker_overrides(Some(self.id)));
+        let settings = self.settings().with_dynamic(cluster.iter(), own.iter());
+        self.telemetry.follow(&settings);
+        self.settings.store(settings.into());
+        self.image.store(image.clone());
+        self.images.send_replace(image);
+    }
+}

@@ -1,0 +1,95 @@
+//! Outgoing connections to other nodes, and to this node's own controller.
+
+mod link;
+mod socket;
+
+use std::io;
+use std::time::Duration;
+
+use klamm_config::limits::quorum::{MAX_RESPONSE_BYTES, MAX_WAITING_CALLS};
+use klamm_protocol::wire::{self, DecodeError, EncodeError, Request};
+use tokio::time::{Instant, timeout_at};
+
+pub use link::peer_children;
+use link::{Call, Message};
+use socket::Outgoing;
+
+use crate::runtime::Handle;
+
+pub struct Peers {
+    to_controller: [Link; Purpose::ALL.len()],
+}
+
+/// Each has a connection of its own, so that a slow call of one kind never delays another kind.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Heartbeats,
+    Forwarding,
+    ProducerIds,
+}
+
+/// A connection to whichever controller is active. It is opened by the first call.
+pub struct Link(Handle<Message>);
+
+/// Unless it says otherwise, the peer may or may not have carried the request out.
+#[derive(Debug, thiserror::Error)]
+pub enum PeerError {
+    #[error("no answer came in time")]
+    TimedOut,
+    #[error("the request was not sent, because no controller could be reached in time: {0}")]
+    Unreachable(String),
+    #[error("the connection is restarting, or has too many calls waiting")]
+    Unavailable,
+    #[error("the connection broke: {0}")]
+    Disconnected(#[from] io::Error),
+    #[error("the response claims {0} bytes, and the most is {MAX_RESPONSE_BYTES}")]
+    TooLarge(usize),
+    #[error("request {asked} got the response to request {answered}")]
+    OutOfStep { asked: i32, answered: i32 },
+    #[error(transparent)]
+    Malformed(#[from] DecodeError),
+    #[error(transparent)]
+    Unencodable(#[from] EncodeError),
+}
+
+impl Default for Peers {
+    fn default() -> Self {
+        Self { to_controller: Purpose::ALL.map(|_| Link(Handle::new(MAX_WAITING_CALLS))) }
+    }
+}
+
+impl Peers {
+    pub fn controller(&self, purpose: Purpose) -> &Link {
+        &self.to_controller[purpose as usize]
+    }
+}
+
+impl Purpose {
+    const ALL: [Self; 3] = [Self::Heartbeats, Self::Forwarding, Self::ProducerIds];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Heartbeats => "heartbeats",
+            Self::Forwarding => "forwarding",
+            Self::ProducerIds => "producer-ids",
+        }
+    }
+}
+
+impl Link {
+    /// Within `timeout`, waits for its turn, for a leader and for a connection, and then for the answer.
+    ///
+    /// A request is sent at most once. Whether to try again is up to the caller.
+    pub async fn call<R: Request>(
+        &self,
+        request: R,
+        version: i16,
+        timeout: Duration,
+    ) -> Result<R::Response, PeerError> {
+        let deadline = Instant::now() + timeout;
+        let request = Outgoing { key: R::KEY, version, body: wire::encode(&request, version)? };
+        let answer = self.0.ask(|reply| Message::Call(Call { request, deadline, reply }));
+        let answer = timeout_at(deadline, answer).await.map_err(|_| PeerError::TimedOut)?;
+        Ok(wire::decode(&mut answer.map_err(|_| PeerError::Unavailable)??, version)?)
+    }
+}

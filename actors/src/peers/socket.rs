@@ -1,0 +1,132 @@
+//! One outgoing connection that speaks Kafka's protocol, a call at a time.
+
+use std::io;
+
+use bytes::{Buf, Bytes};
+use klamm_config::Address;
+use klamm_config::limits::quorum::MAX_RESPONSE_BYTES;
+use klamm_protocol::messages::{RequestHeader, ResponseHeader};
+use klamm_protocol::wire::{self, StrBytes};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+use super::PeerError;
+
+/// A request, encoded up to its header.
+#[derive(Debug)]
+pub(super) struct Outgoing {
+    pub key: i16,
+    pub version: i16,
+    pub body: Bytes,
+}
+
+#[derive(Debug)]
+pub(super) struct Socket {
+    stream: TcpStream,
+    address: Address,
+    client_id: StrBytes,
+    correlation_id: i32,
+}
+
+impl Socket {
+    /// Resolves the name afresh, since a peer in a container comes back at another address.
+    pub async fn connect(address: Address, client_id: StrBytes) -> io::Result<Self> {
+        let stream = TcpStream::connect((address.host.as_str(), address.port)).await?;
+        stream.set_nodelay(true)?;
+        Ok(Self { stream, address, client_id, correlation_id: 0 })
+    }
+
+    /// Whether this leads to `address`, and the peer has neither closed it nor spoken unasked.
+    pub fn is_open_to(&self, address: &Address) -> bool {
+        self.address == *address
+            && self.stream.try_read(&mut [0]).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+    }
+
+    /// Returns the response's body. After an error, or if it is cancelled, the socket is of no more use.
+    pub async fn exchange(&mut self, request: &Outgoing) -> Result<Bytes, PeerError> {
+        self.correlation_id = self.correlation_id.wrapping_add(1) & i32::MAX;
+        self.send(request).await?;
+        let mut frame = self.receive().await?;
+        let header: ResponseHeader =
+            wire::decode(&mut frame, wire::response_header_version(request.key, request.version))?;
+        if header.correlation_id != self.correlation_id {
+            return Err(PeerError::OutOfStep { asked: self.correlation_id, answered: header.correlation_id });
+        }
+        Ok(frame)
+    }
+
+    async fn send(&mut self, request: &Outgoing) -> Result<(), PeerError> {
+        let header = RequestHeader::default()
+            .with_request_api_key(request.key)
+            .with_request_api_version(request.version)
+            .with_correlation_id(self.correlation_id)
+            .with_client_id(Some(self.client_id.clone()));
+        let header = wire::encode(&header, wire::request_header_version(request.key, request.version))?;
+        let size = ((header.len() + request.body.len()) as u32).to_be_bytes();
+        let mut frame = Buf::chain(&size[..], header).chain(&request.body[..]);
+        Ok(self.stream.write_all_buf(&mut frame).await?)
+    }
+
+    async fn receive(&mut self) -> Result<Bytes, PeerError> {
+        let size = self.stream.read_u32().await? as usize;
+        if size > MAX_RESPONSE_BYTES {
+            return Err(PeerError::TooLarge(size));
+        }
+        // The buffer grows with the bytes that arrive, not with the size that is claimed.
+        let mut frame = Vec::new();
+        if (&mut self.stream).take(size as u64).read_to_end(&mut frame).await? < size {
+            return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+        }
+        Ok(frame.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    /// BrokerHeartbeat is flexible, so its response header ends in a count of tagged fields.
+    const HEARTBEAT: Outgoing = Outgoing { key: 63, version: 1, body: Bytes::from_static(b"ping") };
+
+    /// Calls a peer that reads one request, writes `reply` and hangs up.
+    async fn call(reply: &'static [u8]) -> (Socket, Result<Bytes, PeerError>) {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = Address { host: "127.0.0.1".into(), port: listener.local_addr().unwrap().port() };
+        let mut socket = Socket::connect(address.clone(), StrBytes::from_static_str("1")).await.unwrap();
+        assert!(socket.is_open_to(&address));
+        let peer = async {
+            let (mut stream, _) = listener.accept().await.unwrap();
+            let mut request = vec![0; stream.read_u32().await.unwrap() as usize];
+            stream.read_exact(&mut request).await.unwrap();
+            assert_eq!(request, b"\0\x3f\0\x01\0\0\0\x01\0\x011\0ping");
+            stream.write_all(reply).await.unwrap();
+        };
+        let request = HEARTBEAT;
+        let (answer, ()) = tokio::join!(socket.exchange(&request), peer);
+        (socket, answer)
+    }
+
+    #[tokio::test]
+    async fn a_connection_that_the_peer_closed_after_answering_is_not_used_again() {
+        let (socket, answer) = call(b"\0\0\0\x09\0\0\0\x01\0pong").await;
+        assert_eq!(answer.unwrap(), "pong");
+        while socket.is_open_to(&socket.address) {
+            socket.stream.readable().await.unwrap();
+        }
+    }
+
+    #[tokio::test]
+    async fn a_response_past_the_limit_is_refused_on_its_size_alone() {
+        assert!(matches!(call(b"\x7f\xff\xff\xff").await.1, Err(PeerError::TooLarge(0x7fff_ffff))));
+    }
+
+    #[tokio::test]
+    async fn a_response_that_is_cut_short_or_answers_another_request_is_an_error() {
+        assert!(matches!(call(b"\0\0\0\x09\0\0\0\x01").await.1, Err(PeerError::Disconnected(_))));
+        assert!(matches!(call(b"\0\0\0\x02\0\0").await.1, Err(PeerError::Malformed(_))));
+        let other = call(b"\0\0\0\x05\0\0\0\x07\0").await.1;
+        assert!(matches!(other, Err(PeerError::OutOfStep { asked: 1, answered: 7 })));
+    }
+}

@@ -1,0 +1,128 @@
+//! What Raft finds in the metadata directory when it starts. It blocks.
+
+use std::sync::Arc;
+
+use klamm_config::limits::quorum::READ_BYTES;
+use klamm_config::{Settings, broker};
+use klamm_machines::raft::{ElectionState, Endpoint, Membership, Recovered, ReplicaKey, Voter};
+use klamm_protocol::batch::{Batch, batches};
+use klamm_protocol::records::metadata::VersionedRecord;
+use klamm_protocol::{DirectoryId, LeaderEpoch, Offset, TopicId};
+use klamm_storage::quorum::{MetadataBatch, QuorumFiles, QuorumState, Reserve, StateLayout};
+use klamm_storage::{Log, LogConfig, LogDir, Read, RecoveryHints, StorageError};
+
+pub(super) struct Found {
+    pub log: Log,
+    pub recovered: Recovered,
+    pub bootstrap: Vec<VersionedRecord>,
+}
+
+pub(super) fn recover(dir: &Arc<LogDir>, settings: &Settings) -> Result<Found, StorageError> {
+    let files = QuorumFiles::new(dir.disk().clone(), dir.path());
+    files.remove_leftovers()?;
+    let election = files.read_state()?.map(election_of);
+    let bootstrap = files.read_bootstrap()?;
+
+    let mut membership = configured_voters(settings);
+    let (covered, covered_epoch) = match files.read_latest_snapshot()? {
+        Some(snapshot) => {
+            snapshot.control.iter().for_each(|record| membership.apply(record));
+            (snapshot.end_offset, snapshot.epoch)
+        }
+        None => {
+            let control = bootstrap.iter().flat_map(|bootstrap| &bootstrap.control);
+            control.for_each(|record| membership.apply_bootstrap(record));
+            (Offset::ZERO, LeaderEpoch::ZERO)
+        }
+    };
+
+    // A snapshot holds only committed records, so the log is synced up to it, and not needed before it.
+    let hints = RecoveryHints { clean: false, recovery_point: covered, log_start: covered };
+    let open = || Log::open(dir, QuorumFiles::partition(), TopicId::METADATA, log_config(settings), hints);
+    let log = Reserve::new(dir.disk().clone(), dir.path()).cover(open)?;
+    if log.start_offset() > covered {
+        let what = format!(
+            "the log begins at offset {}, and no snapshot covers what came before. Restore the missing \
+             .checkpoint file from a backup",
+            log.start_offset()
+        );
+        return Err(StorageError::corrupt(files.folder(), what));
+    }
+
+    let (mut next, mut last_epoch) = (covered, covered_epoch);
+    while next < log.end_offset() {
+        for batch in read(log.read(next, log.end_offset(), READ_BYTES), next, &files)? {
+            (next, last_epoch) = (batch.next_offset(), batch.leader_epoch());
+            if batch.is_control() {
+                decode(&batch, &files)?.control.iter().for_each(|record| membership.apply(record));
+            }
+        }
+    }
+
+    let recovered = Recovered { election, membership, log_end: log.end_offset(), last_epoch };
+    Ok(Found { log, recovered, bootstrap: bootstrap.map(|bootstrap| bootstrap.records).unwrap_or_default() })
+}
+
+/// The batches that a read of the log from `from` leads to. There is at least one, and none is missing.
+pub(super) fn read(read: Read, from: Offset, files: &QuorumFiles) -> Result<Vec<Batch>, StorageError> {
+    let region = match read {
+        Read::Empty => None,
+        Read::Ready(region) => Some(region),
+        Read::Job(job) => job.run()?,
+    };
+    let bytes = region.map(|region| region.read_all()).transpose()?.unwrap_or_default();
+    let corrupt = |what: String| StorageError::corrupt(files.folder(), what);
+    let found: Vec<Batch> =
+        batches(bytes).collect::<Result<_, _>>().map_err(|error| corrupt(error.to_string()))?;
+
+    let expected = [from].into_iter().chain(found.iter().map(|batch| batch.next_offset()));
+    let starts = found.iter().map(|batch| batch.base_offset());
+    match expected.zip(starts).find(|(expected, start)| expected != start) {
+        None if !found.is_empty() => Ok(found),
+        gap => {
+            Err(corrupt(format!("no batch begins at offset {}", gap.map_or(from, |(expected, _)| expected))))
+        }
+    }
+}
+
+pub(super) fn decode(batch: &Batch, files: &QuorumFiles) -> Result<MetadataBatch, StorageError> {
+    MetadataBatch::decode(batch).map_err(|what| StorageError::corrupt(files.folder(), what))
+}
+
+/// The `quorum-state` file's form of an election.
+pub(super) fn state_of(election: ElectionState, membership: &Membership) -> QuorumState {
+    let ElectionState { epoch, leader, voted_for } = election;
+    let layout = if membership.kraft_version == 0 {
+        StateLayout::Static { voters: membership.voters.iter().map(|voter| voter.key.id).collect() }
+    } else {
+        let voted_directory_id = voted_for.map_or(DirectoryId::ZERO, ReplicaKey::directory_id_or_zero);
+        StateLayout::Dynamic { voted_directory_id }
+    };
+    QuorumState { epoch, leader, voted_id: voted_for.map(|key| key.id), layout }
+}
+
+fn election_of(state: QuorumState) -> ElectionState {
+    let directory_id = match state.layout {
+        StateLayout::Static { .. } => DirectoryId::ZERO,
+        StateLayout::Dynamic { voted_directory_id } => voted_directory_id,
+    };
+    let voted_for = state.voted_id.map(|id| ReplicaKey::new(id, directory_id));
+    ElectionState { epoch: state.epoch, leader: state.leader, voted_for }
+}
+
+fn configured_voters(settings: &Settings) -> Membership {
+    let voters = settings.voters().iter().map(|voter| {
+        let listener = settings.controller_listener_name();
+        let endpoint = Endpoint { listener, host: voter.host.clone(), port: voter.port };
+        Voter::new(ReplicaKey { id: voter.id, directory_id: None }, vec![endpoint])
+    });
+    Membership::configured(voters.collect())
+}
+
+fn log_config(settings: &Settings) -> LogConfig {
+    LogConfig {
+        segment_bytes: settings.get(&broker::METADATA_LOG_SEGMENT_BYTES) as u64,
+        segment_ms: settings.get(&broker::METADATA_LOG_SEGMENT_MS),
+        ..LogConfig::default()
+    }
+}

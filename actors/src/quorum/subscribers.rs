@@ -1,0 +1,98 @@
+//! Raft's side of the subscriptions: which event each waiting subscriber gets next, and where it comes from.
+
+use std::mem;
+use std::sync::Arc;
+
+use klamm_config::limits::quorum::READ_BYTES;
+use klamm_machines::raft::Raft;
+use klamm_protocol::Offset;
+use klamm_storage::quorum::{MetadataBatch, QuorumFiles};
+use klamm_storage::{Log, Read, StorageError};
+
+use super::feed::Cursor;
+use super::recent::Recent;
+use super::{FeedError, RaftEvent, recovery};
+use crate::runtime::Reply;
+
+pub(super) struct Subscribers {
+    files: QuorumFiles,
+    recent: Recent,
+    waiting: Vec<Poll>,
+}
+
+pub(super) struct Poll {
+    pub cursor: Cursor,
+    pub answer: Answer,
+}
+
+pub(super) type Answer = Reply<Result<RaftEvent, FeedError>>;
+
+/// Blocks. It answers a poll from the disk, or hands it back to be parked again.
+pub(super) type DiskRead = Box<dyn FnOnce() -> Option<Poll> + Send>;
+
+impl Subscribers {
+    pub fn new(files: QuorumFiles) -> Self {
+        Self { files, recent: Recent::default(), waiting: Vec::new() }
+    }
+
+    pub fn park(&mut self, poll: Poll) {
+        self.waiting.push(poll);
+    }
+
+    pub fn remember(&mut self, batch: MetadataBatch) {
+        self.recent.push(batch);
+    }
+
+    /// Answers every poll for which there is news in memory, and returns the reads for the others.
+    pub fn serve(&mut self, raft: &Raft, log: &Log) -> Vec<DiskRead> {
+        let mut reads: Vec<DiskRead> = Vec::new();
+        for poll in mem::take(&mut self.waiting) {
+            if let Some(news) = poll.cursor.leadership_news(raft.leadership(), raft.log_end()) {
+                poll.answer.send(Ok(news));
+                continue;
+            }
+            let Some(from) = poll.cursor.next_offset.filter(|from| *from >= log.start_offset()) else {
+                let (files, log_start) = (self.files.clone(), log.start_offset());
+                reads.push(Box::new(move || give_snapshot(poll, &files, log_start)));
+                continue;
+            };
+            let Some(high_watermark) = raft.high_watermark().filter(|committed| from < *committed) else {
+                self.waiting.push(poll);
+                continue;
+            };
+            if let Some(batches) = self.recent.read(from, high_watermark) {
+                poll.answer.send(Ok(RaftEvent::Committed { batches, high_watermark }));
+                continue;
+            }
+            let (files, read) = (self.files.clone(), log.read(from, high_watermark, READ_BYTES));
+            reads.push(Box::new(move || {
+                let event = decode(read, from, &files)
+                    .map(|batches| RaftEvent::Committed { batches, high_watermark });
+                poll.answer.send(event.map_err(FeedError));
+                None
+            }));
+        }
+        reads
+    }
+}
+
+fn give_snapshot(mut poll: Poll, files: &QuorumFiles, log_start: Offset) -> Option<Poll> {
+    let event = match files.read_latest_snapshot() {
+        Ok(Some(snapshot)) if snapshot.end_offset >= log_start => Ok(RaftEvent::Snapshot(Arc::new(snapshot))),
+        Ok(None) if log_start == Offset::ZERO => {
+            poll.cursor.next_offset = Some(Offset::ZERO);
+            return Some(poll);
+        }
+        Ok(_) => Err(StorageError::unusable(files.folder(), format!("the snapshot at {log_start} is gone"))),
+        Err(error) => Err(error),
+    };
+    poll.answer.send(event.map_err(FeedError));
+    None
+}
+
+fn decode(read: Read, from: Offset, files: &QuorumFiles) -> Result<Vec<Arc<MetadataBatch>>, StorageError> {
+    recovery::read(read, from, files)?
+        .iter()
+        .map(|batch| recovery::decode(batch, files).map(Arc::new))
+        .collect()
+}

@@ -1,0 +1,211 @@
+//! The replicas that this node holds, kept in step with the metadata.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use dashmap::DashMap;
+use klamm_config::limits::replicas::SETTLE_TIMEOUT;
+use klamm_machines::image::{Image, TopicImage};
+use klamm_protocol::{KafkaError, Offset, PartitionId, TopicId, TopicPartition};
+use klamm_storage::CheckpointEntry;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use super::actor::replica_child;
+use super::files::{self, Files};
+use super::placement::Placement;
+use super::terms::TopicTerms;
+use super::{Message, ReplicaHandle};
+use crate::Node;
+use crate::disk::{Disk, Disks};
+use crate::runtime::{Child, Fault};
+
+pub struct Replicas {
+    by_id: DashMap<PartitionId, Arc<ReplicaHandle>, foldhash::fast::RandomState>,
+    applied: Mutex<Applied>,
+    /// The offset of the image that the handles reflect.
+    settled: watch::Sender<Offset>,
+}
+
+/// The actors to stop, by name, and then those to start.
+#[derive(Default)]
+pub struct Changes {
+    pub retired: Vec<String>,
+    pub added: Vec<Child>,
+}
+
+struct Applied {
+    image: Arc<Image>,
+    topics: HashMap<TopicId, BTreeMap<i32, Arc<ReplicaHandle>>>,
+    placement: Placement,
+    /// Deleted logs whose folders may still have their names.
+    departing: HashMap<TopicPartition, watch::Receiver<()>>,
+}
+
+impl Replicas {
+    pub(crate) fn new(disks: &Disks) -> Self {
+        let (image, placement) = (Arc::default(), Placement::survey(disks));
+        let applied = Applied { image, topics: HashMap::new(), placement, departing: HashMap::new() };
+        Self { by_id: DashMap::default(), applied: applied.into(), settled: watch::Sender::new(Offset::NONE) }
+    }
+
+    pub fn get(&self, id: PartitionId) -> Option<Arc<ReplicaHandle>> {
+        self.by_id.get(&id).map(|replica| replica.clone())
+    }
+
+    /// The replica of a topic that exists, or the error that says why there is none.
+    pub fn of_topic(&self, topic: &TopicImage, index: i32) -> Result<Arc<ReplicaHandle>, KafkaError> {
+        self.get(PartitionId { topic: topic.id, index }).ok_or_else(|| match topic.partition(index) {
+            Some(_) => KafkaError::NotLeaderOrFollower,
+            None => KafkaError::UnknownTopicOrPartition,
+        })
+    }
+
+    pub fn all(&self) -> Vec<Arc<ReplicaHandle>> {
+        self.by_id.iter().map(|replica| replica.clone()).collect()
+    }
+
+    /// An actor for each replica, for a supervisor that has just started.
+    pub fn children(&self) -> Vec<Child> {
+        self.all().iter().map(replica_child).collect()
+    }
+
+    /// Follows the node's image, at a cost in proportion to what has changed, and has `apply` do likewise.
+    pub fn reconcile(&self, node: &Node, apply: impl FnOnce(Changes)) {
+        let (image, mut applied) = (node.image(), self.applied.lock());
+        if image.offset() == applied.image.offset() {
+            return;
+        }
+        let mut changed = image.changed_topics(&applied.image);
+        // Topics inherit from the broker's settings.
+        let scopes = [None, Some(node.id)];
+        if scopes.iter().any(|&scope| image.broker_overrides(scope) != applied.image.broker_overrides(scope))
+        {
+            changed.extend(applied.topics.keys());
+        }
+
+        let mut changes = Changes::default();
+        applied.departing.retain(|_, departing| departing.has_changed().is_ok());
+        // A new topic may want the folders of one that has gone.
+        for &id in &changed {
+            self.remove_unassigned(node, &mut applied, id, image.topic_by_id(id), &mut changes);
+        }
+        for topic in changed.iter().filter_map(|&id| image.topic_by_id(id)) {
+            self.update_assigned(node, &mut applied, &image, topic, &mut changes);
+        }
+        applied.placement.set_aside_strays(&node.disks);
+        applied.image = image.clone();
+        apply(changes);
+        self.settled.send_replace(image.offset());
+    }
+
+    pub(crate) async fn settle_at(&self, offset: Offset) {
+        if *self.settled.borrow() < offset {
+            let mut settled = self.settled.subscribe();
+            let reached = async { drop(settled.wait_for(|settled| *settled >= offset).await) };
+            let _late = Box::pin(tokio::time::timeout(SETTLE_TIMEOUT, reached)).await;
+        }
+    }
+
+    pub(crate) fn checkpoints(&self, disk: &Arc<Disk>) -> Vec<CheckpointEntry> {
+        let entries =
+            self.on(disk).filter(|replica| replica.cell.is_known()).map(|replica| CheckpointEntry {
+                name: replica.name.clone(),
+                recovery_point: replica.cell.synced_end(),
+                log_start: replica.cell.log_start(),
+                high_watermark: replica.cell.high_watermark(),
+            });
+        entries.collect()
+    }
+
+    pub(crate) fn restart_those_on(&self, disk: &Arc<Disk>) {
+        for replica in self.on(disk).filter(|replica| replica.cell.is_serving()) {
+            replica.mailbox.send(Message::Fail(Fault::collateral("its disk has restarted or gone offline")));
+        }
+    }
+
+    pub(crate) fn expire_producers(&self, expiration_ms: i64) {
+        self.all()
+            .iter()
+            .for_each(|replica| _ = replica.mailbox.send(Message::ExpireProducers { expiration_ms }));
+    }
+
+    /// Those of `busy` that have not been written to since give back their buffers. Gives the ones that have.
+    pub(crate) fn sweep(&self, busy: &[PartitionId]) -> Vec<PartitionId> {
+        let still_busy: std::collections::BTreeSet<_> =
+            self.by_id.iter().filter(|replica| replica.cell.take_busy()).map(|replica| replica.id).collect();
+        for replica in busy.iter().filter(|id| !still_busy.contains(id)).filter_map(|&id| self.get(id)) {
+            replica.mailbox.send(Message::GoIdle);
+        }
+        still_busy.into_iter().collect()
+    }
+
+    fn on(&self, disk: &Arc<Disk>) -> impl Iterator<Item = Arc<ReplicaHandle>> {
+        self.all().into_iter().filter(|replica| Arc::ptr_eq(&replica.disk, disk))
+    }
+
+    fn remove_unassigned(
+        &self,
+        node: &Node,
+        applied: &mut Applied,
+        id: TopicId,
+        topic: Option<&Arc<TopicImage>>,
+        changes: &mut Changes,
+    ) {
+        let Some(held) = applied.topics.get_mut(&id) else { return };
+        let is_assigned = |index| {
+            topic.and_then(|topic| topic.partition(index)).is_some_and(|it| it.replicas.contains(&node.id))
+        };
+        for (_, replica) in held.extract_if(.., |&index, _| !is_assigned(index)) {
+            self.by_id.remove(&replica.id);
+            replica.files.mark_deleted();
+            applied.placement.release(&replica.disk, &node.disks);
+            changes.retired.push(replica.name.to_string());
+            let (departing, departed) = watch::channel(());
+            applied.departing.insert(replica.name.clone(), departed);
+            tokio::spawn(files::delete(replica, departing));
+        }
+        if held.is_empty() {
+            applied.topics.remove(&id);
+        }
+    }
+
+    fn update_assigned(
+        &self,
+        node: &Node,
+        applied: &mut Applied,
+        image: &Image,
+        topic: &TopicImage,
+        changes: &mut Changes,
+    ) {
+        let settings = node.settings();
+        let shared = TopicTerms::of(&topic.name, image, &settings);
+        for (&index, partition) in topic.partitions.iter().filter(|(_, it)| it.replicas.contains(&node.id)) {
+            let (terms, held) =
+                (shared.with(partition, node.id), applied.topics.entry(topic.id).or_default());
+            if let Some(replica) = held.get(&index) {
+                let old = replica.terms();
+                if (&old.partition, &old.settings, old.rules)
+                    != (&terms.partition, &terms.settings, terms.rules)
+                {
+                    replica.set_terms(terms);
+                }
+                continue;
+            }
+            let (id, name) =
+                (PartitionId { topic: topic.id, index }, TopicPartition { topic: topic.name.clone(), index });
+            let disk = applied.placement.place(
+                &name,
+                topic.id,
+                partition.directory_of(node.id),
+                &node.disks,
+                &settings,
+            );
+            let files = Files::after(applied.departing.remove(&name));
+            let replica = Arc::new(ReplicaHandle::new(id, name, disk, files, terms));
+            changes.added.push(replica_child(&replica));
+            held.insert(index, replica.clone());
+            self.by_id.insert(id, replica);
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! How the rest of the node reaches a replica.
+
+use std::sync::Arc;
+
+use arc_swap::{ArcSwap, Guard};
+use bytes::Bytes;
+use klamm_config::limits::replicas::REPLICA_MAILBOX;
+use klamm_protocol::batch::ValidBatch;
+use klamm_protocol::{ApiError, KafkaError, LeaderEpoch, Offset, PartitionId, TopicPartition};
+use klamm_storage::{Appended, Log, Read, StorageError};
+
+use super::cell::Cell;
+use super::files::{self, Files};
+use super::{Found, Lookup, Message, Terms};
+use crate::disk::Disk;
+use crate::runtime::{Gather, Handle, Reply};
+
+/// It lasts as long as the partition is assigned to this node.
+pub struct ReplicaHandle {
+    pub id: PartitionId,
+    pub name: TopicPartition,
+    pub disk: Arc<Disk>,
+    pub cell: Cell,
+    pub(super) lane: usize,
+    pub(super) mailbox: Handle<Message>,
+    pub(super) files: Files,
+    terms: ArcSwap<Terms>,
+}
+
+/// Whole batches, for a coordinator that rebuilds its state.
+pub struct Loaded {
+    pub batches: Bytes,
+    pub next_offset: Offset,
+    /// The end of the log, with what is not yet written.
+    pub end_offset: Offset,
+}
+
+impl ReplicaHandle {
+    pub(super) fn new(
+        id: PartitionId,
+        name: TopicPartition,
+        disk: Arc<Disk>,
+        files: Files,
+        terms: Terms,
+    ) -> Self {
+        let (lane, mailbox) = (disk.lane_of(&name), Handle::new(REPLICA_MAILBOX));
+        Self {
+            id,
+            name,
+            disk,
+            cell: Cell::default(),
+            lane,
+            mailbox,
+            files,
+            terms: ArcSwap::from_pointee(terms),
+        }
+    }
+
+    pub fn terms(&self) -> Arc<Terms> {
+        self.terms.load_full()
+    }
+
+    /// Cheaper than [`Self::terms`], for a look that does not wait.
+    pub fn peek_terms(&self) -> Guard<Arc<Terms>> {
+        self.terms.load()
+    }
+
+    /// It is sent at once, and answered when the high watermark has passed the batch.
+    ///
+    /// After NOT_LEADER_OR_FOLLOWER or KAFKA_STORAGE_ERROR the batch may or may not be in the log.
+    pub fn append(
+        self: &Arc<Self>,
+        batch: ValidBatch,
+        epoch: LeaderEpoch,
+    ) -> impl Future<Output = Result<Appended, ApiError>> + Send + use<> {
+        let (own, (reply, answer)) = (self.clone(), Gather::one());
+        self.send_append(batch, epoch, reply);
+        async move { answer.await.unwrap_or_else(|_| Err(own.absence().into())) }
+    }
+
+    /// Committed batches from `from`, or from the log's start if that is later.
+    pub async fn load(&self, from: Offset, max_bytes: usize) -> Result<Loaded, ApiError> {
+        let look = move |log: &Log, high_watermark| {
+            (log.read(from, high_watermark, max_bytes), high_watermark, log.end_offset())
+        };
+        let (read, high_watermark, end_offset) = self.inspect(look).await?;
+        let nothing = Loaded { batches: Bytes::new(), next_offset: from.max(high_watermark), end_offset };
+        if matches!(read, Read::Empty) {
+            return Ok(nothing);
+        }
+        let loaded = self.on_disk(move || {
+            let region = match read {
+                Read::Empty => None,
+                Read::Ready(region) => Some(region),
+                Read::Job(job) => job.run()?,
+            };
+            let Some(region) = region else { return Ok(nothing) };
+            Ok(Loaded { batches: region.read_all()?, next_offset: region.next_offset(), end_offset })
+        });
+        Ok(loaded.await?)
+    }
+
+    /// Has the actor look at its log and high watermark. `look` must not block.
+    pub async fn inspect<T: Send + 'static>(
+        &self,
+        look: impl FnOnce(&Log, Offset) -> T + Send + 'static,
+    ) -> Result<T, KafkaError> {
+        let inspect = |reply: Reply<T>| {
+            Message::Inspect(Box::new(move |log, high_watermark| reply.send(look(log, high_watermark))))
+        };
+        self.mailbox.ask(inspect).await.map_err(|_| self.absence())
+    }
+
+    /// Starts a read of the log's files on a disk thread. If it fails, so does the replica.
+    pub fn on_disk<T: Send + 'static, F: FnOnce() -> Result<T, StorageError> + Send + 'static>(
+        &self,
+        job: F,
+    ) -> impl Future<Output = Result<T, KafkaError>> + Send + use<'_, T, F> {
+        let done = self.disk.readers.run(job);
+        async {
+            match done.await {
+                Ok(Ok(value)) => Ok(value),
+                Ok(Err(_)) if self.files.is_deleted() => Err(KafkaError::NotLeaderOrFollower),
+                Ok(Err(error)) => {
+                    self.mailbox.send(Message::Fail(files::fault(self, &error)));
+                    Err(KafkaError::KafkaStorageError)
+                }
+                Err(_) => Err(KafkaError::KafkaStorageError),
+            }
+        }
+    }
+
+    /// Why the actor has not answered. A client retries on either.
+    pub fn absence(&self) -> KafkaError {
+        if self.mailbox.is_quarantined() || self.disk.is_offline() {
+            KafkaError::KafkaStorageError
+        } else {
+            KafkaError::NotLeaderOrFollower
+        }
+    }
+
+    pub(crate) fn send_append(
+        &self,
+        batch: ValidBatch,
+        epoch: LeaderEpoch,
+        reply: Reply<Result<Appended, ApiError>>,
+    ) {
+        self.mailbox.send(Message::Append(super::actor::Append { batch, epoch, reply }));
+    }
+
+    pub(crate) fn send_lookup(&self, lookup: Lookup, reply: Reply<Result<Found, KafkaError>>) {
+        self.mailbox.send(Message::Read(lookup, reply));
+    }
+
+    pub(super) fn set_terms(&self, terms: Terms) {
+        self.terms.store(terms.into());
+        self.mailbox.send(Message::TermsChanged);
+        self.cell.wake_watchers();
+    }
+}

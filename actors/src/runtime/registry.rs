@@ -1,0 +1,177 @@
+//! The list of a node's actors, for `/actors` and for metrics.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use dashmap::DashMap;
+
+use super::Child;
+use super::handle::{AnyMailbox, Standing, State};
+use super::life::Life;
+use crate::telemetry::{ActorMeters, ActorReport, Meters};
+
+pub struct Registry {
+    meters: Arc<Meters>,
+    kinds: DashMap<&'static str, Arc<ActorMeters>>,
+    entries: DashMap<Arc<str>, Arc<Entry>>,
+    ids: AtomicU64,
+}
+
+/// One listed actor.
+pub(super) struct Entry {
+    pub registry: Arc<Registry>,
+    pub path: Arc<str>,
+    pub meters: Arc<ActorMeters>,
+    kind: &'static str,
+    id: u64,
+    mailbox: Arc<dyn AnyMailbox>,
+}
+
+impl Registry {
+    pub fn new(meters: Arc<Meters>) -> Arc<Self> {
+        Arc::new(Self { meters, kinds: DashMap::new(), entries: DashMap::new(), ids: AtomicU64::new(1) })
+    }
+
+    /// All actors, or those of one kind.
+    pub fn report(&self, kind: Option<&str>) -> Vec<ActorReport> {
+        self.all()
+            .iter()
+            .filter(|entry| kind.is_none_or(|kind| kind == entry.kind))
+            .map(|entry| entry.report())
+            .collect()
+    }
+
+    /// Kills an actor as a crash would. False if there is none at `path`.
+    pub fn kill(&self, path: &str) -> bool {
+        let Some(entry) = self.entries.get(path).map(|entry| entry.clone()) else { return false };
+        let mut life = None;
+        entry.update(|standing| life = standing.life.clone());
+        if let Some(life) = life {
+            entry.unbind(&life);
+            life.cell.kill();
+        }
+        true
+    }
+
+    /// Brings the gauges up to date. Counting at a scrape costs the actors nothing.
+    pub fn measure(&self) {
+        let mut totals = BTreeMap::<&str, [usize; 3]>::new();
+        for entry in self.all() {
+            let [alive, quarantined, waiting] = totals.entry(entry.kind).or_default();
+            *(if entry.state() == State::Quarantined { quarantined } else { alive }) += 1;
+            *waiting += entry.mailbox.waiting();
+        }
+        for meters in &self.kinds {
+            let [alive, quarantined, waiting] = totals.remove(meters.key()).unwrap_or_default();
+            meters.alive.set(alive as f64);
+            meters.quarantined.set(quarantined as f64);
+            meters.mailbox.set(waiting as f64);
+        }
+    }
+
+    pub(super) fn next_id(&self) -> u64 {
+        self.ids.fetch_add(1, Ordering::Relaxed)
+    }
+
+    pub(super) fn list(self: &Arc<Self>, path: String, child: &Child) -> Arc<Entry> {
+        let meters =
+            self.kinds.entry(child.kind).or_insert_with(|| self.meters.of_actors(child.kind).into()).clone();
+        let (id, mailbox) = (self.next_id(), child.mailbox.clone());
+        mailbox.update(&mut |standing| {
+            (standing.owner, standing.state, standing.life) = (id, State::Starting, None)
+        });
+        let entry = Arc::new(Entry {
+            registry: self.clone(),
+            path: path.into(),
+            meters,
+            kind: child.kind,
+            id,
+            mailbox,
+        });
+        self.entries.insert(entry.path.clone(), entry.clone());
+        entry
+    }
+
+    pub(super) fn unlist(&self, entry: &Entry) {
+        self.entries.remove_if(&entry.path, |_, listed| listed.id == entry.id);
+    }
+
+    fn all(&self) -> Vec<Arc<Entry>> {
+        self.entries.iter().map(|entry| entry.clone()).collect()
+    }
+}
+
+impl Entry {
+    /// Does nothing once another member has taken over the handle.
+    pub fn update(&self, mut change: impl FnMut(&mut Standing)) {
+        self.mailbox.update(&mut |standing| {
+            if standing.owner == self.id {
+                change(standing);
+            }
+        });
+    }
+
+    /// Does nothing unless the handle leads to `life`.
+    pub fn update_for(&self, life: &Arc<Life>, mut change: impl FnMut(&mut Standing)) {
+        self.update(|standing| {
+            if standing.life.as_ref().is_some_and(|bound| Arc::ptr_eq(bound, life)) {
+                change(standing);
+            }
+        });
+    }
+
+    /// From now on messages wait for the next incarnation.
+    pub fn unbind(&self, life: &Arc<Life>) {
+        self.update_for(life, |standing| {
+            standing.life = None;
+            if matches!(standing.state, State::Starting | State::Running) {
+                standing.state = State::Restarting;
+            }
+        });
+    }
+
+    pub fn state(&self) -> State {
+        let mut state = State::Stopped;
+        self.update(|standing| state = standing.state);
+        state
+    }
+
+    fn report(&self) -> ActorReport {
+        let (mut state, mut restarts) = (State::Stopped, 0);
+        self.mailbox.update(&mut |standing| (state, restarts) = (standing.state, standing.restarts));
+        let (path, mailbox) = (self.path.to_string(), self.mailbox.waiting());
+        ActorReport { path, kind: self.kind, state: state.name(), restarts, mailbox }
+    }
+}
+
+/// A name may be a client's text, so whatever could pass for structure in a path or a log is escaped.
+pub(super) fn path_below(parent: &str, name: &str) -> String {
+    let mut path = format!("{}/", parent.trim_end_matches('/'));
+    for byte in name.bytes() {
+        if byte.is_ascii_alphanumeric() || b"._-:@[]".contains(&byte) {
+            path.push(byte.into());
+        } else {
+            write!(path, "%{byte:02X}").expect("a string takes any text");
+        }
+    }
+    // The empty name is a valid group id, and must not be taken for its parent.
+    if name.is_empty() && !parent.is_empty() {
+        path.push('%');
+    }
+    path
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_stays_one_part_of_a_path() {
+        assert_eq!(path_below("/", "orders-0"), "/orders-0");
+        assert_eq!(path_below("/groups", "a/b\n%"), "/groups/a%2Fb%0A%25");
+        assert_eq!(path_below("/groups", ""), "/groups/%");
+        assert_eq!(path_below("", ""), "/");
+    }
+}

@@ -1,0 +1,68 @@
+//! The actor that serves the admin listener.
+//!
+//! Owns: the admin listener's connections.
+//! Bounded by: `MAX_CONNECTIONS` of the admin limits.
+//! A restart loses: those connections. The port stays with the node.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use klamm_config::Settings;
+use klamm_machines::image::Image;
+
+use super::{ActorReport, Observed};
+use crate::Node;
+use crate::runtime::{Actor, Child, Context, Fault, Handle};
+
+pub fn telemetry_child(node: &Arc<Node>) -> Child {
+    let node = node.clone();
+    Child::new("telemetry", &Handle::new(0), move || TelemetryActor(node.clone()))
+}
+
+struct TelemetryActor(Arc<Node>);
+
+impl Actor for TelemetryActor {
+    type Message = Infallible;
+    const KIND: &'static str = "telemetry";
+
+    async fn start(&mut self, ctx: &mut Context<Self>) -> Result<(), Fault> {
+        ctx.announce_running();
+        let Err(error) = self.0.telemetry.run(self.0.clone()).await;
+        Err(Fault::new(error))
+    }
+
+    fn handle(&mut self, message: Infallible, _: &mut Context<Self>) -> Result<(), Fault> {
+        match message {}
+    }
+}
+
+impl Observed for Node {
+    fn current_settings(&self) -> Settings {
+        self.settings()
+    }
+
+    fn current_image(&self) -> Arc<Image> {
+        self.image()
+    }
+
+    fn render_metrics(&self) -> String {
+        self.actors.measure();
+        self.meters.render()
+    }
+
+    fn tend_metrics(&self) {
+        self.meters.tend();
+    }
+
+    fn readiness(&self) -> Result<(), &'static str> {
+        Node::readiness(self)
+    }
+
+    fn report_actors(&self, kind: Option<&str>) -> Vec<ActorReport> {
+        self.actors.report(kind)
+    }
+
+    fn kill_actor(&self, path: &str) -> bool {
+        self.actors.kill(path)
+    }
+}

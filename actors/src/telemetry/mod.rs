@@ -1,0 +1,113 @@
+//! How an operator watches a node: the admin listener, and the levels of the log.
+
+mod actor;
+mod admin;
+mod http;
+mod log_levels;
+mod meters;
+mod restart_safety;
+mod route;
+
+use std::convert::Infallible;
+use std::io;
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+
+use klamm_config::limits::admin::METRICS_UPKEEP_INTERVAL;
+use klamm_config::{Address, Settings, broker};
+use tokio::sync::watch;
+
+pub use actor::telemetry_child;
+pub use admin::{ActorReport, Observed};
+pub use log_levels::LogLevels;
+pub(crate) use log_levels::{LogLevel, ROOT_LOGGER};
+pub use meters::Meters;
+pub(crate) use meters::{ActorMeters, ApiMeters};
+
+/// What outlives the telemetry actor. It holds the socket, so that a restart cannot lose the port.
+pub struct Telemetry {
+    listener: Option<TcpListener>,
+    log_levels: watch::Sender<LogLevels>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot listen on {address}: {cause}. Give klamm.admin.listener another address, or an empty one.")]
+pub struct AdminListenerError {
+    address: Address,
+    cause: io::Error,
+}
+
+impl Telemetry {
+    /// Takes the admin listener's port. Only an address that someone asked for is worth stopping the start.
+    pub fn bind(settings: &Settings) -> Result<Self, AdminListenerError> {
+        let listener = match settings.admin_listener().map(listen).transpose() {
+            Err(error) if !settings.is_set(&broker::KLAMM_ADMIN_LISTENER) => {
+                tracing::warn!("running without the admin listener: {error}");
+                None
+            }
+            listener => listener?,
+        };
+        Ok(Self { listener, log_levels: watch::Sender::new(LogLevels::of(settings)) })
+    }
+
+    pub fn admin_address(&self) -> Option<SocketAddr> {
+        self.listener.as_ref()?.local_addr().ok()
+    }
+
+    /// Serves the admin listener and keeps the metrics in order, until it is dropped.
+    pub async fn run(&self, node: Arc<dyn Observed>) -> io::Result<Infallible> {
+        let upkeep = async {
+            loop {
+                tokio::time::sleep(METRICS_UPKEEP_INTERVAL).await;
+                node.tend_metrics();
+            }
+        };
+        let Some(listener) = &self.listener else { return upkeep.await };
+        let listener = tokio::net::TcpListener::from_std(listener.try_clone()?)?;
+        let observed = node.clone();
+        tokio::select! {
+            never = http::serve(&listener, move |request| admin::respond(&*observed, request)) => Ok(never),
+            never = upkeep => never,
+        }
+    }
+
+    /// Takes over `klamm.log.level` if it has changed. Call it with every new [`Settings`].
+    pub fn follow(&self, settings: &Settings) {
+        self.log_levels.send_if_modified(|levels| levels.follow(settings));
+    }
+
+    pub fn watch_log_levels(&self) -> watch::Receiver<LogLevels> {
+        self.log_levels.subscribe()
+    }
+
+    pub(crate) fn log_levels(&self) -> LogLevels {
+        self.log_levels.borrow().clone()
+    }
+
+    pub(crate) fn set_log_level(&self, logger: &'static str, level: Option<LogLevel>) {
+        self.log_levels.send_modify(|levels| levels.set(logger, level));
+    }
+}
+
+fn listen(address: Address) -> Result<TcpListener, AdminListenerError> {
+    let host = if address.host.is_empty() { "0.0.0.0" } else { &address.host };
+    TcpListener::bind((host, address.port))
+        .and_then(|listener| listener.set_nonblocking(true).map(|()| listener))
+        .map_err(|cause| AdminListenerError { address, cause })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_port_that_was_asked_for_and_is_taken_stops_the_start() {
+        let at = |address: &str| {
+            Telemetry::bind(&Settings::from_pairs(&[("klamm.admin.listener", address)]).unwrap())
+        };
+        let first = at("127.0.0.1:0").unwrap();
+        let address = first.admin_address().unwrap().to_string();
+        assert!(at(&address).err().unwrap().to_string().contains(&address));
+        assert_eq!(at("").unwrap().admin_address(), None);
+    }
+}

@@ -1,0 +1,60 @@
+//! Limits of connections, and the budgets of their requests.
+
+use std::time::Duration;
+
+/// Produce requests may hold one part in this many of the node's memory, within the two bounds below.
+pub const PRODUCE_BUDGET_DIVISOR: u64 = 64;
+pub const MIN_PRODUCE_BUDGET_BYTES: u64 = 16 << 20;
+pub const MAX_PRODUCE_BUDGET_BYTES: u64 = 128 << 20;
+
+/// The budget of all other requests from clients, so that waiting writes cannot starve them.
+pub const CONTROL_BUDGET_BYTES: u64 = 16 << 20;
+
+/// The budget of requests on controller listeners.
+pub const PEER_BUDGET_BYTES: u64 = 16 << 20;
+
+/// A frame above this draws on a budget of its own, so that a few of them cannot hold up the usual ones.
+pub const LARGE_FRAME_BYTES: usize = 4 << 20;
+
+/// Large frames may hold one part in this many of the node's memory. A larger frame is refused.
+pub const LARGE_BUDGET_DIVISOR: u64 = 4;
+
+/// The largest request other than Produce. Decoding multiplies its size, and no client sends more.
+pub const MAX_CONTROL_FRAME_BYTES: usize = 16 << 20;
+
+/// Requests that wait, such as long polls, may hold this much. Past it they are answered at once.
+pub const PARKED_BUDGET_BYTES: u64 = 64 << 20;
+
+/// What a waiting request is charged besides its frame.
+pub const PARKED_OVERHEAD_BYTES: usize = 1 << 10;
+
+/// The buffer into which a connection reads. Smaller requests share it, and cost one system call together.
+pub const INBOX_BYTES: usize = 16 << 10;
+
+/// A frame's buffer starts no larger than this, and doubles as its bytes really arrive.
+pub const FIRST_FRAME_BUFFER_BYTES: usize = 2 << 20;
+
+/// A connection reads no further request while its unanswered ones hold this much, or are this many.
+pub const MAX_IN_FLIGHT_BYTES: usize = 2 << 20;
+pub const MAX_IN_FLIGHT_REQUESTS: usize = 64;
+
+/// Records up to this size are copied into the response, which costs less than a `sendfile` of their own.
+pub const MAX_COPIED_REGION_BYTES: usize = 8 << 10;
+
+/// The most record bytes that are copied for one response. The rest is sent from files, however small.
+pub const MAX_COPIED_RESPONSE_BYTES: usize = 256 << 10;
+
+/// A request with more compressed bytes than this is checked off the threads that run actors.
+pub const MAX_INLINE_CODEC_BYTES: usize = 128 << 10;
+
+/// A batch that grows past this is checked off those threads too, however small it came.
+pub const MAX_INLINE_DECOMPRESSED_BYTES: usize = 2 << 20;
+
+/// The pause after a failed accept, which usually means that the process is out of descriptors.
+pub const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
+
+/// Partitions in all fetch sessions together, at about 100 bytes each. Past it, fetches go without a session.
+pub const MAX_SESSION_PARTITIONS: usize = 1 << 20;
+
+/// A fetch session that has not been used for this long gives way to a new one, as on Kafka.
+pub const SESSION_EVICTION_AGE: Duration = Duration::from_secs(120);

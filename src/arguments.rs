@@ -1,0 +1,111 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser};
+
+/// An Apache Kafka 4.4 broker and controller.
+#[derive(Parser)]
+#[command(name = "klamm", version, propagate_version = true)]
+pub enum Command {
+    /// Run a node until SIGTERM or SIGINT.
+    ///
+    /// Without FILE, it is one broker and controller on 127.0.0.1:9092, with its data in ./klamm-data.
+    /// Variables such as KAFKA_NUM_PARTITIONS win over the file. With FILE, blank directories are
+    /// formatted only if CLUSTER_ID is set.
+    Start(Start),
+    /// Prepare a node's directories, as `kafka-storage.sh format` does.
+    Format(Format),
+}
+
+#[derive(Args)]
+pub struct Start {
+    /// A Kafka server.properties.
+    pub file: Option<PathBuf>,
+    /// A setting that wins over the file and the variables. May be repeated.
+    #[arg(long = "override", value_name = "KEY=VALUE")]
+    pub overrides: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Format {
+    /// The node's server.properties.
+    #[arg(short, long, value_name = "FILE")]
+    pub config: PathBuf,
+    /// The id that every node of the cluster shares.
+    #[arg(short = 't', long, value_name = "ID", allow_hyphen_values = true, value_parser = cluster_id)]
+    pub cluster_id: String,
+    /// Skip directories that are already formatted, instead of failing.
+    #[arg(short = 'g', long)]
+    pub ignore_formatted: bool,
+    /// The release whose feature levels the cluster begins with, such as 4.4-IV2.
+    #[arg(short, long, value_name = "VERSION")]
+    pub release_version: Option<String>,
+    /// The level of one feature. May be repeated.
+    #[arg(short, long = "feature", value_name = "NAME=LEVEL", value_parser = feature)]
+    pub features: Vec<(String, i16)>,
+    /// Make this controller the only voter of a dynamic quorum.
+    #[arg(short, long, group = "voters")]
+    pub standalone: bool,
+    /// Join a dynamic quorum that already exists.
+    #[arg(short = 'N', long, group = "voters")]
+    pub no_initial_controllers: bool,
+    /// The first voters of a dynamic quorum, separated by commas.
+    #[arg(short = 'I', long, group = "voters", value_name = "ID@HOST:PORT:DIRECTORY")]
+    pub initial_controllers: Option<String>,
+    /// Refused: Klamm does not have SASL yet.
+    #[arg(short = 'S', long, value_name = "CREDENTIAL")]
+    pub add_scram: Vec<String>,
+}
+
+/// Kafka takes any text, which `meta.properties` then holds on one line.
+pub fn cluster_id(text: &str) -> Result<String, &'static str> {
+    let id = text.trim();
+    if id.is_empty() || id.starts_with("--") || id.contains(char::is_control) {
+        return Err("a cluster id is one line of text, such as 5L6g3nShT-eMCtK--X86sw");
+    }
+    Ok(id.to_owned())
+}
+
+fn feature(text: &str) -> Result<(String, i16), &'static str> {
+    let read = |(name, level): (&str, &str)| Some((name.trim().to_owned(), level.trim().parse().ok()?));
+    text.split_once('=').and_then(read).ok_or("write a name and a whole number, such as kraft.version=1")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Result<Command, clap::Error> {
+        Command::try_parse_from(line.split(' '))
+    }
+
+    #[test]
+    fn format_takes_the_short_flags_of_kafka_storage() {
+        let Ok(Command::Format(format)) = parse("klamm format -c a -t -x -g -s -r 4.4 -f a=1 -f b=0") else {
+            panic!("the flags were refused");
+        };
+        assert_eq!(format.cluster_id, "-x");
+        assert_eq!(format.features, [("a".to_owned(), 1), ("b".to_owned(), 0)]);
+        assert!(format.ignore_formatted && format.standalone);
+    }
+
+    #[test]
+    fn the_ways_to_name_the_first_voters_exclude_each_other() {
+        assert!(parse("klamm format -c a -t x --standalone --no-initial-controllers").is_err());
+    }
+
+    #[test]
+    fn an_unset_shell_variable_does_not_make_the_next_flag_the_cluster_id() {
+        assert!(parse("klamm format -c a -t --standalone").is_err());
+    }
+
+    #[test]
+    fn overrides_need_no_file_and_may_come_before_it() {
+        for line in
+            ["klamm start --override a=1 --override b=2", "klamm start --override a=1 f --override=b=2"]
+        {
+            assert!(matches!(parse(line), Ok(Command::Start(start)) if start.overrides == ["a=1", "b=2"]));
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Why a command failed, and the exit code that says so.
+
+use std::io;
+use std::process::ExitCode;
+
+use klamm_actors::OpenError;
+use klamm_actors::format::FormatError;
+use klamm_config::SettingsError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("{0}")]
+    Usage(String),
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
+    #[error(transparent)]
+    Format(#[from] FormatError),
+    #[error(transparent)]
+    Start(#[from] OpenError),
+    #[error("cannot {0}: {1}")]
+    System(&'static str, io::Error),
+    #[error("the node has stopped: {0}")]
+    Stopped(String),
+    #[error("interrupted again, so the stop was cut short. The next start will check the logs.")]
+    Interrupted,
+}
+
+impl Failure {
+    pub fn exit_code(&self) -> ExitCode {
+        ExitCode::from(match self {
+            Self::Format(_) | Self::Start(_) | Self::System(..) | Self::Stopped(_) => 1,
+            Self::Usage(_) | Self::Settings(_) => 2,
+            Self::Interrupted => 130,
+        })
+    }
+}

@@ -1,0 +1,43 @@
+//! `klamm format`.
+
+use std::io::Write;
+
+use klamm_actors::format::{self, FormatOptions, InitialVoters};
+use klamm_config::Sources;
+use klamm_protocol::ClusterId;
+
+use crate::failure::Failure;
+use crate::{arguments, process};
+
+pub fn run(arguments: arguments::Format) -> Result<(), Failure> {
+    if !arguments.add_scram.is_empty() {
+        return Err(Failure::Usage(
+            "--add-scram cannot be honoured: Klamm does not have SASL yet.".to_owned(),
+        ));
+    }
+    let settings = Sources::file(&arguments.config)?.with_environment(process::variables()).load()?;
+    let initial_voters = match arguments.initial_controllers {
+        Some(voters) => InitialVoters::Listed(voters),
+        None if arguments.standalone => InitialVoters::Standalone,
+        None if arguments.no_initial_controllers => InitialVoters::Nobody,
+        None => InitialVoters::Unstated,
+    };
+    let options = FormatOptions {
+        cluster_id: ClusterId::new(&arguments.cluster_id),
+        release_version: arguments.release_version,
+        features: arguments.features,
+        initial_voters,
+        ignore_formatted: arguments.ignore_formatted,
+    };
+    // The rest wait for the start, but a misspelt `log.dirs` must be heard of before it is acted on.
+    for warning in settings.warnings().iter().filter(|warning| warning.message.contains("Did you mean")) {
+        let _ = writeln!(std::io::stderr(), "{warning}");
+    }
+    let mut lines: Vec<_> = format::format(&settings, &options)?.iter().map(ToString::to_string).collect();
+    if lines.is_empty() {
+        lines.push("Every directory is already formatted.".to_owned());
+    }
+    // The work is done, whether or not anyone reads of it.
+    let _ = writeln!(std::io::stdout(), "{}", lines.join("\n"));
+    Ok(())
+}

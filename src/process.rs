@@ -1,0 +1,60 @@
+//! What a node needs of its process: variables, limits and signals.
+
+use std::io;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+/// The signals that ask for a stop. One that arrives before it is awaited is kept.
+pub struct StopSignals {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl StopSignals {
+    pub fn install() -> io::Result<Self> {
+        // A handler stays for good. With one, a write past `ulimit -f` fails instead of killing the node.
+        drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
+        Ok(Self { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? })
+    }
+
+    /// The name of the next one.
+    pub async fn next(&mut self) -> &'static str {
+        tokio::select! {
+            _ = self.terminate.recv() => "SIGTERM",
+            _ = self.interrupt.recv() => "SIGINT",
+        }
+    }
+
+    /// Only a second Ctrl-C is taken for impatience: process managers repeat SIGTERM by accident.
+    pub async fn interrupted(&mut self) {
+        self.interrupt.recv().await;
+    }
+}
+
+/// Unlike `std::env::vars`, this does not panic on another program's variable that is not UTF-8.
+pub fn variables() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os().map(|(name, text)| (name.to_string_lossy().into(), text.to_string_lossy().into()))
+}
+
+/// Takes as many descriptors as the hard limit allows, as the JVM does for Kafka.
+pub fn raise_open_file_limit() -> io::Result<()> {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    Ok(setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?)
+}
+
+/// Has glibc reuse the buffers of requests, rather than map and fault in new pages for each.
+///
+/// Its default is an arena for each thread, and each would keep a peak of its own.
+#[cfg(target_env = "gnu")]
+pub fn tune_allocator(worker_threads: usize) {
+    let settings = [
+        (libc::M_ARENA_MAX, worker_threads as i32),
+        (libc::M_MMAP_THRESHOLD, 4 << 20),
+        (libc::M_TRIM_THRESHOLD, 16 << 20),
+    ];
+    for (parameter, value) in settings {
+        // SAFETY: `mallopt` takes plain integers, and no other thread exists yet that could be allocating.
+        unsafe { libc::mallopt(parameter, value) };
+    }
+}

@@ -1,0 +1,37 @@
+//! The tree of a node. Children start in the order of their list, and stop in the reverse.
+
+use std::sync::Arc;
+
+use klamm_actors::runtime::Child;
+use klamm_actors::{Node, connection, controller, disk, housekeeping, lifecycle, peers, quorum, telemetry};
+
+use crate::coordinators::coordinators_child;
+use crate::partitions::partitions_child;
+use crate::{Alarm, Supervisor};
+
+pub(crate) fn of(node: &Arc<Node>, alarm: &Alarm) -> Child {
+    let supervisor = |name| Supervisor::one_for_one(name, alarm);
+
+    let quorum = Supervisor::rest_for_one("quorum", alarm)
+        .essential(quorum::raft_child(node))
+        .essential(quorum::publisher_child(node))
+        .child(controller::controller_child(node));
+
+    let broker = supervisor("broker")
+        .child(partitions_child(node))
+        .child(coordinators_child(node))
+        .child(controller::auto_creator_child(node))
+        .child(housekeeping::housekeeping_child(node))
+        .essential(lifecycle::lifecycle_child(node));
+
+    // The broker needs the controller's listeners until it has been let go, so they stop after it.
+    supervisor("")
+        .child(telemetry::telemetry_child(node))
+        .child(supervisor("disks").children(disk::disk_children(node)))
+        .child(supervisor("peers").children(peers::peer_children(node)))
+        .essential(quorum)
+        .child(supervisor("controller-listeners").children(connection::controller_listener_children(node)))
+        .essential(broker)
+        .child(supervisor("listeners").children(connection::broker_listener_children(node)))
+        .into()
+}
