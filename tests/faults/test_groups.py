@@ -43,7 +43,7 @@ class Client(Connection):
     def join(self, group: str) -> int:
         """The error code."""
         protocols = struct.pack(">i", 1) + string("any") + bytes(4)
-        body = string(group) + struct.pack(">i", 60_000) + string("") + string("test") + protocols
+        body = string(group) + struct.pack(">i", 60_000) + string("") + string("consumer") + protocols
         return int.from_bytes(self.ask(request(JOIN_GROUP, 0, body))[:2])
 
 

@@ -19,7 +19,7 @@ class Member:
 
     def __init__(self, node: Side, name: str, *, group: str = "", instance: str | None = None, **joining: object):
         self.node, self.name, self.group, self.instance = node, name, node.name + group, instance
-        self.id, self.generation = "", -1
+        self.id, self.generation, self.protocol = "", -1, ""
         self.joining: Struct = {
             "session_timeout_ms": 60_000,
             "rebalance_timeout_ms": 60_000,
@@ -43,17 +43,20 @@ class Member:
         return self.node.send("JoinGroup", {**self.identity(), **self.joining}, client=self.name)
 
     def finish_join(self, step: str, pending: Pending) -> None:
-        answer = self.node.receive(step, pending)
+        self.enter_generation(self.node.receive(step, pending))
+
+    def enter_generation(self, answer: Struct) -> None:
         assert answer["error_code"] == 0, answer
-        self.id, self.generation = answer["member_id"], answer["generation_id"]
+        self.id, self.generation, self.protocol = answer["member_id"], answer["generation_id"], answer["protocol_name"]
 
     def join(self, step: str) -> None:
         self.finish_join(step, self.start_join())
 
     def start_sync(self, *members: "Member", **fields: object) -> Pending:
         assignments = [{"member_id": member.id, "assignment": f"for {member.name}".encode()} for member in members]
-        request = {**self.identity(), "generation_id": self.generation, "assignments": assignments, **fields}
-        return self.node.send("SyncGroup", request, client=self.name)
+        protocol = {"protocol_type": self.joining["protocol_type"], "protocol_name": self.protocol}
+        request = {**self.identity(), **protocol, "generation_id": self.generation, "assignments": assignments}
+        return self.node.send("SyncGroup", request | fields, client=self.name)
 
     def sync(self, step: str, *members: "Member", **fields: object) -> None:
         self.node.receive(step, self.start_sync(*members, **fields))
@@ -69,7 +72,8 @@ class Member:
 
     def settle_alone(self) -> "Member":
         self.join(f"{self.name} joins alone")
-        self.sync(f"{self.name} syncs alone", self)
+        answer = self.node.receive(f"{self.name} syncs alone", self.start_sync(self))
+        assert answer["error_code"] == 0, answer
         return self
 
     def admit(self, newcomer: "Member") -> None:

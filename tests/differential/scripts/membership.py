@@ -80,7 +80,9 @@ def a_member_must_name_its_group_and_generation(node: Side) -> None:
     node.ask("nobody leaves", "LeaveGroup", {"group_id": member.group})
     member.sync("another type", protocol_type="connect")
     member.sync("another protocol", protocol_name="sticky")
-    member.sync("assigned nothing", protocol_type="consumer", protocol_name="range")
+    if node.version("SyncGroup") >= 5:
+        member.sync("no protocol", protocol_name=None)
+    member.sync("assigned nothing")
 
 
 @script("JoinGroup")
@@ -88,7 +90,8 @@ def the_protocol_is_one_that_all_members_have(node: Side) -> None:
     a = Member(node, "a", protocols=protocols("only-a", "sticky", "range"))
     b = Member(node, "b", protocols=protocols("only-b", "sticky"))
     stable_pair(node, a, b)
-    b.joining["protocols"] = protocols("range")
+    b.try_join("a protocol that the member itself lacked", protocols=protocols("range"))
+    b.joining["protocols"] = protocols("sticky", "range")
     a.admit(b)
     a.join("the leader joins again before the sync")
     waiting = b.start_sync()
@@ -149,7 +152,7 @@ def a_static_member_returns_without_a_rebalance_and_fences_its_past(node: Side) 
         new = Member(node, f"new {old.name}", instance=old.instance, protocols=old.joining["protocols"])
         # An id begins with the instance's, so it takes a note to tell the old one from the new.
         answer = new.try_join(f"{old.name} returns")
-        new.id, new.generation = answer["member_id"], answer["generation_id"]
+        new.enter_generation(answer)
         node.note(f"the leader that {new.name} is told of", [answer["leader"] == old.id, answer["leader"] == new.id])
         new.sync(f"{new.name} syncs")
         old.heartbeat(f"old {old.name} beats")

@@ -68,8 +68,6 @@ impl Classic {
         for member in record.members.iter_mut().filter(|member| member.member_id.as_str() == &**former_id) {
             let protocol = join.protocols.iter().find(|protocol| protocol.name == self.protocol);
             member.member_id = wire_text(id);
-            member.client_id = wire_text(&join.client_id);
-            member.client_host = wire_text(&join.client_host);
             member.session_timeout = join.session_timeout_ms;
             member.rebalance_timeout = join.rebalance_timeout_ms;
             member.subscription = protocol.map(|protocol| protocol.metadata.clone()).unwrap_or_default();
@@ -84,8 +82,11 @@ impl Classic {
             self.members.unsynced.insert(id.clone());
         }
         let former = self.members.remove(former_id, KafkaError::FencedInstanceId, step);
-        let assignment = former.expect("an instance id belongs to a member").assignment;
-        self.members.add(Member { assignment, is_new: false, ..Member::new(id.clone(), join) });
+        // As in Kafka, the instance goes on being described with the client that first joined as it.
+        let Member { assignment, client_id, client_host, .. } =
+            former.expect("an instance id belongs to a member");
+        let member = Member::new(id.clone(), join);
+        self.members.add(Member { assignment, client_id, client_host, is_new: false, ..member });
         self.members.renew_session(&id, step);
         if was_leader {
             self.members.leader = Some(id);
