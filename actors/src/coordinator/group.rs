@@ -43,7 +43,7 @@ pub(super) fn group_child(
 pub(super) enum Message {
     Ask {
         ticket: Stamp,
-        request: Request,
+        request: Box<Request>,
         reply: Option<Reply<machine::Reply>>,
     },
     /// Follows each seed, so that a group that nobody asks still has a ticket to be idle after.
@@ -120,7 +120,7 @@ impl Actor for GroupActor {
                 self.last_caller += 1;
                 let caller = Caller(self.last_caller);
                 self.callers.extend(reply.map(|reply| (caller, reply)));
-                self.machine.request(caller, request, context)
+                self.machine.request(caller, *request, context)
             }
             Message::Ticket(ticket) => {
                 self.last_ticket = Some(ticket);

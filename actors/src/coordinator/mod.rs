@@ -56,6 +56,7 @@ pub(crate) async fn ask<A>(node: &Node, group: FullName, request: Request) -> Re
 where
     A: TryFrom<Answer, Error = Answer>,
 {
+    let request = Box::new(request);
     let asked = shard_of(node, &group)?.mailbox.ask(|reply| shard::Message::Ask { group, request, reply });
     let answer = asked.await.map_err(unanswered)??;
     Ok(A::try_from(answer).unwrap_or_else(|other| panic!("a group gave the wrong kind of answer: {other:?}")))

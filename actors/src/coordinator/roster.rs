@@ -63,12 +63,12 @@ impl Roster {
         roster
     }
 
-    pub fn ask(&mut self, id: FullName, request: Request, reply: Reply<machine::Reply>) {
+    pub fn ask(&mut self, id: FullName, request: Box<Request>, reply: Reply<machine::Reply>) {
         if request.can_create_group() || self.machine.knows(&id) {
             self.wake(&id);
             self.send(&id, |ticket| group::Message::Ask { ticket, request, reply: Some(reply) });
         } else {
-            reply.send(Group::reply_in_absence(id, request, group::context(&self.node, 0)));
+            reply.send(Group::reply_in_absence(id, *request, group::context(&self.node, 0)));
         }
     }
 
@@ -91,7 +91,7 @@ impl Roster {
         let holders = holders.map(|(id, _)| id).filter(|id| !self.awake.contains_key(*id));
         for id in holders.chain(self.awake.keys()).cloned().collect::<Vec<_>>() {
             self.wake(&id);
-            let request = Request::Delete(Deletion::Topics(topics.clone()));
+            let request = Box::new(Request::Delete(Deletion::Topics(topics.clone())));
             self.send(&id, |ticket| group::Message::Ask { ticket, request, reply: None });
         }
     }

@@ -34,7 +34,7 @@ pub(super) fn shard_child(node: &Arc<Node>, name: String, handle: &Arc<ShardHand
 pub(super) enum Message {
     Ask {
         group: FullName,
-        request: Request,
+        request: Box<Request>,
         reply: Reply<machine::Reply>,
     },
     List(Reply<Result<Vec<(FullName, Listing)>, KafkaError>>),
