@@ -14,6 +14,11 @@ pub(crate) const JAVA_CLASS: &str = "Klamm loads no Java classes";
 pub(crate) const PROMETHEUS: &str = "Klamm's metrics are those at /metrics";
 pub(crate) const BYTE_BUDGETS: &str = "memory is bounded in bytes, by klamm.max.memory.bytes";
 pub(crate) const NO_PURGATORY: &str = "a request stops waiting as soon as it is answered";
+pub(crate) const ONE_LZ4_LEVEL: &str = "Klamm's LZ4 encoder has one level";
+pub(crate) const GROWING_FILES: &str = "a segment's file grows as it is written";
+pub(crate) const NOTHING_UNSTABLE: &str = "Klamm has no version or level that is still in development";
+pub(crate) const NO_LINGER: &str =
+    "records that come during one fsync share the next, and none waits for more";
 pub(crate) const KEYS_ONLY: &str =
     "a compacted topic refuses records without a key, but retention and compaction are not built yet";
 

@@ -6,6 +6,8 @@ settings! {
     of Topic;
 
     Honoured => {
+        /// Whether a replica that may lack records can lead as a last resort.
+        UNCLEAN_LEADER_ELECTION_ENABLE: bool = false, inherits(&broker::UNCLEAN_LEADER_ELECTION_ENABLE);
         /// The size at which a log begins a new segment.
         SEGMENT_BYTES: i32 = 1 << 30, at_least(1 << 20), inherits(&broker::LOG_SEGMENT_BYTES);
         /// The age at which a log begins a new segment.
@@ -35,8 +37,6 @@ settings! {
             inherits(&broker::COMPRESSION_TYPE);
         /// How hard the broker compresses with gzip.
         COMPRESSION_GZIP_LEVEL: i32 = -1, form(forms::gzip_level), inherits(&broker::COMPRESSION_GZIP_LEVEL);
-        /// How hard the broker compresses with lz4.
-        COMPRESSION_LZ4_LEVEL: i32 = 9, between(1, 17), inherits(&broker::COMPRESSION_LZ4_LEVEL);
         /// How hard the broker compresses with zstd.
         COMPRESSION_ZSTD_LEVEL: i32 = 3, between(-131_072, 22), inherits(&broker::COMPRESSION_ZSTD_LEVEL);
         /// Whether records bear the producer's time or the broker's.
@@ -48,10 +48,6 @@ settings! {
         /// How far in the future a producer's timestamp may be.
         MESSAGE_TIMESTAMP_AFTER_MAX_MS: i64 = HOUR_MS,
             at_least(0), inherits(&broker::LOG_MESSAGE_TIMESTAMP_AFTER_MAX_MS);
-        /// How long a deleted file stays on disk.
-        FILE_DELETE_DELAY_MS: i64 = 60_000, at_least(0), inherits(&broker::LOG_SEGMENT_DELETE_DELAY_MS);
-        /// Whether a new segment takes its full size at once.
-        PREALLOCATE: bool = false, inherits(&broker::LOG_PREALLOCATE);
     }
 
     Partly(KEYS_ONLY) => {
@@ -61,6 +57,8 @@ settings! {
     }
 
     NotBuilt(Retention) => {
+        /// How long a deleted file stays on disk.
+        FILE_DELETE_DELAY_MS: i64 = 60_000, at_least(0), inherits(&broker::LOG_SEGMENT_DELETE_DELAY_MS);
         /// How long records are kept; -1 is for ever.
         RETENTION_MS: i64 = 7 * DAY_MS, at_least(-1), inherits(&broker::LOG_RETENTION_MS);
         /// How much of a partition is kept; -1 is all.
@@ -81,8 +79,6 @@ settings! {
     }
 
     NotBuilt(Replication) => {
-        /// Whether a replica that may lack records can lead as a last resort.
-        UNCLEAN_LEADER_ELECTION_ENABLE: bool = false, inherits(&broker::UNCLEAN_LEADER_ELECTION_ENABLE);
         /// The `PARTITION:BROKER` pairs that are throttled as leaders; `*` is all.
         LEADER_REPLICATION_THROTTLED_REPLICAS: Vec<String> = "", form(forms::throttled_replicas);
         /// The `PARTITION:BROKER` pairs that are throttled as followers; `*` is all.
@@ -109,5 +105,15 @@ settings! {
     NotBuilt(ShareGroups) => {
         /// Whether share groups may send dead letters to this topic.
         ERRORS_DEADLETTERQUEUE_GROUP_ENABLE: bool = false;
+    }
+
+    NoEffect(ONE_LZ4_LEVEL) => {
+        /// How hard the broker compresses with lz4.
+        COMPRESSION_LZ4_LEVEL: i32 = 9, between(1, 17), inherits(&broker::COMPRESSION_LZ4_LEVEL);
+    }
+
+    NoEffect(GROWING_FILES) => {
+        /// Whether a new segment takes its full size at once.
+        PREALLOCATE: bool = false, inherits(&broker::LOG_PREALLOCATE);
     }
 }

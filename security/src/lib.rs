@@ -1,1 +1,7 @@
-//! Who a client is, and what it may do.
+//! Who a client is.
+//!
+//! Nothing here knows of actors, or of where credentials are kept.
+
+mod principal;
+
+pub use principal::Principal;

@@ -16,3 +16,6 @@ pub use restarts::Budget;
 pub use root::Root;
 pub use running::RunningNode;
 pub use supervisor::Supervisor;
+
+#[cfg(test)]
+mod tests;

@@ -1,5 +1,38 @@
-"""Where Klamm answers otherwise than Kafka on purpose. Any other difference fails the test."""
+"""Where Klamm answers otherwise than Kafka on purpose. Any other difference fails the test.
 
-from .harness.compare import Intended
+Each is in the table of `docs/differences.md`.
+"""
 
-INTENDED: list[Intended] = []
+from .harness.compare import ABSENT, Intended
+
+UNKNOWN_SERVER_ERROR, CORRUPT_MESSAGE, INVALID_REQUEST = -1, 2, 42
+TRANSACTIONAL_ID_AUTHORIZATION_FAILED, UNSUPPORTED_COMPRESSION_TYPE, INVALID_RECORD = 53, 76, 87
+
+NAMED = "An error that Kafka calls UNKNOWN_SERVER_ERROR gets the code that names its cause"
+NO_TRANSACTIONS = "Transactions are not built, and a producer is refused with a code that it does not retry"
+
+
+def named(where: str, code: int) -> Intended:
+    return Intended(NAMED, f"{where}/error_code", kafka=UNKNOWN_SERVER_ERROR, klamm=code)
+
+
+INTENDED: list[Intended] = [
+    Intended("Only the features that are built are listed", "*: plain: /supported_features/*", klamm=ABSENT),
+    Intended("The lowest metadata.version is 3.9-IV0", "*/metadata.version/min_version", kafka=7, klamm=21),
+    Intended(NO_TRANSACTIONS, "idempotence.*: a transactional id: *", klamm=TRANSACTIONAL_ID_AUTHORIZATION_FAILED),
+    Intended(NO_TRANSACTIONS, "*_outside_a_transaction_*: with an id: *", klamm=TRANSACTIONAL_ID_AUTHORIZATION_FAILED),
+    Intended("A node that has no peers names no other leader", "fetching.*: a stranger: */current_leader/*", klamm=-1),
+    Intended("A length below -1 is malformed, and not null", "connecting.*: a false varint: ", klamm="<closed>"),
+    Intended("More errors come with the log's start", "validation.*/log_start_offset", kafka=-1, klamm=0),
+    Intended("More errors come with the log's start", "producing.*: zstd: */log_start_offset", kafka=-1, klamm=0),
+    Intended("Misnumbered records are renumbered", "validation.offset_deltas_that_skip_or_repeat: *, gzip: *", klamm=0),
+    Intended("Misnumbered records are renumbered", "validation.offset_deltas_that_skip_or_repeat: what was stored: *"),
+    named("fetching.*: an unknown isolation level: *", INVALID_REQUEST),
+    named("metadata.*: neither: *", INVALID_REQUEST),
+    named("settings.*: an unknown operation: *", INVALID_REQUEST),
+    named("validation.*: unknown codec: *", UNSUPPORTED_COMPRESSION_TYPE),
+    named("validation.*: endless varint: *", INVALID_RECORD),
+    named("validation.compressed_data_must_decompress: *", INVALID_RECORD),
+    named("validation.*: length below a header: *", CORRUPT_MESSAGE),
+    named("validation.*: huge length: *", INVALID_RECORD),
+]

@@ -38,11 +38,13 @@ fn check(call: &Call, request: &ApiVersionsRequest) -> Result<(), KafkaError> {
     if call.version >= 3 && !software.iter().all(|text| is_software_word(text)) {
         return Err(KafkaError::InvalidRequest);
     }
+    let is_for_clients = call.apis.serves(ProduceRequest::KEY);
     match (request.cluster_id.as_deref(), request.node_id) {
         (None, -1) => Ok(()),
         (None, _) | (_, -1) => Err(KafkaError::InvalidRequest),
         (Some(cluster), node) if cluster == call.node.cluster_id.as_str() && node == call.node.id.0 => Ok(()),
-        _ => Err(KafkaError::RebootstrapRequired),
+        _ if is_for_clients => Err(KafkaError::RebootstrapRequired),
+        _ => Ok(()),
     }
 }
 

@@ -8,9 +8,10 @@ use klamm_config::limits::controller::{
     CHANGE_VISIBLE_TIMEOUT, FORWARD_RETRY_DELAY, FORWARD_TIMEOUT, MAX_FORWARD_TIMEOUT, MIN_FORWARD_TIMEOUT,
 };
 use klamm_machines::image::Image;
-use klamm_protocol::messages::{DefaultPrincipalData, EnvelopeRequest, RequestHeader, ResponseHeader};
+use klamm_protocol::messages::{EnvelopeRequest, RequestHeader, ResponseHeader};
 use klamm_protocol::wire::{self, DecodeError, EncodeError, Request, StrBytes};
 use klamm_protocol::{ApiError, KafkaError};
+use klamm_security::Principal;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Call;
@@ -87,9 +88,7 @@ fn seal<R: Request>(
         .with_request_api_version(version)
         .with_client_id(client_id);
     let header = wire::encode(&header, wire::request_header_version(R::KEY, version))?;
-    // No listener authenticates, so every client is Kafka's anonymous user.
-    let principal = DefaultPrincipalData::default().with_type("User".into()).with_name("ANONYMOUS".into());
-    let principal = wire::encode(&principal, PRINCIPAL_VERSION)?;
+    let principal = wire::encode(&Principal::anonymous().to_wire(), PRINCIPAL_VERSION)?;
     let address = match client.to_canonical() {
         IpAddr::V4(address) => address.octets().to_vec(),
         IpAddr::V6(address) => address.octets().to_vec(),

@@ -112,6 +112,10 @@ impl Apis {
         Ok(())
     }
 
+    pub(super) fn serves(&self, key: i16) -> bool {
+        self.find(key).is_some()
+    }
+
     pub(super) fn route(&self, key: i16) -> &Route {
         self.find(key).expect("the request was admitted")
     }

@@ -22,17 +22,26 @@ impl Survey {
         let metadata = settings.metadata_log_dir();
         let others = settings.log_dirs().iter().filter(|path| *path != metadata);
         let mut survey = Self::default();
-        for path in [metadata].into_iter().chain(others) {
-            // Starting on an empty log instead would disown every topic.
-            if path != metadata && QuorumFiles::new(Arc::new(OsDisk), path).exist()? {
+        for path in [metadata].into_iter().chain(others.clone()) {
+            match MetaProperties::read(&OsDisk, path)? {
+                Some(meta) => survey.formatted.push((path.clone(), meta)),
+                None => survey.blank.push(path.clone()),
+            }
+        }
+        // Starting on an empty log instead would disown every topic. Another cluster's has an error of its own.
+        let cluster_id = survey.cluster_id();
+        let is_foreign = |path| {
+            survey
+                .formatted
+                .iter()
+                .any(|(own, meta)| own == path && Some(&meta.cluster_id) != cluster_id.as_ref())
+        };
+        for path in others.filter(|path| !is_foreign(*path)) {
+            if QuorumFiles::new(Arc::new(OsDisk), path).exist()? {
                 return Err(FormatError::MisplacedMetadata {
                     found: path.clone(),
                     expected: metadata.clone(),
                 });
-            }
-            match MetaProperties::read(&OsDisk, path)? {
-                Some(meta) => survey.formatted.push((path.clone(), meta)),
-                None => survey.blank.push(path.clone()),
             }
         }
         Ok(survey)

@@ -12,8 +12,6 @@ settings! {
         LOG_DIR: Vec<String> = "/tmp/kafka-logs", not_empty();
         /// Directories that take no new partitions; `*` is all of them.
         CORDONED_LOG_DIRS: Vec<String> = "", live_per_broker();
-        /// How long a broker may fail to report a dead directory before it stops.
-        LOG_DIR_FAILURE_TIMEOUT_MS: i64 = 30_000, at_least(1);
         /// The default of a topic's `max.message.bytes`.
         MESSAGE_MAX_BYTES: i32 = 1_048_588, at_least(0), live();
         /// The default of a topic's `max.decompressed.message.bytes`.
@@ -23,8 +21,6 @@ settings! {
             one_of(&["uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"]), live();
         /// The default of a topic's `compression.gzip.level`.
         COMPRESSION_GZIP_LEVEL: i32 = -1, form(forms::gzip_level), live();
-        /// The default of a topic's `compression.lz4.level`.
-        COMPRESSION_LZ4_LEVEL: i32 = 9, between(1, 17), live();
         /// The default of a topic's `compression.zstd.level`.
         COMPRESSION_ZSTD_LEVEL: i32 = 3, between(-131_072, 22), live();
         /// The default of a topic's `segment.bytes`.
@@ -51,10 +47,6 @@ settings! {
         LOG_FLUSH_OFFSET_CHECKPOINT_INTERVAL_MS: i32 = 60_000, at_least(0);
         /// How often log start offsets are written down.
         LOG_FLUSH_START_OFFSET_CHECKPOINT_INTERVAL_MS: i32 = 60_000, at_least(0);
-        /// The default of a topic's `file.delete.delay.ms`.
-        LOG_SEGMENT_DELETE_DELAY_MS: i64 = 60_000, at_least(0), live();
-        /// The default of a topic's `preallocate`.
-        LOG_PREALLOCATE: bool = false, live();
         /// The default of a topic's `min.insync.replicas`.
         MIN_INSYNC_REPLICAS: i32 = 1, at_least(1), live();
         /// The default of a topic's `message.timestamp.type`.
@@ -77,6 +69,8 @@ settings! {
     }
 
     NotBuilt(Retention) => {
+        /// The default of a topic's `file.delete.delay.ms`.
+        LOG_SEGMENT_DELETE_DELAY_MS: i64 = 60_000, at_least(0), live();
         /// The default of a topic's `retention.ms`.
         LOG_RETENTION_MS: Option<i64> = None, live(), or_else(&LOG_RETENTION_MINUTES, MINUTE_MS);
         /// Used when `log.retention.ms` is unset.
@@ -117,5 +111,20 @@ settings! {
         NUM_RECOVERY_THREADS_PER_DATA_DIR: i32 = 2, at_least(1), live();
         /// Threads that compact logs.
         LOG_CLEANER_THREADS: i32 = 1, at_least(0), live();
+    }
+
+    NoEffect(ONE_LZ4_LEVEL) => {
+        /// The default of a topic's `compression.lz4.level`.
+        COMPRESSION_LZ4_LEVEL: i32 = 9, between(1, 17), live();
+    }
+
+    NoEffect(GROWING_FILES) => {
+        /// The default of a topic's `preallocate`.
+        LOG_PREALLOCATE: bool = false, live();
+    }
+
+    NotBuilt(Replication) => {
+        /// How long a broker may fail to report a dead directory before it stops.
+        LOG_DIR_FAILURE_TIMEOUT_MS: i64 = 30_000, at_least(1);
     }
 }

@@ -19,18 +19,16 @@ settings! {
         /// Picks that listener by its protocol instead.
         SECURITY_INTER_BROKER_PROTOCOL: String = "PLAINTEXT",
             one_of(&["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]);
-        /// The kernel's send buffer for a connection; -1 leaves it to the system.
+        /// The kernel's send buffer for a connection; unset or -1 leaves it to the system.
         SOCKET_SEND_BUFFER_BYTES: i32 = 102_400;
-        /// The kernel's receive buffer for a connection; -1 leaves it to the system.
+        /// The kernel's receive buffer for a connection; unset or -1 leaves it to the system.
         SOCKET_RECEIVE_BUFFER_BYTES: i32 = 102_400;
         /// The largest request.
         SOCKET_REQUEST_MAX_BYTES: i32 = 100 << 20, at_least(1);
-        /// Connections that may wait to be accepted.
+        /// Connections that may wait to be accepted; unset leaves it to the system.
         SOCKET_LISTEN_BACKLOG_SIZE: i32 = 50, at_least(1);
         /// How long a first attempt to connect to another node may take.
         SOCKET_CONNECTION_SETUP_TIMEOUT_MS: i64 = 10_000;
-        /// How long later attempts may take.
-        SOCKET_CONNECTION_SETUP_TIMEOUT_MAX_MS: i64 = 30_000;
         /// The most client connections to this broker.
         MAX_CONNECTIONS: i32 = i32::MAX, at_least(0), live();
         /// The most connections from one address.
@@ -39,7 +37,7 @@ settings! {
         MAX_CONNECTIONS_PER_IP_OVERRIDES: String = "", form(forms::connection_limits), live();
         /// How long a silent connection is kept.
         CONNECTIONS_MAX_IDLE_MS: i64 = 600_000;
-        /// Memory for requests that are being served; -1 sets no limit of its own.
+        /// Memory for Produce requests that are being served; with -1 it follows `klamm.max.memory.bytes`.
         QUEUED_MAX_REQUEST_BYTES: i64 = -1;
         /// The most record bytes in one answer to a fetch.
         FETCH_MAX_BYTES: i32 = 55 << 20, at_least(1024);
@@ -84,5 +82,10 @@ settings! {
     NoEffect(JAVA_CLASS) => {
         /// A plug-in that decides quotas.
         CLIENT_QUOTA_CALLBACK_CLASS: Option<ClassName> = None;
+    }
+
+    NotBuilt(Replication) => {
+        /// How long later attempts may take.
+        SOCKET_CONNECTION_SETUP_TIMEOUT_MAX_MS: i64 = 30_000;
     }
 }

@@ -6,8 +6,6 @@ settings! {
     of Broker;
 
     NotBuilt(Replication) => {
-        /// How often high watermarks are written down.
-        REPLICA_HIGH_WATERMARK_CHECKPOINT_INTERVAL_MS: i64 = 5000;
         /// How long a follower may stay behind before it leaves the ISR.
         REPLICA_LAG_TIME_MAX_MS: i64 = 30_000;
         /// How long a follower waits for its leader's answer.
@@ -30,8 +28,6 @@ settings! {
         AUTO_LEADER_REBALANCE_ENABLE: bool = true;
         /// How often leadership is moved back.
         LEADER_IMBALANCE_CHECK_INTERVAL_SECONDS: i64 = 300, at_least(1);
-        /// The default of a topic's `unclean.leader.election.enable`.
-        UNCLEAN_LEADER_ELECTION_ENABLE: bool = false, live();
         /// How often leaderless partitions are tried for an unclean election.
         UNCLEAN_LEADER_ELECTION_INTERVAL_MS: i64 = 300_000, at_least(1), unlisted();
         /// How the replica that a consumer reads from is chosen.
@@ -55,5 +51,12 @@ settings! {
     NoEffect(THREADS) => {
         /// Threads that move replicas between log directories.
         NUM_REPLICA_ALTER_LOG_DIRS_THREADS: Option<i32> = None;
+    }
+
+    Honoured => {
+        /// How often high watermarks are written down.
+        REPLICA_HIGH_WATERMARK_CHECKPOINT_INTERVAL_MS: i64 = 5000;
+        /// The default of a topic's `unclean.leader.election.enable`.
+        UNCLEAN_LEADER_ELECTION_ENABLE: bool = false, live();
     }
 }

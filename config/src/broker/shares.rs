@@ -56,14 +56,6 @@ settings! {
         ERRORS_DEADLETTERQUEUE_AUTO_CREATE_TOPICS_ENABLE: bool = false, live();
         /// What the name of a dead-letter topic must begin with.
         ERRORS_DEADLETTERQUEUE_TOPIC_NAME_PREFIX: String = "dlq.", live();
-        /// Partitions of `__share_group_state`.
-        SHARE_COORDINATOR_STATE_TOPIC_NUM_PARTITIONS: i32 = 50, at_least(1);
-        /// Replicas of `__share_group_state`.
-        SHARE_COORDINATOR_STATE_TOPIC_REPLICATION_FACTOR: i16 = 3, at_least(1);
-        /// The minimum ISR of `__share_group_state`.
-        SHARE_COORDINATOR_STATE_TOPIC_MIN_ISR: i16 = 2, at_least(1);
-        /// The segment size of `__share_group_state`.
-        SHARE_COORDINATOR_STATE_TOPIC_SEGMENT_BYTES: i32 = 100 << 20, at_least(1);
         /// The codec of `__share_group_state`, by its number.
         SHARE_COORDINATOR_STATE_TOPIC_COMPRESSION_CODEC: i32 = 0;
         /// How often outdated share state is deleted.
@@ -99,5 +91,16 @@ settings! {
         GROUP_SHARE_DLQ_MANAGER_CLASS_NAME: String =
             "org.apache.kafka.server.share.dlq.DefaultShareGroupDLQManager",
             unlisted();
+    }
+
+    Honoured => {
+        /// The minimum ISR of `__share_group_state`.
+        SHARE_COORDINATOR_STATE_TOPIC_MIN_ISR: i16 = 2, at_least(1);
+        /// Replicas of `__share_group_state`.
+        SHARE_COORDINATOR_STATE_TOPIC_REPLICATION_FACTOR: i16 = 3, at_least(1);
+        /// Partitions of `__share_group_state`.
+        SHARE_COORDINATOR_STATE_TOPIC_NUM_PARTITIONS: i32 = 50, at_least(1);
+        /// The segment size of `__share_group_state`.
+        SHARE_COORDINATOR_STATE_TOPIC_SEGMENT_BYTES: i32 = 100 << 20, at_least(1);
     }
 }

@@ -6,16 +6,8 @@ settings! {
     of Broker;
 
     NotBuilt(Transactions) => {
-        /// The minimum ISR of `__transaction_state`.
-        TRANSACTION_STATE_LOG_MIN_ISR: i32 = 2, at_least(1);
         /// Bytes read at once while a transaction coordinator loads.
         TRANSACTION_STATE_LOG_LOAD_BUFFER_SIZE: i32 = 5 << 20, at_least(1);
-        /// Replicas of `__transaction_state`.
-        TRANSACTION_STATE_LOG_REPLICATION_FACTOR: i16 = 3, at_least(1);
-        /// Partitions of `__transaction_state`.
-        TRANSACTION_STATE_LOG_NUM_PARTITIONS: i32 = 50, at_least(1);
-        /// The segment size of `__transaction_state`.
-        TRANSACTION_STATE_LOG_SEGMENT_BYTES: i32 = 100 << 20, at_least(1);
         /// Whether a leader checks that a write belongs to an open transaction.
         TRANSACTION_PARTITION_VERIFICATION_ENABLE: bool = true, live();
         /// How long an unused transactional id is remembered.
@@ -32,5 +24,16 @@ settings! {
         ADD_PARTITIONS_TO_TXN_RETRY_BACKOFF_MS: i32 = 20, at_least(1);
         /// How long a leader keeps asking.
         ADD_PARTITIONS_TO_TXN_RETRY_BACKOFF_MAX_MS: i32 = 100, at_least(0);
+    }
+
+    Honoured => {
+        /// The minimum ISR of `__transaction_state`.
+        TRANSACTION_STATE_LOG_MIN_ISR: i32 = 2, at_least(1);
+        /// Replicas of `__transaction_state`.
+        TRANSACTION_STATE_LOG_REPLICATION_FACTOR: i16 = 3, at_least(1);
+        /// Partitions of `__transaction_state`.
+        TRANSACTION_STATE_LOG_NUM_PARTITIONS: i32 = 50, at_least(1);
+        /// The segment size of `__transaction_state`.
+        TRANSACTION_STATE_LOG_SEGMENT_BYTES: i32 = 100 << 20, at_least(1);
     }
 }

@@ -46,7 +46,10 @@ fn a_setting_is_said_to_have_an_effect_exactly_if_the_code_reads_it() {
     // A setting is read by reference: `&broker::NAME`, `&topic::NAME` or `&NAME`.
     let is_path = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == ':';
     let borrowed = code.split('&').filter_map(|rest| rest.split(|c| !is_path(c)).next()?.rsplit("::").next());
-    let borrowed: HashSet<_> = borrowed.map(|name| name.to_lowercase().replace('_', ".")).collect();
+    let borrowed: HashSet<_> = borrowed
+        .filter(|name| !name.contains(char::is_lowercase))
+        .map(|name| name.to_lowercase().replace('_', "."))
+        .collect();
     let all = || crate::ResourceKind::ALL.into_iter().flat_map(crate::ResourceKind::definitions);
     let read = all().filter(|setting| {
         borrowed.contains(setting.name) && setting.name.contains('.') || DERIVED.contains(&setting.name)

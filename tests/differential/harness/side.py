@@ -16,6 +16,7 @@ from .connection import Connection, parse_response
 from .normalise import Normaliser
 
 ZERO_ID, UNKNOWN_ID = uuid.UUID(int=0), uuid.UUID(int=404)
+FIRST_CREATE_TOPICS_WITH_IDS = 7
 BARRIER_TOPIC = "barrier"
 _barrier_values = itertools.count(10**9)
 
@@ -80,9 +81,9 @@ class Side:
         assert not any(error_codes(answer)), f"{step}: {answer}"
         return answer
 
-    def prepare(self, api: str, request: Struct) -> Struct:
+    def prepare(self, api: str, request: Struct, version: int | None = None) -> Struct:
         """Asks the broker, and records nothing."""
-        return self.read(self.send(api, request, client="setup", listener="broker"))
+        return self.read(self.send(api, request, client="setup", listener="broker", version=version))
 
     def send(
         self,
@@ -142,7 +143,7 @@ class Side:
         """Creates a topic, and waits until all its partitions serve."""
         configs = [{"name": key, "value": str(value)} for key, value in (settings or {}).items()]
         wanted = {"name": self.name + suffix, "num_partitions": partitions, "replication_factor": 1, "configs": configs}
-        created = self.prepare("CreateTopics", {"topics": [wanted]})["topics"][0]
+        created = self.prepare("CreateTopics", {"topics": [wanted]}, version=FIRST_CREATE_TOPICS_WITH_IDS)["topics"][0]
         assert created["error_code"] == 0, created
         self.await_partitions(created["name"], partitions)
         return Topic(created["name"], created["topic_id"])

@@ -67,7 +67,7 @@ def a_fetch_from_a_broker_that_is_no_replica_is_refused(node: Side) -> None:
 
 
 @script("Fetch")
-def zstd_is_kept_from_clients_too_old_for_it(node: Side) -> None:
+def zstd_is_sent_even_to_clients_too_old_for_it(node: Side) -> None:
     for suffix, settings in [("-topic", {"compression.type": "zstd"}), ("-producer", {})]:
         topic = node.topic(suffix, settings=settings)
         fill(node, topic, batch(codec="zstd"))

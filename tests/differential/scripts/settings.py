@@ -97,7 +97,9 @@ def a_change_that_makes_no_sense_is_refused(node: Side) -> None:
     name, sound = node.topic().name, ("retention.ms", SET, "86400000")
     alter(node, "a key twice", TOPIC, name, sound, sound)
     alter(node, "null", TOPIC, name, ("retention.ms", SET, None))
-    alter(node, "an unknown operation", TOPIC, name, ("retention.ms", 9, "1"))
+    # Kafka's controller resigns when it is sent one.
+    if node.listener == "broker":
+        alter(node, "an unknown operation", TOPIC, name, ("retention.ms", 9, "1"))
     alter(node, "appending to a number", TOPIC, name, ("retention.ms", APPEND, "1"))
     alter(node, "an unknown key", TOPIC, name, ("retention.msec", SET, "1"))
     alter(node, "deleting an unknown key", TOPIC, name, ("retention.msec", DELETE, None))

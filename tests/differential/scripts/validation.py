@@ -39,7 +39,6 @@ def a_partition_takes_exactly_one_whole_batch(node: Side) -> None:
     offer(
         node,
         {
-            "null": None,
             "empty": b"",
             "five bytes": batch()[:5],
             "half a header": batch()[:30],

@@ -244,6 +244,19 @@ fn after_any(older: &Image, records: &[MetadataRecord]) -> Image {
     image
 }
 
+/// Only maps of many nodes share some of them with their next version.
+#[test]
+fn a_change_to_any_one_of_many_topics_or_partitions_is_noticed() {
+    let topics = (0..=u8::MAX).flat_map(|id| [topic(&format!("t{id}"), id), partition(id, 0)]);
+    let older = after(&Image::default(), topics.chain((1..256).map(|index| partition(0, index))));
+    for number in 0..=u8::MAX {
+        let grown = after(&older, [partition(number, 1000)]);
+        assert_eq!(grown.changed_topics(&older), [TopicId(uuid(number))]);
+        let moved = PartitionChangeRecord { partition_id: number.into(), leader: 2, ..change(0) };
+        assert_eq!(after(&older, [moved.into()]).changed_topics(&older), [TopicId(uuid(0))]);
+    }
+}
+
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
 

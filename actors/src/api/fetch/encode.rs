@@ -100,7 +100,8 @@ impl Writer<'_> {
         if self.version >= FIRST_VERSION_WITH_LOG_START {
             self.output.bytes.put_i64(partition.log_start.0);
         }
-        self.length(read_committed.then_some(0));
+        let aborted_transactions = (read_committed || partition.is_refused()).then_some(0);
+        self.length(aborted_transactions);
         if self.version >= FIRST_VERSION_WITH_PREFERRED_REPLICA {
             self.output.bytes.put_i32(NodeId::NONE.0);
         }

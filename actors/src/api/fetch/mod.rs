@@ -14,6 +14,7 @@ use klamm_protocol::{KafkaError, wire};
 use tokio::time::Instant;
 
 use encode::Response;
+use partition::Fetched;
 use reading::Reading;
 pub use sessions::FetchSessions;
 
@@ -31,9 +32,12 @@ pub async fn answer(call: &Call, mut body: Bytes, output: &mut Output) -> Result
     match call.node.fetch_sessions.open(&request, call.version) {
         Err(error) => response.error = Some(error),
         Ok((_, wanted)) if !matches!(request.isolation_level, 0 | 1) => {
-            let refused =
-                wanted.into_iter().map(|it| partition::Fetched::failed(it.key, KafkaError::InvalidRequest));
-            (response.error, response.partitions) = (Some(KafkaError::InvalidRequest), refused.collect());
+            response.error = Some(KafkaError::InvalidRequest);
+            // Older clients look for errors in the partitions only.
+            let told = wanted.into_iter().filter(|_| call.version < FIRST_VERSION_WITH_IDS);
+            response
+                .partitions
+                .extend(told.map(|wanted| Fetched::failed(wanted.key, KafkaError::InvalidRequest)));
         }
         Ok((session, wanted)) => {
             call.node.settled().await;
@@ -41,6 +45,9 @@ pub async fn answer(call: &Call, mut body: Bytes, output: &mut Output) -> Result
             response.partitions = reading.until_enough(call, deadline).await;
             response.session_id =
                 call.node.fetch_sessions.conclude(session, reading.wanted(), &mut response.partitions);
+            response
+                .partitions
+                .sort_by_key(|it| it.is_refused().then_some(it.error != Some(KafkaError::UnknownTopicId)));
         }
     }
     call.apis.count_errors(call.key, &response);

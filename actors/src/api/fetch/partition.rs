@@ -48,7 +48,7 @@ impl Wanted {
         Self {
             key: Key { topic, index: partition.partition },
             lookup,
-            leader_epoch: LeaderEpoch(partition.current_leader_epoch),
+            leader_epoch: LeaderEpoch::known(partition.current_leader_epoch).unwrap_or(LeaderEpoch::NONE),
         }
     }
 }
@@ -60,6 +60,12 @@ impl Fetched {
 
     pub fn failed(key: Key, error: KafkaError) -> Self {
         Self { error: Some(error), ..Self::empty(key, Offset::NONE, Offset::NONE) }
+    }
+
+    /// Whether it failed before any replica was looked for. Kafka lists these last.
+    pub fn is_refused(&self) -> bool {
+        use KafkaError::{InvalidRequest, UnknownTopicId, UnknownTopicOrPartition};
+        matches!(self.error, Some(UnknownTopicOrPartition | UnknownTopicId | InvalidRequest))
     }
 
     pub fn record_bytes(&self) -> usize {

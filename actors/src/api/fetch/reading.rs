@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use klamm_protocol::batch::{Codec, HEADER_BYTES};
+use klamm_protocol::batch::HEADER_BYTES;
 use klamm_protocol::messages::FetchRequest;
 use klamm_protocol::{KafkaError, LeaderEpoch, PartitionId};
 use klamm_storage::{Read, Region};
@@ -12,8 +12,6 @@ use super::partition::{Fetched, Topic, Wanted};
 use crate::api::Call;
 use crate::replica::{Found, Lookup, ReplicaHandle, Watch};
 use crate::runtime::Gather;
-
-const FIRST_VERSION_WITH_ZSTD: i16 = 10;
 
 pub struct Reading {
     wanted: Vec<Wanted>,
@@ -35,11 +33,6 @@ impl Reading {
         let replicas = wanted.iter().map(|wanted| {
             let replica = resolve(call, wanted)?;
             let terms = replica.peek_terms();
-            if call.version < FIRST_VERSION_WITH_ZSTD
-                && terms.rules.compression.is_some_and(|it| it.codec == Codec::Zstd)
-            {
-                return Err(KafkaError::UnsupportedCompressionType);
-            }
             match terms.check_leads(wanted.leader_epoch)? {
                 // No partition has a follower, so this is a broker that knows of metadata which we do not.
                 () if is_follower && wanted.leader_epoch != LeaderEpoch::NONE => {

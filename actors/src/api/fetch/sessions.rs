@@ -123,7 +123,6 @@ impl FetchSessions {
     pub(super) fn conclude(&self, opened: Opened, wanted: &[Wanted], fetched: &mut Vec<Fetched>) -> i32 {
         match opened {
             Opened::Without => NO_SESSION,
-            Opened::New { .. } if wanted.is_empty() => NO_SESSION,
             Opened::New { uses_ids } => {
                 let mut session =
                     Session { next_epoch: 1, uses_ids, partitions: HashMap::new(), next_turn: 0 };

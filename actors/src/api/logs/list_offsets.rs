@@ -39,12 +39,13 @@ impl Api for ListOffsets {
                 .for_each(|it| *times_named.entry((&topic.name, it.partition_index)).or_default() += 1);
         }
         let mut topics = Vec::new();
-        for topic in &request.topics {
+        for topic in request.topics.iter().filter(|topic| !topic.partitions.is_empty()) {
             let mut partitions = Vec::new();
             for wanted in &topic.partitions {
-                let found = match times_named[&(&topic.name, wanted.partition_index)] {
-                    1 => find(call, &topic.name, wanted).await,
-                    _ => Err(KafkaError::InvalidRequest),
+                let found = match times_named.remove(&(&topic.name, wanted.partition_index)) {
+                    Some(1) => find(call, &topic.name, wanted).await,
+                    Some(_) => Err(KafkaError::InvalidRequest),
+                    None => continue,
                 };
                 let answer =
                     ListOffsetsPartitionResponse::default().with_partition_index(wanted.partition_index);

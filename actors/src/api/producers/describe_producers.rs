@@ -6,6 +6,7 @@ use klamm_protocol::messages::describe_producers_response::{
     PartitionResponse, ProducerState, TopicResponse,
 };
 use klamm_protocol::messages::{DescribeProducersRequest, DescribeProducersResponse};
+use klamm_protocol::wire::StrBytes;
 use klamm_protocol::{KafkaError, LeaderEpoch};
 use klamm_storage::ProducerSummary;
 
@@ -28,7 +29,11 @@ impl Api for DescribeProducers {
                 let answer = PartitionResponse::default().with_partition_index(index);
                 partitions.push(match producers(call, &topic.name, index).await {
                     Ok(producers) => answer.with_active_producers(producers.iter().map(state).collect()),
-                    Err(error) => answer.with_error_code(error.code()),
+                    Err(error) => {
+                        let message =
+                            StrBytes::from_string(format!("This node has no producers to show: {error}."));
+                        answer.with_error_code(error.code()).with_error_message(Some(message))
+                    }
                 });
             }
             topics.push(TopicResponse::default().with_name(topic.name.clone()).with_partitions(partitions));

@@ -139,9 +139,11 @@ impl Producing {
         let batch = validator.validate(data.records.unwrap_or_default(), rules).await;
         let batch = batch.map_err(|rejection| Refusal::of_batch(&replica, rejection))?;
         if batch.is_transactional() {
-            return Err(
-                ApiError::new(KafkaError::InvalidTxnState, "Klamm does not support transactions.").into()
-            );
+            return Err(ApiError::new(
+                KafkaError::TransactionalIdAuthorizationFailed,
+                "Klamm does not support transactions.",
+            )
+            .into());
         }
         replica.send_append(batch, terms.partition.leader_epoch, self.waiting.reply());
         Ok(replica)

@@ -112,8 +112,8 @@ fn assert_headers_agree<R: Request>() {
 macro_rules! apis {
     ($($api:ident)*) => {pastey::paste! {
         fn subjects() -> Vec<Subject> {
-            let headers = [subject::<RequestHeader>(), subject::<ResponseHeader>()];
-            headers.into_iter().chain([$(subject::<[<$api Request>]>(), subject::<[<$api Response>]>()),*]).collect()
+            let parts = [subject::<RequestHeader>(), subject::<ResponseHeader>(), subject::<DefaultPrincipalData>()];
+            parts.into_iter().chain([$(subject::<[<$api Request>]>(), subject::<[<$api Response>]>()),*]).collect()
         }
 
         #[test]

@@ -1,0 +1,98 @@
+//! A node with two log directories, and a third for its metadata.
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use klamm_actors::Node;
+use klamm_actors::format::{FormatOptions, InitialVoters, format};
+use klamm_config::Settings;
+use klamm_protocol::ClusterId;
+use klamm_supervisors::{Alarm, RunningNode};
+use tempfile::TempDir;
+
+use crate::client::Client;
+use crate::disk::{SwitchedDisk, TOPIC};
+
+/// The replica of [`TOPIC`], which lies in the first directory.
+pub const REPLICA: &str = "/broker/partitions/default/orders-0";
+
+/// Long enough for a node to do what it must not.
+pub const A_WHILE: Duration = Duration::from_millis(150);
+
+pub struct Fixture {
+    pub running: RunningNode,
+    pub client: Client,
+    pub disk: Arc<SwitchedDisk>,
+    pub dir: TempDir,
+}
+
+impl Fixture {
+    pub async fn with_topic(topic_settings: &[(&'static str, &'static str)]) -> Self {
+        let fixture = Self::on(tempfile::tempdir().unwrap()).await;
+        fixture.client.create_topic(TOPIC, topic_settings).await;
+        assert_eq!(fixture.client.values(TOPIC).await, Ok(vec![]));
+        fixture
+    }
+
+    pub async fn on(dir: TempDir) -> Self {
+        // An address of its own, so that nothing else takes the port before the node does.
+        let host = Ipv4Addr::new(127, fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255));
+        let controller = TcpListener::bind((host, 0)).unwrap().local_addr().unwrap();
+        let root = dir.path().display();
+        let settings = Settings::from_pairs(&[
+            ("listeners", &format!("PLAINTEXT://{host}:0,CONTROLLER://{controller}")),
+            ("controller.quorum.voters", &format!("1@{controller}")),
+            ("log.dirs", &format!("{root}/first,{root}/second")),
+            ("metadata.log.dir", &format!("{root}/metadata")),
+            ("klamm.admin.listener", ""),
+        ])
+        .unwrap();
+        let options = FormatOptions::new(ClusterId::new("test"));
+        format(
+            &settings,
+            &FormatOptions { initial_voters: InitialVoters::Unstated, ignore_formatted: true, ..options },
+        )
+        .unwrap();
+
+        let (disk, alarm) = (Arc::new(SwitchedDisk::default()), Alarm::default());
+        let node = until("the directories to be free", || {
+            Node::open_on(disk.clone(), settings.clone(), Arc::new(alarm.clone())).ok()
+        })
+        .await;
+        let client = Client(node.listeners.address_of("PLAINTEXT").unwrap());
+        let running = RunningNode::launch(node, alarm);
+        running.ready().await.unwrap();
+        Self { running, client, disk, dir }
+    }
+
+    pub fn kill(&self, path: &str) {
+        assert!(self.running.node().actors.kill(path));
+    }
+
+    /// Its state, and how often it has restarted.
+    pub fn standing(&self, path: &str) -> (&'static str, u64) {
+        let report = self.running.node().actors.report(None).into_iter().find(|report| report.path == path);
+        report.map_or(("absent", 0), |report| (report.state, report.restarts))
+    }
+
+    pub async fn await_standing(&self, path: &str, standing: (&str, u64)) {
+        until(&format!("{path} to be {standing:?}"), || (self.standing(path) == standing).then_some(()))
+            .await;
+    }
+
+    pub fn segment(&self) -> PathBuf {
+        self.dir.path().join("first/orders-0/00000000000000000000.log")
+    }
+}
+
+pub async fn until<T>(what: &str, mut found: impl FnMut() -> Option<T>) -> T {
+    for _ in 0..10_000 {
+        if let Some(value) = found() {
+            return value;
+        }
+        tokio::time::sleep(Duration::from_millis(2)).await;
+    }
+    panic!("waited in vain for {what}");
+}

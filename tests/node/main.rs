@@ -1,0 +1,7 @@
+//! Whole nodes inside the test process, on a disk that can be held up or broken at a chosen moment.
+
+mod client;
+mod disk;
+mod fixture;
+mod restarts;
+mod serving;
