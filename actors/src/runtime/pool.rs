@@ -40,15 +40,18 @@ pub trait Supervision: Send {
 
 /// The children of one incarnation. Once that has ended, the pool does nothing.
 #[derive(Clone)]
-pub struct Pool(Arc<(Arc<Site>, Mutex<Option<Box<dyn Supervision>>>)>);
+pub struct Pool {
+    site: Arc<Site>,
+    supervision: Arc<Mutex<Option<Box<dyn Supervision>>>>,
+}
 
 impl Pool {
     pub(super) fn new(site: Arc<Site>, supervision: Box<dyn Supervision>) -> Self {
-        Self(Arc::new((site, Mutex::new(Some(supervision)))))
+        Self { site, supervision: Arc::new(Mutex::new(Some(supervision))) }
     }
 
     pub fn spawn(&self, child: Child) {
-        self.with(|supervision| supervision.add(Member::enlist(self.0.0.clone(), child)));
+        self.with(|supervision| supervision.add(Member::enlist(self.site.clone(), child)));
     }
 
     /// The child handles what it has been sent, and stops. Its handle refuses anything later.
@@ -61,19 +64,19 @@ impl Pool {
     }
 
     pub(super) async fn stop(&self) {
-        let supervision = self.0.1.lock().take();
+        let supervision = self.supervision.lock().take();
         if let Some(supervision) = supervision {
             supervision.stop().await;
         }
     }
 
     pub(super) fn abandon(&self) {
-        let supervision = self.0.1.lock().take();
+        let supervision = self.supervision.lock().take();
         drop(supervision);
     }
 
     fn with(&self, action: impl FnOnce(&mut dyn Supervision)) {
-        if let Some(supervision) = &mut *self.0.1.lock() {
+        if let Some(supervision) = &mut *self.supervision.lock() {
             action(&mut **supervision);
         }
     }

@@ -18,12 +18,14 @@ use super::{Actor, Address, Context, Fault};
 
 pub(super) type Make<A> = Arc<dyn Fn() -> A + Send + Sync>;
 
+type Report = Box<dyn FnOnce(Result<(), Fault>) + Send>;
+
 pub(super) struct Launch {
     pub entry: Arc<Entry>,
     pub parent: Option<ActorCell>,
     /// Opens once the handle leads to this incarnation.
     pub gate: oneshot::Receiver<Arc<Life>>,
-    pub report: Box<dyn FnOnce(Result<(), Fault>) + Send>,
+    pub report: Report,
 }
 
 pub(super) fn spawn<A: Actor>(make: Make<A>, seat: Arc<Mutex<()>>, launch: Launch) -> Arc<Life> {
@@ -61,7 +63,7 @@ struct Farewell {
     entry: Arc<Entry>,
     life: Option<Arc<Life>>,
     outcome: Option<Result<(), Fault>>,
-    report: Option<Box<dyn FnOnce(Result<(), Fault>) + Send>>,
+    report: Option<Report>,
 }
 
 impl<A: Actor> ractor::Actor for Shell<A> {
@@ -96,7 +98,10 @@ impl<A: Actor> ractor::Actor for Shell<A> {
         let Some(live) = &mut state.live else { return Ok(()) };
         let outcome = match envelope {
             Envelope::Message(message, sent) => catch_unwind(AssertUnwindSafe(|| live.handle(message, sent))),
-            Envelope::Notice(pool, notice) => Ok(Ok(live.ctx.pass_on(pool, notice))),
+            Envelope::Notice(pool, notice) => {
+                live.ctx.pass_on(pool, notice);
+                Ok(Ok(()))
+            }
             Envelope::Fail(fault) => Ok(Err(fault)),
             // Boxed, or every message would pay for the size of this future.
             Envelope::Stop => Box::pin(AssertUnwindSafe(live.stop()).catch_unwind()).await.map(Ok),
