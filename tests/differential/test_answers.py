@@ -15,7 +15,7 @@ from .scripts import SCRIPTS
 SETTINGS = {
     "offsets.topic.num.partitions": 3,
     "num.partitions": 2,
-    # Scripts change metadata a thousand times, wait for a session to expire, and invent brokers that send no heartbeats.
+    # Scripts change metadata a thousand times, wait for a session to expire, and invent silent brokers.
     "controller.quorum.append.linger.ms": 0,
     "group.min.session.timeout.ms": 100,
     "broker.session.timeout.ms": 600_000,

@@ -6,8 +6,10 @@
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
+use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -161,10 +163,8 @@ impl Conversation<'_> {
         let body = self.call.begin(bytes.into(), Some(permit))?;
         let abandoned = async {
             self.frames.hang_up(&mut self.socket).await;
-            // One that is not waiting may be in the middle of a change, and is short anyway.
-            if !self.call.is_parked() {
-                std::future::pending().await
-            }
+            // One that is not waiting may be in the middle of a change. This is polled after each of its steps.
+            poll_fn(|_| if self.call.is_parked() { Poll::Ready(()) } else { Poll::Pending }).await
         };
         tokio::select! {
             biased;

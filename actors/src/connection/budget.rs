@@ -3,20 +3,22 @@
 use std::sync::Arc;
 
 use klamm_config::limits::network::{
-    CONTROL_BUDGET_BYTES, LARGE_BUDGET_DIVISOR, LARGE_FRAME_BYTES, MAX_CONTROL_FRAME_BYTES,
-    MAX_PRODUCE_BUDGET_BYTES, MIN_PRODUCE_BUDGET_BYTES, PARKED_BUDGET_BYTES, PARKED_OVERHEAD_BYTES,
-    PEER_BUDGET_BYTES, PRODUCE_BUDGET_DIVISOR,
+    CONTROL_BUDGET_BYTES, LARGE_FRAME_BYTES, LARGEST_BUDGET_DIVISOR, LARGEST_FRAME_DIVISOR,
+    MAX_CONTROL_FRAME_BYTES, PARKED_BUDGET_BYTES, PARKED_OVERHEAD_BYTES, PEER_BUDGET_BYTES,
+    PRODUCE_BUDGET_BYTES_PER_WORKER,
 };
 use klamm_config::{Settings, broker};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Closed;
+use crate::sizing::Sizing;
 
 /// Gives its bytes back when it is dropped.
 pub type Permit = OwnedSemaphorePermit;
 
 pub struct Budgets {
     max_frame_bytes: usize,
+    affordable_frame_bytes: usize,
     produce: Budget,
     control: Budget,
     peers: Budget,
@@ -37,21 +39,19 @@ pub(super) enum Traffic {
 }
 
 impl Budgets {
-    pub(super) fn new(settings: &Settings, memory_bytes: u64) -> Self {
-        // On a very small node no fixed budget takes more than a share.
-        let fixed = |bytes: u64| Budget::new(bytes.min(memory_bytes / 8));
-        let usual =
-            (memory_bytes / PRODUCE_BUDGET_DIVISOR).clamp(MIN_PRODUCE_BUDGET_BYTES, MAX_PRODUCE_BUDGET_BYTES);
+    pub(super) fn new(settings: &Settings, sizing: &Sizing) -> Self {
+        let budget = |bytes: u64| Budget::new(bytes.min(sizing.memory_bytes / LARGEST_BUDGET_DIVISOR));
         let queued =
             u64::try_from(settings.get(&broker::QUEUED_MAX_REQUEST_BYTES)).ok().filter(|&bytes| bytes > 0);
-        let max_frame_bytes = settings.get(&broker::SOCKET_REQUEST_MAX_BYTES) as usize;
+        let produce_bytes = queued.unwrap_or(PRODUCE_BUDGET_BYTES_PER_WORKER * sizing.worker_threads as u64);
         Self {
-            max_frame_bytes,
-            produce: fixed(queued.unwrap_or(usual)),
-            control: fixed(CONTROL_BUDGET_BYTES),
-            peers: fixed(PEER_BUDGET_BYTES),
-            large: Budget::new((memory_bytes / LARGE_BUDGET_DIVISOR).min(2 * max_frame_bytes as u64)),
-            parked: fixed(PARKED_BUDGET_BYTES),
+            max_frame_bytes: settings.get(&broker::SOCKET_REQUEST_MAX_BYTES) as usize,
+            affordable_frame_bytes: (sizing.memory_bytes / LARGEST_FRAME_DIVISOR) as usize,
+            produce: budget(produce_bytes),
+            control: budget(CONTROL_BUDGET_BYTES),
+            peers: budget(PEER_BUDGET_BYTES),
+            large: budget(produce_bytes),
+            parked: budget(PARKED_BUDGET_BYTES),
         }
     }
 
@@ -72,7 +72,8 @@ impl Budgets {
         if claimed <= LARGE_FRAME_BYTES.min(usual.bytes) {
             return Ok(usual);
         }
-        within(claimed, self.large.bytes, "a quarter of klamm.max.memory.bytes").map(|()| &self.large)
+        within(claimed, self.affordable_frame_bytes, "a quarter of klamm.max.memory.bytes")
+            .map(|()| &self.large)
     }
 
     /// For a request that is about to wait. It never waits itself.
@@ -86,9 +87,13 @@ impl Budget {
         Self { bytes: bytes as usize, free: Semaphore::new(bytes as usize).into() }
     }
 
-    /// Those who wait are served in order.
+    /// Those who wait are served in order. One who needs more than the whole budget waits to be alone.
     pub async fn reserve(&self, bytes: usize) -> Permit {
-        self.free.clone().acquire_many_owned(bytes as u32).await.expect("a budget is never closed")
+        self.free
+            .clone()
+            .acquire_many_owned(bytes.min(self.bytes) as u32)
+            .await
+            .expect("a budget is never closed")
     }
 }
 
@@ -105,7 +110,10 @@ mod tests {
     const MIB: usize = 1 << 20;
 
     fn budgets(memory_bytes: usize) -> Budgets {
-        Budgets::new(&Settings::from_pairs(&[]).unwrap(), memory_bytes as u64)
+        Budgets::new(
+            &Settings::from_pairs(&[]).unwrap(),
+            &Sizing { worker_threads: 1, write_lanes: 1, memory_bytes: memory_bytes as u64 },
+        )
     }
 
     #[tokio::test]
@@ -117,6 +125,17 @@ mod tests {
         assert!(reserve(Traffic::Control).is_some() && reserve(Traffic::Peer).is_some());
         held.pop();
         assert!(reserve(Traffic::Produce).is_some());
+    }
+
+    #[tokio::test]
+    async fn a_frame_larger_than_its_budget_is_read_alone() {
+        let budgets = budgets(1024 * MIB);
+        let reserve =
+            |bytes| budgets.for_frame(Traffic::Produce, bytes).unwrap().reserve(bytes).now_or_never();
+        let huge = reserve(90 * MIB).unwrap();
+        assert!(reserve(5 * MIB).is_none() && reserve(MIB).is_some());
+        drop(huge);
+        assert!(reserve(5 * MIB).is_some());
     }
 
     #[test]

@@ -68,7 +68,7 @@ impl Listeners {
             }))
         });
         Ok(Self {
-            budgets: Budgets::new(settings, sizing.memory_bytes),
+            budgets: Budgets::new(settings, sizing),
             admission: Arc::default(),
             endpoints: endpoints.collect::<Result<_, _>>()?,
         })

@@ -37,7 +37,7 @@ settings! {
         MAX_CONNECTIONS_PER_IP_OVERRIDES: String = "", form(forms::connection_limits), live();
         /// How long a silent connection is kept.
         CONNECTIONS_MAX_IDLE_MS: i64 = 600_000;
-        /// Memory for Produce requests that are being served; with -1 it follows `klamm.max.memory.bytes`.
+        /// Memory for Produce requests that are being served; -1 is 16 MiB for each worker thread.
         QUEUED_MAX_REQUEST_BYTES: i64 = -1;
         /// The most record bytes in one answer to a fetch.
         FETCH_MAX_BYTES: i32 = 55 << 20, at_least(1024);

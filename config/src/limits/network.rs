@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-/// Produce requests may hold one part in this many of the node's memory, within the two bounds below.
-pub const PRODUCE_BUDGET_DIVISOR: u64 = 64;
-pub const MIN_PRODUCE_BUDGET_BYTES: u64 = 16 << 20;
-pub const MAX_PRODUCE_BUDGET_BYTES: u64 = 128 << 20;
+/// What Produce requests may hold for each thread that runs actors. More only lengthens the queue for the disk.
+pub const PRODUCE_BUDGET_BYTES_PER_WORKER: u64 = 16 << 20;
 
 /// The budget of all other requests from clients, so that waiting writes cannot starve them.
 pub const CONTROL_BUDGET_BYTES: u64 = 16 << 20;
@@ -13,11 +11,14 @@ pub const CONTROL_BUDGET_BYTES: u64 = 16 << 20;
 /// The budget of requests on controller listeners.
 pub const PEER_BUDGET_BYTES: u64 = 16 << 20;
 
-/// A frame above this draws on a budget of its own, so that a few of them cannot hold up the usual ones.
+/// Frames above this have a second budget of that size, so that a few slow ones cannot hold up the usual ones.
 pub const LARGE_FRAME_BYTES: usize = 4 << 20;
 
-/// Large frames may hold one part in this many of the node's memory. A larger frame is refused.
-pub const LARGE_BUDGET_DIVISOR: u64 = 4;
+/// A frame that exceeds that budget takes all of it, and may be one part in this many of the node's memory.
+pub const LARGEST_FRAME_DIVISOR: u64 = 4;
+
+/// No budget is more than one part in this many of the node's memory.
+pub const LARGEST_BUDGET_DIVISOR: u64 = 8;
 
 /// The largest request other than Produce. Decoding multiplies its size, and no client sends more.
 pub const MAX_CONTROL_FRAME_BYTES: usize = 16 << 20;

@@ -31,8 +31,9 @@ pub struct ProducerSummary {
     pub transaction_start: Option<Offset>,
 }
 
+/// Each is boxed, because up to half of a table is empty and every partition has one.
 #[derive(Debug, Default)]
-pub(crate) struct Producers(HashMap<ProducerId, Producer>);
+pub(crate) struct Producers(HashMap<ProducerId, Box<Producer>>);
 
 pub(crate) enum Verdict {
     Fresh,
@@ -149,7 +150,7 @@ impl Producers {
     }
 
     fn by_id(&self) -> Vec<(ProducerId, &Producer)> {
-        let mut all: Vec<_> = self.0.iter().map(|(id, producer)| (*id, producer)).collect();
+        let mut all: Vec<_> = self.0.iter().map(|(id, producer)| (*id, &**producer)).collect();
         all.sort_unstable_by_key(|(id, _)| *id);
         all
     }
@@ -157,13 +158,15 @@ impl Producers {
     /// The batch's producer, brought up to the batch's epoch and time.
     fn touch(&mut self, header: &BatchHeader) -> Option<&mut Producer> {
         let epoch = header.producer_epoch();
-        let producer = self.0.entry(header.producer_id()?).or_insert_with(|| Producer {
-            epoch,
-            batches: SmallVec::new(),
-            lacks_history: false,
-            last_timestamp_ms: -1,
-            coordinator_epoch: -1,
-            transaction_start: None,
+        let producer = self.0.entry(header.producer_id()?).or_insert_with(|| {
+            Box::new(Producer {
+                epoch,
+                batches: SmallVec::new(),
+                lacks_history: false,
+                last_timestamp_ms: -1,
+                coordinator_epoch: -1,
+                transaction_start: None,
+            })
         });
         if producer.epoch != epoch {
             (producer.epoch, producer.lacks_history) = (epoch, false);

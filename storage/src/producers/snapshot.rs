@@ -45,7 +45,7 @@ impl Producers {
     }
 }
 
-fn decode_entry(mut bytes: &[u8]) -> (ProducerId, Producer) {
+fn decode_entry(mut bytes: &[u8]) -> (ProducerId, Box<Producer>) {
     let (id, epoch) = (ProducerId(bytes.get_i64()), ProducerEpoch(bytes.get_i16()));
     let last = SeenBatch {
         last_sequence: bytes.get_i32(),
@@ -61,5 +61,5 @@ fn decode_entry(mut bytes: &[u8]) -> (ProducerId, Producer) {
         coordinator_epoch: bytes.get_i32(),
         transaction_start: Offset::known(bytes.get_i64()),
     };
-    (id, producer)
+    (id, producer.into())
 }

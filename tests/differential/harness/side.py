@@ -70,11 +70,11 @@ class Side:
     def version(self, api: str) -> int:
         return self.versions[self.listener][api]
 
-    def ask(self, step: str, api: str, request: Struct, *, view: View | None = None, **how: Any) -> Struct:
+    def ask(self, step: str, api: str, request: Struct | bytes, *, view: View | None = None, **how: Any) -> Struct:
         """Sends a request, and records the answer, or the part of it that `view` returns."""
         return self.receive(step, self.send(api, request, **how), view=view)
 
-    def succeed(self, step: str, api: str, request: Struct, **how: Any) -> Struct:
+    def succeed(self, step: str, api: str, request: Struct | bytes, **how: Any) -> Struct:
         """Asks, and insists on an answer without errors: two nodes that both refuse would also agree."""
         answer = self.ask(step, api, request, **how)
         assert answer, f"{step}: the connection was closed"

@@ -81,7 +81,8 @@ def a_topic_can_only_grow(node: Side) -> None:
     grow("placed", 5, [[1], [1]])
     for count in (5, 4, 0, -1):
         grow(f"to {count}", count)
-    for brokers in ([], [[1], [1]], [[]], [[7]], [[1, 1]]):
+    misplaced: list[list[list[int]]] = [[], [[1], [1]], [[]], [[7]], [[1, 1]]]
+    for brokers in misplaced:
         grow(f"placed on {brokers}", 6, brokers)
     topics = [{"name": each, "count": 7} for each in (name, name, f"{name}-missing", "not a name")]
     node.ask("twice, and missing", "CreatePartitions", {"topics": topics, "timeout_ms": 10_000})

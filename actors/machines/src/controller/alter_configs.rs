@@ -36,9 +36,9 @@ impl Operation for IncrementalAlterConfigsRequest {
         for resource in &self.resources {
             let name = &*resource.resource_name;
             let Some(kind) = listed.first_mention(resource.resource_type, name) else { continue };
-            let edits = || resource.configs.iter().map(|config| Ok((&*config.name, edit(config)?))).collect();
+            let edits = resource.configs.iter().map(|config| Ok((&*config.name, edit(config)?)));
             let change =
-                kind.and_then(|kind| check(draft, kind, name, Result::<_, ApiError>::from(edits())?));
+                kind.and_then(|kind| check(draft, kind, name, edits.collect::<Result<_, ApiError>>()?));
             let outcome = write(draft, name, change)?;
             results.push(result!(incremental_alter_configs_response, resource, outcome.as_ref().copied()));
         }
