@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use klamm_config::limits::quorum::{FULL_DISK_RETRY_DELAY, RESERVE_REFILL_INTERVAL};
-use klamm_machines::raft::{Effect, Effects, Endpoint, Raft, ReplicaKey, Voter, VoterSet};
+use klamm_machines::raft::{Effect, Effects, Endpoint, Raft, ReplicaKey, Timing, Voter, VoterSet};
 use klamm_protocol::batch::ValidBatch;
 use klamm_protocol::records::control::ControlRecord;
 use klamm_protocol::records::metadata::VersionedRecord;
@@ -87,7 +87,7 @@ impl Actor for RaftActor {
         let local = local_voter(&node);
         require_only_voter(&recovered.membership.voters, local.key).map_err(Fault::fatal)?;
         let mut effects = Effects::new();
-        let raft = Raft::start(local, recovered, &mut effects);
+        let raft = Raft::start(local, recovered, Timing::default(), fastrand::u64(..), &mut effects);
         let (leadership, membership) = (raft.leadership(), raft.membership().clone());
         node.quorum.status.send_replace(Status { leadership, membership, bootstrap });
 

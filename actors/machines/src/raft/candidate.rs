@@ -1,33 +1,84 @@
-//! A voter that asks to lead a new epoch.
+//! A voter that wants to lead. It first asks whether it would win, so that it cannot unseat a sound leader.
 
 use std::collections::BTreeSet;
 
 use klamm_protocol::NodeId;
 
+use super::messages::Vote;
 use super::{Effects, ElectionState, Raft, ReplicaKey, Role};
 
+/// The answers in one round of either kind.
 #[derive(Debug, Default)]
-pub(super) struct Candidate {
+pub(super) struct Ballot {
     granted: BTreeSet<NodeId>,
+    rejected: BTreeSet<NodeId>,
+}
+
+impl Ballot {
+    pub(super) fn awaits(&self, voter: NodeId) -> bool {
+        !self.granted.contains(&voter) && !self.rejected.contains(&voter)
+    }
 }
 
 impl Raft {
     /// Stands for election without a timeout, if no other voter could be leading.
     pub(super) fn stand_if_alone(&mut self, effects: &mut Effects) {
         if self.membership.voters.is_only(self.local.key) {
-            let epoch = self.election.epoch.next();
-            let election = ElectionState { epoch, leader: None, voted_for: Some(self.local.key) };
-            self.enter(Role::Candidate(Candidate::default()), election, effects);
+            self.become_candidate(effects);
         }
     }
 
-    /// Counts a vote that is on its voter's disk.
-    pub(super) fn count_vote(&mut self, voter: ReplicaKey, effects: &mut Effects) {
-        let Role::Candidate(candidate) = &mut self.role else { return };
-        candidate.granted.insert(voter.id);
-        if candidate.granted.len() >= self.membership.voters.majority() {
-            let granted = std::mem::take(&mut candidate.granted);
-            self.become_leader(granted, effects);
+    /// The epoch stays, and so does whatever was promised in it.
+    pub(super) fn become_prospective(&mut self, effects: &mut Effects) {
+        self.wait_for_election();
+        self.enter(Role::Prospective(Ballot::default()), self.election, effects);
+        self.count_vote(self.local.key.id, true, effects);
+    }
+
+    /// Goes back to the leader that it had, if any: the others still hear from it.
+    pub(super) fn give_up_prospects(&mut self, effects: &mut Effects) {
+        match self.election.leader.filter(|&leader| leader != self.local.key.id) {
+            Some(leader) => self.become_follower(leader, self.election.epoch, effects),
+            None => self.become_unattached(self.election.epoch, effects),
         }
+    }
+
+    pub(super) fn vote_request(&self, voter: ReplicaKey) -> Vote {
+        let is_pre_vote = matches!(self.role, Role::Prospective(_));
+        Vote {
+            candidate: self.local.key,
+            voter,
+            epoch: self.election.epoch,
+            log_end: self.log_end,
+            is_pre_vote,
+        }
+    }
+
+    /// A vote that binds is on its voter's disk by now.
+    pub(super) fn count_vote(&mut self, voter: NodeId, is_granted: bool, effects: &mut Effects) {
+        let (Role::Prospective(ballot) | Role::Candidate(ballot)) = &mut self.role else { return };
+        if is_granted { &mut ballot.granted } else { &mut ballot.rejected }.insert(voter);
+        let voters = &self.membership.voters;
+        let is_won = ballot.granted.len() >= voters.majority();
+        let is_lost = voters.iter().count() - ballot.rejected.len() < voters.majority();
+        match &mut self.role {
+            Role::Prospective(_) if is_won => self.become_candidate(effects),
+            Role::Prospective(_) if is_lost => self.give_up_prospects(effects),
+            Role::Candidate(ballot) if is_won => {
+                let granted = std::mem::take(&mut ballot.granted);
+                self.become_leader(granted, effects);
+            }
+            _ => {}
+        }
+    }
+
+    fn become_candidate(&mut self, effects: &mut Effects) {
+        let election = ElectionState {
+            epoch: self.election.epoch.next(),
+            leader: None,
+            voted_for: Some(self.local.key),
+        };
+        self.wait_for_election();
+        self.enter(Role::Candidate(Ballot::default()), election, effects);
     }
 }

@@ -99,6 +99,10 @@ impl VoterSet {
         self.iter().find(|voter| voter.key.id == id)
     }
 
+    pub fn includes(&self, replica: ReplicaKey) -> bool {
+        self.iter().any(|voter| voter.key.names(replica))
+    }
+
     /// Whether `replica` is a voter, and there is no other.
     pub fn is_only(&self, replica: ReplicaKey) -> bool {
         matches!(&*self.0, [only] if only.key.names(replica))

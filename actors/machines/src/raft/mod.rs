@@ -5,20 +5,28 @@
 
 mod candidate;
 mod election;
+mod exchange;
+mod follower;
 mod leader;
 mod membership;
+mod messages;
 mod resigned;
 #[cfg(test)]
 mod tests;
+mod voter;
 
 use klamm_protocol::records::control::ControlRecord;
 use klamm_protocol::{LeaderEpoch, NodeId, Offset};
 
-use candidate::Candidate;
+use candidate::Ballot;
 pub use election::{ElectionState, ReplicaKey};
+pub use follower::Follow;
+use follower::Follower;
 pub use leader::AppendRefused;
 use leader::Leader;
 pub use membership::{Endpoint, Membership, Voter, VoterSet};
+pub use messages::{Answer, Epochs, Fetch, LogEnd, Outcome, Request, Vote};
+use resigned::Resigned;
 
 /// One replica of the metadata log.
 #[derive(Debug)]
@@ -26,9 +34,34 @@ pub struct Raft {
     local: Voter,
     membership: Membership,
     election: ElectionState,
+    /// Whether `election` is on disk.
+    is_durable: bool,
     role: Role,
-    log_end: Offset,
+    announced: Option<Leadership>,
+    log_end: LogEnd,
+    synced_end: Offset,
     high_watermark: Option<Offset>,
+    timing: Timing,
+    random: fastrand::Rng,
+    /// Counted from the start.
+    now_ms: i64,
+    /// When the role runs out of patience.
+    deadline_ms: i64,
+}
+
+/// The `controller.quorum.` settings of these names.
+#[derive(Debug, Clone, Copy)]
+pub struct Timing {
+    pub election_timeout_ms: i64,
+    pub fetch_timeout_ms: i64,
+    pub election_backoff_max_ms: i64,
+}
+
+/// Kafka's defaults.
+impl Default for Timing {
+    fn default() -> Self {
+        Self { election_timeout_ms: 1000, fetch_timeout_ms: 2000, election_backoff_max_ms: 1000 }
+    }
 }
 
 /// What a replica finds on its disk.
@@ -70,27 +103,82 @@ impl Leadership {
 enum Role {
     /// Knows of no leader, and is not asking for votes.
     Unattached,
-    Candidate(Candidate),
+    /// Asks whether it would win.
+    Prospective(Ballot),
+    Candidate(Ballot),
+    Follower(Follower),
     Leader(Leader),
     /// Led this epoch, and never will again.
-    Resigned,
+    Resigned(Resigned),
 }
 
 impl Raft {
     /// Takes up where the disk left off. The only voter has nobody to wait for, and stands at once.
-    pub fn start(local: Voter, recovered: Recovered, effects: &mut Effects) -> Self {
-        let election = recovered
-            .election
-            .filter(|election| election.epoch >= recovered.last_epoch)
-            .unwrap_or(ElectionState::unattached(recovered.last_epoch));
-        // A leader that carried on in its epoch could write other records at offsets whose first
-        // records it has lost, and an offset and an epoch would no longer name one record.
-        let role = if election.leader == Some(local.key.id) { Role::Resigned } else { Role::Unattached };
-        let Recovered { membership, log_end, .. } = recovered;
-        let mut raft = Self { local, membership, election, role, log_end, high_watermark: None };
+    ///
+    /// None of the log counts as synced until [`Self::log_synced`] says so.
+    pub fn start(
+        local: Voter,
+        recovered: Recovered,
+        timing: Timing,
+        seed: u64,
+        effects: &mut Effects,
+    ) -> Self {
+        let Recovered { election, membership, log_end, last_epoch } = recovered;
+        let election = election.filter(|election| election.epoch >= last_epoch);
+        let mut raft = Self {
+            local,
+            membership,
+            election: election.unwrap_or(ElectionState::unattached(last_epoch)),
+            is_durable: true,
+            role: Role::Unattached,
+            announced: None,
+            log_end: LogEnd { epoch: last_epoch, offset: log_end },
+            synced_end: Offset::ZERO,
+            high_watermark: None,
+            timing,
+            random: fastrand::Rng::with_seed(seed),
+            now_ms: 0,
+            deadline_ms: 0,
+        };
+        raft.wait_for_election();
+        match raft.election.leader {
+            // A leader that carried on in its epoch could write other records at offsets whose first
+            // records it has lost, and an offset and an epoch would no longer name one record.
+            Some(leader) if leader == raft.local.key.id => {
+                raft.role = Role::Resigned(Resigned::new(raft.other_voters()))
+            }
+            Some(leader) if raft.membership.voters.get(leader).is_some() => {
+                raft.become_follower(leader, raft.election.epoch, effects)
+            }
+            _ => {}
+        }
         raft.announce(effects);
         raft.stand_if_alone(effects);
         raft
+    }
+
+    /// Moves the clock. Where there are other replicas, call it before each input and at [`Self::deadline_ms`].
+    pub fn tick(&mut self, now_ms: i64, effects: &mut Effects) {
+        self.now_ms = now_ms;
+        if now_ms < self.deadline_ms {
+            return;
+        }
+        match self.role {
+            Role::Leader(_) => self.resign(self.election.epoch, effects),
+            Role::Resigned(_) => self.become_unattached(self.election.epoch.next(), effects),
+            Role::Prospective(_) => self.give_up_prospects(effects),
+            _ if self.membership.voters.includes(self.local.key) => self.become_prospective(effects),
+            // An observer looks for the leader among all voters for a while, and then tries the one it knew.
+            Role::Unattached if self.election.leader.is_some() => self.give_up_prospects(effects),
+            _ => {
+                self.become_unattached(self.election.epoch, effects);
+                self.wait_for_election();
+            }
+        }
+    }
+
+    pub fn deadline_ms(&self) -> i64 {
+        self.deadline_ms
     }
 
     /// An [`Effect::PersistElection`] has reached the disk. Only now does what it says count.
@@ -98,22 +186,33 @@ impl Raft {
         if persisted != self.election {
             return;
         }
+        self.is_durable = true;
         match self.role {
-            Role::Candidate(_) => self.count_vote(self.local.key, effects),
+            Role::Candidate(_) => self.count_vote(self.local.key.id, true, effects),
             Role::Leader(_) => self.begin_epoch(effects),
-            Role::Unattached | Role::Resigned => {}
+            _ => {}
         }
+    }
+
+    /// Whether all that this replica has promised is on its disk.
+    pub fn is_durable(&self) -> bool {
+        self.is_durable
     }
 
     /// The log is on disk, with fsync, up to `end`.
     pub fn log_synced(&mut self, end: Offset, effects: &mut Effects) {
-        assert!(end <= self.log_end, "offset {end} was synced, but the log ends at {}", self.log_end);
+        assert!(end <= self.log_end(), "offset {end} was synced, but the log ends at {}", self.log_end());
+        self.synced_end = end;
         self.note_progress(self.local.key, end, effects);
     }
 
     pub fn leadership(&self) -> Leadership {
-        let leads = matches!(&self.role, Role::Leader(leader) if leader.has_begun());
-        Leadership { epoch: self.election.epoch, leader: leads.then_some(self.local.key.id) }
+        let leader = match &self.role {
+            Role::Leader(leader) if leader.has_begun() => self.election.leader,
+            Role::Follower(_) => self.election.leader,
+            _ => None,
+        };
+        Leadership { epoch: self.election.epoch, leader }
     }
 
     pub fn membership(&self) -> &Membership {
@@ -121,7 +220,7 @@ impl Raft {
     }
 
     pub fn log_end(&self) -> Offset {
-        self.log_end
+        self.log_end.offset
     }
 
     /// Unknown after a start, until a leader has committed a record of its own epoch.
@@ -131,11 +230,39 @@ impl Raft {
 
     fn enter(&mut self, role: Role, election: ElectionState, effects: &mut Effects) {
         self.role = role;
-        self.election = election;
-        effects.push(Effect::PersistElection(election));
+        if std::mem::replace(&mut self.election, election) != election {
+            self.is_durable = false;
+            effects.push(Effect::PersistElection(election));
+        }
+        self.announce(effects);
     }
 
-    fn announce(&self, effects: &mut Effects) {
-        effects.push(Effect::Announce(self.leadership()));
+    fn announce(&mut self, effects: &mut Effects) {
+        let leadership = self.leadership();
+        if self.announced.replace(leadership) != Some(leadership) {
+            effects.push(Effect::Announce(leadership));
+        }
+    }
+
+    fn commit(&mut self, high_watermark: Offset, effects: &mut Effects) {
+        if Some(high_watermark) > self.high_watermark {
+            self.high_watermark = Some(high_watermark);
+            effects.push(Effect::Commit { high_watermark });
+        }
+    }
+
+    /// Between one and two election time-outs, so that voters seldom stand together.
+    fn wait_for_election(&mut self) {
+        let timeout_ms = self.timing.election_timeout_ms;
+        self.deadline_ms = self.now_ms + self.random.i64(timeout_ms..=2 * timeout_ms);
+    }
+
+    fn other_voters(&self) -> Vec<NodeId> {
+        self.membership
+            .voters
+            .iter()
+            .map(|voter| voter.key.id)
+            .filter(|&id| id != self.local.key.id)
+            .collect()
     }
 }

@@ -1,7 +1,9 @@
+//! A quorum of one.
+
 use klamm_protocol::DirectoryId;
 use uuid::Uuid;
 
-use super::*;
+use crate::raft::*;
 
 const ME: NodeId = NodeId(1);
 const MY_DISK: DirectoryId = DirectoryId(Uuid::from_u128(1000));
@@ -15,7 +17,7 @@ struct Replica {
 impl Replica {
     fn start(recovered: Recovered) -> Self {
         let mut effects = Effects::new();
-        let raft = Raft::start(voter(ME, MY_DISK, 9093), recovered, &mut effects);
+        let raft = Raft::start(voter(ME, MY_DISK, 9093), recovered, Timing::default(), 0, &mut effects);
         Self { raft, effects }
     }
 
