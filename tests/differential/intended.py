@@ -5,7 +5,7 @@ Each is in the table of `docs/differences.md`.
 
 from .harness.compare import ABSENT, Intended
 
-UNKNOWN_SERVER_ERROR, CORRUPT_MESSAGE, INVALID_REQUEST = -1, 2, 42
+UNKNOWN_SERVER_ERROR, INVALID_REQUEST = -1, 42
 TRANSACTIONAL_ID_AUTHORIZATION_FAILED, UNSUPPORTED_COMPRESSION_TYPE, INVALID_RECORD = 53, 76, 87
 
 NAMED = "An error that Kafka calls UNKNOWN_SERVER_ERROR gets the code that names its cause"
@@ -33,6 +33,5 @@ INTENDED: list[Intended] = [
     named("validation.*: unknown codec: *", UNSUPPORTED_COMPRESSION_TYPE),
     named("validation.*: endless varint: *", INVALID_RECORD),
     named("validation.compressed_data_must_decompress: *", INVALID_RECORD),
-    named("validation.*: length below a header: *", CORRUPT_MESSAGE),
     named("validation.*: huge length: *", INVALID_RECORD),
 ]
