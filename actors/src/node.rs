@@ -125,6 +125,10 @@ impl Node {
             Err("the node is stopping")
         } else if !self.lifecycle.is_serving() {
             Err("the broker is not registered with the controller, or is fenced")
+        } else if self.actors.has_quarantined(&["supervisor", "reconciler", "listener"]) {
+            Err("a listener or a whole branch of actors is quarantined; /actors says which")
+        } else if self.disks.data().iter().all(|disk| disk.is_offline() || disk.is_quarantined()) {
+            Err("every log directory is offline or quarantined")
         } else {
             Ok(())
         }

@@ -8,7 +8,7 @@ use crate::{broker, client_metrics, group, topic};
 /// Begins the key of each setting that only Klamm has.
 pub const KLAMM_PREFIX: &str = "klamm.";
 
-const LISTENER_PREFIX: &str = "listener.name.";
+pub(crate) const LISTENER_PREFIX: &str = "listener.name.";
 
 /// With the numbers that Kafka's requests and records give them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -11,6 +11,7 @@ use klamm_protocol::NodeId;
 use crate::definition::{Definition, Scope, Setting, of};
 use crate::endpoint::{Address, Listener, Voter};
 use crate::problem::{Problem, SettingsError};
+use crate::resource::LISTENER_PREFIX;
 use crate::sources::Sources;
 use crate::topology::Topology;
 use crate::value::{SettingType, Value, trim};
@@ -63,6 +64,13 @@ impl Settings {
 
     pub fn get<T: SettingType>(&self, setting: &Setting<T>) -> T {
         self.values.get(setting)
+    }
+
+    /// The value that one listener has of its own, under `listener.name.NAME.`.
+    pub fn get_for_listener<T: SettingType>(&self, listener: &str, setting: &Setting<T>) -> Option<T> {
+        let key = format!("{LISTENER_PREFIX}{}.{}", listener.to_lowercase(), setting.name());
+        let text = self.layers().into_iter().find_map(|layer| layer.0.get(&key))?;
+        setting.definition().parse(&key, text).ok().map(|value| value.typed())
     }
 
     /// Whether anyone gave it a value, even one equal to its default.

@@ -56,3 +56,11 @@ def test_a_corrupt_batch_in_an_old_segment_is_never_sent_and_costs_one_partition
         wait_for("the fetch to fail", lambda: connection.fetch_error(name) == KAFKA_STORAGE_ERROR, timeout=20)
     wait_for("the log to name the file", lambda: oldest.name in node.output(), timeout=5)
     assert oldest.read_bytes() == damaged
+
+
+@pytest.mark.parametrize("path", ["/listeners/PLAINTEXT", "/broker/partitions", "/disks/0"])
+def test_a_node_that_can_serve_nothing_is_not_ready(path, new_cluster):
+    telemetry = Telemetry(new_cluster().nodes[0])
+    assert [telemetry.restart(path)["state"] for _ in range(BUDGET + 1)][-1] == "quarantined"
+    status, reason = telemetry.call("GET", "/readyz")
+    assert (status, "quarantined" in reason) == (503, True)

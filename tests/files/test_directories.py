@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from confluent_kafka.admin import NewTopic
 
 from probes.admin import Admin
 from probes.frames import Connection, batch, record
@@ -38,6 +39,14 @@ def test_a_cordoned_directory_gets_no_new_replica(new_cluster, tmp_path, name):
     admin.set("broker", "1", "cordoned.log.dirs", first)
     admin.create_topic(name, 4)
     assert [len(folders(directory, name)) for directory in (first, second)] == [0, 4]
+
+    admin.set("broker", "1", "cordoned.log.dirs", "*")
+
+    def is_refused() -> bool:
+        (trial,) = admin.client.create_topics([NewTopic(f"{name}.more", 1, 1)], validate_only=True).values()
+        return "cordoned" in str(trial.exception())
+
+    wait_for("a new topic to be refused", is_refused)
 
 
 @pytest.mark.klamm_only

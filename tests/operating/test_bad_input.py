@@ -14,9 +14,11 @@ from probes.admin import Admin
 from probes.frames import (
     API_VERSIONS,
     CORRUPT_MESSAGE,
+    FETCH,
     INVALID_RECORD,
     MESSAGE_TOO_LARGE,
     METADATA,
+    OFFSET_FETCH,
     PRODUCE,
     Connection,
     batch,
@@ -24,7 +26,7 @@ from probes.frames import (
     request,
     string,
 )
-from probes.records import read
+from probes.records import consume, read, write
 from probes.segments import CODECS
 from probes.telemetry import Telemetry
 from rig import Cluster, Node, wait_for
@@ -102,6 +104,50 @@ def test_half_sent_frames_hold_no_memory_and_are_closed_at_their_deadline(new_cl
         with Connection(node) as producer:
             assert producer.produce(name, batch(record(b"not held up"))) == (0, 0)
         assert all(connection.is_closed_after(b"") for connection in stalled)
+
+
+@pytest.mark.parametrize("key", [PRODUCE, METADATA])
+def test_half_sent_frames_give_back_their_budget_and_can_still_be_finished(key, new_cluster, name):
+    cluster = new_cluster({"klamm.worker.threads": 1, "klamm.request.read.timeout.ms": 600_000})
+    (node,) = cluster.nodes
+    Admin(cluster).create_topic(name, settings={"max.message.bytes": 8 * MIB})
+    records = batch(record(bytes(3 * MIB)))
+    body = struct.pack(">hhii", -1, -1, 1000, 1) + string(name) + struct.pack(">iii", 1, 0, len(records)) + records
+    frame = request(PRODUCE, 7, body) if key == PRODUCE else request(METADATA, 1, bytes(3 * MIB))
+    with contextlib.ExitStack() as stack:
+        stalled = [stack.enter_context(Connection(node)) for _ in range(12)]
+        for connection in stalled:
+            connection.sendall(frame[:20_000])
+        with Connection(node) as other:
+            assert other.is_served()
+            assert other.ask(frame)
+        assert all(connection.ask(frame[20_000:]) for connection in stalled)
+    assert Admin(cluster).end_offsets(name, 1) == [13 if key == PRODUCE else 0]
+
+
+def test_naming_a_partition_many_times_does_not_multiply_its_offset(new_cluster, name):
+    cluster = new_cluster()
+    write(cluster, Admin(cluster).create_topic(name), [b"value"])
+    consume(cluster, name, name, 1, metadata="m" * 4000)
+
+    def offset_fetch(times: int) -> bytes:
+        partitions = struct.pack(">i", times) + bytes(4 * times)
+        return request(OFFSET_FETCH, 1, string(name) + struct.pack(">i", 1) + string(name) + partitions)
+
+    with unharmed(cluster.nodes[0]), Connection(cluster.nodes[0]) as connection:
+        assert connection.ask(offset_fetch(100_000)) == connection.ask(offset_fetch(1))
+        assert connection.is_closed_after(offset_fetch(500_001))
+
+
+def test_fetch_sessions_keep_only_so_much_of_a_clients_text(new_cluster):
+    (node,) = new_cluster().nodes
+    partition = struct.pack(">iiqqi", 1, 0, 0, -1, 1000)
+    topics = b"".join(string(str(number).ljust(30_000, "x")) + partition for number in range(100))
+    opening = request(FETCH, 7, struct.pack(">iiiibiii", -1, 0, 0, 1000, 0, 0, 0, 100) + topics + bytes(4))
+    with unharmed(node, spare_mib=100), Connection(node) as connection:
+        sessions = [struct.unpack_from(">i", connection.ask(opening), 6)[0] for _ in range(60)]
+    assert sessions[0] != 0
+    assert sessions[-1] == 0
 
 
 def test_clients_that_hang_up_in_mid_frame_leave_nothing_behind(new_cluster):

@@ -39,8 +39,9 @@ def test_a_connection_past_its_addresses_limit_is_closed(limit, new_cluster):
         assert later.is_served()
 
 
-def test_a_connection_past_max_connections_waits_for_another_to_close(new_cluster):
-    (node,) = new_cluster({"max.connections": 1}).nodes
+@pytest.mark.parametrize("key", ["max.connections", "listener.name.plaintext.max.connections"])
+def test_a_connection_past_max_connections_waits_for_another_to_close(key, new_cluster):
+    (node,) = new_cluster({key: 1}).nodes
     with Connection(node) as first, Connection(node, timeout=0.3) as second:
         assert first.is_served()
         with pytest.raises(TimeoutError):

@@ -18,28 +18,36 @@ pub(super) struct Admission {
 
 #[derive(Default)]
 struct Counts {
-    total: usize,
+    by_listener: HashMap<Arc<str>, usize>,
     by_address: HashMap<IpAddr, usize>,
 }
 
 /// A connection's place in the counts, if it is counted.
-pub(super) struct Admitted(Option<(Arc<Admission>, IpAddr)>);
+pub(super) struct Admitted(Option<(Arc<Admission>, Arc<str>, IpAddr)>);
 
 impl Admission {
-    pub fn is_full(&self, settings: &Settings) -> bool {
-        self.counts.lock().total >= settings.get(&broker::MAX_CONNECTIONS) as usize
+    pub fn is_full(&self, listener: &str, settings: &Settings) -> bool {
+        let (limit, counts) = (&broker::MAX_CONNECTIONS, &self.counts.lock().by_listener);
+        let own = counts.get(listener).copied().unwrap_or(0);
+        counts.values().sum::<usize>() >= settings.get(limit) as usize
+            || settings.get_for_listener(listener, limit).is_some_and(|limit| own >= limit as usize)
     }
 
     /// An error gives the limit that the address has reached.
-    pub async fn admit(self: &Arc<Self>, address: IpAddr, settings: &Settings) -> Result<Admitted, usize> {
+    pub async fn admit(
+        self: &Arc<Self>,
+        listener: &Arc<str>,
+        address: IpAddr,
+        settings: &Settings,
+    ) -> Result<Admitted, usize> {
         let limit = self.limit_of(address, settings).await;
         let mut counts = self.counts.lock();
         if counts.by_address.get(&address).copied().unwrap_or(0) >= limit {
             return Err(limit);
         }
-        counts.total += 1;
+        *counts.by_listener.entry(listener.clone()).or_default() += 1;
         *counts.by_address.entry(address).or_default() += 1;
-        Ok(Admitted(Some((self.clone(), address))))
+        Ok(Admitted(Some((self.clone(), listener.clone(), address))))
     }
 
     async fn limit_of(&self, address: IpAddr, settings: &Settings) -> usize {
@@ -58,9 +66,9 @@ impl Admitted {
 
 impl Drop for Admitted {
     fn drop(&mut self) {
-        let Some((admission, address)) = &self.0 else { return };
+        let Some((admission, listener, address)) = &self.0 else { return };
         let mut counts = admission.counts.lock();
-        counts.total -= 1;
+        counts.by_listener.entry(listener.clone()).and_modify(|count| *count -= 1);
         match counts.by_address.get_mut(address) {
             Some(count) if *count > 1 => *count -= 1,
             _ => drop(counts.by_address.remove(address)),

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use klamm_config::limits::network::{
-    CONTROL_BUDGET_BYTES, LARGE_FRAME_BYTES, LARGEST_BUDGET_DIVISOR, LARGEST_FRAME_DIVISOR,
-    MAX_CONTROL_FRAME_BYTES, PARKED_BUDGET_BYTES, PARKED_OVERHEAD_BYTES, PEER_BUDGET_BYTES,
-    PRODUCE_BUDGET_BYTES_PER_WORKER,
+    BRIEF_BUDGET_BYTES, CONTROL_BUDGET_BYTES, INBOX_BYTES, LARGE_FRAME_BYTES, LARGEST_BUDGET_DIVISOR,
+    LARGEST_FRAME_DIVISOR, MAX_CONTROL_FRAME_BYTES, PARKED_BUDGET_BYTES, PARKED_OVERHEAD_BYTES,
+    PEER_BUDGET_BYTES, PRODUCE_BUDGET_BYTES_PER_WORKER, SLOW_BUDGET_BYTES,
 };
 use klamm_config::{Settings, broker};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -21,6 +21,8 @@ pub struct Budgets {
     affordable_frame_bytes: usize,
     produce: Budget,
     control: Budget,
+    brief: Budget,
+    slow: Budget,
     peers: Budget,
     large: Budget,
     parked: Budget,
@@ -49,6 +51,8 @@ impl Budgets {
             affordable_frame_bytes: (sizing.memory_bytes / LARGEST_FRAME_DIVISOR) as usize,
             produce: budget(produce_bytes),
             control: budget(CONTROL_BUDGET_BYTES),
+            brief: budget(BRIEF_BUDGET_BYTES),
+            slow: budget(SLOW_BUDGET_BYTES),
             peers: budget(PEER_BUDGET_BYTES),
             large: budget(produce_bytes),
             parked: budget(PARKED_BUDGET_BYTES),
@@ -66,6 +70,7 @@ impl Budgets {
         }
         let usual = match traffic {
             Traffic::Produce => &self.produce,
+            Traffic::Control if claimed <= INBOX_BYTES / 2 => &self.brief,
             Traffic::Control => &self.control,
             Traffic::Peer => &self.peers,
         };
@@ -78,13 +83,22 @@ impl Budgets {
 
     /// For a request that is about to wait. It never waits itself.
     pub fn park(&self, frame_bytes: usize) -> Option<Permit> {
-        self.parked.free.clone().try_acquire_many_owned((frame_bytes + PARKED_OVERHEAD_BYTES) as u32).ok()
+        self.parked.take(frame_bytes + PARKED_OVERHEAD_BYTES)
+    }
+
+    /// For the buffer of a frame that is arriving slowly. It never waits.
+    pub(super) fn for_slow_frame(&self, buffer_bytes: usize) -> Option<Permit> {
+        self.slow.take(buffer_bytes)
     }
 }
 
 impl Budget {
     fn new(bytes: u64) -> Self {
         Self { bytes: bytes as usize, free: Semaphore::new(bytes as usize).into() }
+    }
+
+    fn take(&self, bytes: usize) -> Option<Permit> {
+        self.free.clone().try_acquire_many_owned(bytes as u32).ok()
     }
 
     /// Those who wait are served in order. One who needs more than the whole budget waits to be alone.

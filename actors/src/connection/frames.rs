@@ -4,12 +4,12 @@ use std::pin::Pin;
 use std::time::Duration;
 
 use bytes::BufMut;
-use klamm_config::limits::network::{FIRST_FRAME_BUFFER_BYTES, INBOX_BYTES};
+use klamm_config::limits::network::{FIRST_FRAME_BUFFER_BYTES, INBOX_BYTES, RESERVATION_GRACE};
 use klamm_protocol::messages::ProduceRequest;
 use klamm_protocol::wire::Request;
 use tokio::io::AsyncReadExt;
 use tokio::net::tcp::ReadHalf;
-use tokio::time::{Instant, Sleep, sleep_until};
+use tokio::time::{Instant, Sleep, sleep_until, timeout_at};
 
 use super::budget::Traffic;
 use super::{Budgets, Closed, Permit};
@@ -36,9 +36,25 @@ pub(super) struct Frames {
     /// Frames are copied out of it, so no request pins it.
     inbox: Vec<u8>,
     consumed: usize,
-    /// A frame that is larger than the inbox, and its full size.
-    large: Option<(Frame, usize)>,
+    arriving: Option<Arriving>,
     patience: Patience,
+}
+
+/// A frame that has left the inbox. Only one that is larger than the inbox still lacks bytes.
+struct Arriving {
+    frame: Frame,
+    size: usize,
+    traffic: Traffic,
+    reservation: Reservation,
+}
+
+/// What a frame's permit covers. A slow sender must not keep from others what it has only claimed.
+#[derive(Clone, Copy)]
+enum Reservation {
+    /// Its whole size, until this time. `None` before its first wait.
+    Whole(Option<Instant>),
+    /// Its buffer as it is now.
+    Buffer,
 }
 
 /// A deadline that moves with every request, on a timer that hardly ever does.
@@ -59,22 +75,18 @@ impl Frames {
     pub fn new(from_peer: bool, timeouts: Timeouts) -> Self {
         let timer = Box::pin(sleep_until(Instant::now() + timeouts.idle));
         let patience = Patience { timeouts, deadline: None, timer };
-        Self { from_peer, inbox: Vec::new(), consumed: 0, large: None, patience }
+        Self { from_peer, inbox: Vec::new(), consumed: 0, arriving: None, patience }
     }
 
     /// Nothing is lost if the future is dropped.
     pub async fn next(&mut self, socket: &mut ReadHalf<'_>, budgets: &Budgets) -> Result<Frame, Closed> {
         loop {
-            if let Some((frame, _)) = self.large.take_if(|(frame, size)| frame.bytes.len() == *size) {
+            if let Some(whole) = self.arriving.take_if(|it| it.frame.bytes.len() == it.size) {
                 self.patience.deadline = None;
-                return Ok(frame);
+                return Ok(whole.frame);
             }
-            if let Some((Frame { bytes, .. }, size)) = &mut self.large {
-                let missing = *size - bytes.len();
-                if bytes.len() == bytes.capacity() {
-                    bytes.reserve_exact(missing.min(bytes.len()));
-                }
-                self.patience.bear(true, read(socket, &mut bytes.limit(missing))).await?;
+            if let Some(arriving) = &mut self.arriving {
+                arriving.read_more(socket, budgets, &mut self.patience).await?;
             } else if !self.begin_frame(budgets).await? {
                 let is_partial = self.consumed < self.inbox.len();
                 self.make_room();
@@ -122,13 +134,59 @@ impl Frames {
         let mut bytes = Vec::with_capacity(size.min(FIRST_FRAME_BUFFER_BYTES));
         bytes.extend_from_slice(arrived);
         self.consumed += SIZE_BYTES + arrived.len();
-        self.large = Some((Frame { bytes, permit }, size));
+        self.arriving = Some(Arriving {
+            frame: Frame { bytes, permit },
+            size,
+            traffic,
+            reservation: Reservation::Whole(None),
+        });
         Ok(true)
     }
 
     fn make_room(&mut self) {
         self.inbox.drain(..std::mem::take(&mut self.consumed));
         self.inbox.reserve_exact(INBOX_BYTES.saturating_sub(self.inbox.len()));
+    }
+}
+
+impl Arriving {
+    async fn read_more(
+        &mut self,
+        socket: &mut ReadHalf<'_>,
+        budgets: &Budgets,
+        patience: &mut Patience,
+    ) -> Result<(), Closed> {
+        let Frame { bytes, permit } = &mut self.frame;
+        let (missing, doubled) = (self.size - bytes.len(), self.size.min(2 * bytes.len()));
+        if bytes.len() == bytes.capacity() {
+            if let Reservation::Buffer = self.reservation {
+                (*permit, self.reservation) = match budgets.for_slow_frame(doubled) {
+                    Some(larger) => (larger, Reservation::Buffer),
+                    // It holds nothing of the budget that it waits for, so two such frames cannot block each other.
+                    None => {
+                        patience.deadline = None;
+                        (
+                            budgets.for_frame(self.traffic, self.size)?.reserve(self.size).await,
+                            Reservation::Whole(None),
+                        )
+                    }
+                };
+            }
+            bytes.reserve_exact(doubled - bytes.len());
+        }
+
+        let mut room = bytes.limit(missing);
+        let more = patience.bear(true, read(socket, &mut room));
+        let Reservation::Whole(until) = &mut self.reservation else { return more.await };
+        match timeout_at(*until.get_or_insert_with(|| Instant::now() + RESERVATION_GRACE), more).await {
+            Ok(outcome) => return outcome,
+            Err(_) => *until = None,
+        }
+        if let Some(smaller) = budgets.for_slow_frame(doubled.min(bytes.capacity())) {
+            bytes.shrink_to(doubled);
+            (*permit, self.reservation) = (smaller, Reservation::Buffer);
+        }
+        Ok(())
     }
 }
 

@@ -107,8 +107,8 @@ async fn accept(listener: &TcpListener, node: &Node, endpoint: &Endpoint) -> Acc
         if endpoint.is_controller {
             return Accepted { socket, client, admitted: Admitted::UNCOUNTED };
         }
-        wait_for_room(node).await;
-        match admission.admit(client.ip(), &node.settings()).await {
+        wait_for_room(node, &endpoint.name).await;
+        match admission.admit(&endpoint.name, client.ip(), &node.settings()).await {
             Ok(admitted) => return Accepted { socket, client, admitted },
             Err(limit) => {
                 tracing::info!(%client, limit, "refused a connection, because of max.connections.per.ip");
@@ -119,11 +119,11 @@ async fn accept(listener: &TcpListener, node: &Node, endpoint: &Endpoint) -> Acc
 }
 
 /// As on Kafka, a connection past `max.connections` waits until another closes or the limit is raised.
-async fn wait_for_room(node: &Node) {
+async fn wait_for_room(node: &Node, listener: &str) {
     let (admission, mut images) = (&node.listeners.admission, node.watch_image());
     loop {
         let freed = admission.freed.notified();
-        if !admission.is_full(&node.settings()) {
+        if !admission.is_full(listener, &node.settings()) {
             return;
         }
         tokio::select! {

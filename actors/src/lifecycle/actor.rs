@@ -46,6 +46,7 @@ struct LifecycleActor {
     node: Arc<Node>,
     machine: Lifecycle,
     started: Instant,
+    cordoned: Vec<String>,
     /// Why the last call failed, if it did. The same failure is logged once.
     failure: Option<String>,
     producer_ids: ProducerIds,
@@ -76,6 +77,10 @@ impl Actor for LifecycleActor {
             Message::ImageChanged(mut images) => {
                 let offset = images.borrow_and_update().offset();
                 follow(images, ctx);
+                let cordoned = self.node.settings().get(&broker::CORDONED_LOG_DIRS);
+                if std::mem::replace(&mut self.cordoned, cordoned) != self.cordoned {
+                    self.machine.note_directories_changed();
+                }
                 self.machine.metadata_advanced(offset)
             }
             Message::ControllerRegistered => Step::Wait,
@@ -129,6 +134,7 @@ impl LifecycleActor {
             machine: Lifecycle::new(timing, node.lifecycle.broker_epoch()),
             node,
             started: Instant::now(),
+            cordoned: settings.get(&broker::CORDONED_LOG_DIRS),
             failure: None,
             producer_ids: ProducerIds::default(),
             producers: VecDeque::new(),

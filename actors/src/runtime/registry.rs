@@ -55,6 +55,10 @@ impl Registry {
         true
     }
 
+    pub fn has_quarantined(&self, kinds: &[&str]) -> bool {
+        self.all().iter().any(|entry| kinds.contains(&entry.kind) && entry.state() == State::Quarantined)
+    }
+
     /// Brings the gauges up to date. Counting at a scrape costs the actors nothing.
     pub fn measure(&self) {
         let mut totals = BTreeMap::<&str, [usize; 3]>::new();

@@ -29,7 +29,7 @@ settings! {
         SOCKET_LISTEN_BACKLOG_SIZE: i32 = 50, at_least(1);
         /// How long a first attempt to connect to another node may take.
         SOCKET_CONNECTION_SETUP_TIMEOUT_MS: i64 = 10_000;
-        /// The most client connections to this broker.
+        /// The most client connections to this broker, or with `listener.name.NAME.` before it, to that listener.
         MAX_CONNECTIONS: i32 = i32::MAX, at_least(0), live();
         /// The most connections from one address.
         MAX_CONNECTIONS_PER_IP: i32 = i32::MAX, at_least(0), live();

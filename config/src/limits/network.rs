@@ -8,6 +8,15 @@ pub const PRODUCE_BUDGET_BYTES_PER_WORKER: u64 = 16 << 20;
 /// The budget of all other requests from clients, so that waiting writes cannot starve them.
 pub const CONTROL_BUDGET_BYTES: u64 = 16 << 20;
 
+/// The budget of those among them that have arrived whole in the inbox, such as heartbeats.
+pub const BRIEF_BUDGET_BYTES: u64 = 8 << 20;
+
+/// How long a frame that is still arriving may keep a reservation for its whole size.
+pub const RESERVATION_GRACE: Duration = Duration::from_millis(100);
+
+/// After that it draws on this budget, and only for the bytes that have come.
+pub const SLOW_BUDGET_BYTES: u64 = 64 << 20;
+
 /// The budget of requests on controller listeners.
 pub const PEER_BUDGET_BYTES: u64 = 16 << 20;
 
@@ -54,8 +63,8 @@ pub const MAX_INLINE_DECOMPRESSED_BYTES: usize = 2 << 20;
 /// The pause after a failed accept, which usually means that the process is out of descriptors.
 pub const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
-/// Partitions in all fetch sessions together, at about 100 bytes each. Past it, fetches go without a session.
-pub const MAX_SESSION_PARTITIONS: usize = 1 << 20;
+/// All fetch sessions together, at about 120 bytes a partition. Past it, fetches go without a session.
+pub const MAX_SESSION_BYTES: usize = 64 << 20;
 
 /// A fetch session that has not been used for this long gives way to a new one, as on Kafka.
 pub const SESSION_EVICTION_AGE: Duration = Duration::from_secs(120);

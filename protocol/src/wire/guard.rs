@@ -3,9 +3,9 @@
 use super::Malformed;
 use super::layout::{Field, Format, Kind, Layout};
 
-/// The most structs, strings in arrays and tagged fields in one message.
+/// The most items of arrays and tagged fields in one message.
 ///
-/// Each takes a byte or two on the wire and about a hundred in memory, so the size of a frame alone
+/// Each takes a byte or two on the wire and about a hundred in memory or in the answer, so the size of a frame alone
 /// would let one large request take gigabytes. A request that names every partition of a very
 /// large cluster still fits.
 pub const MAX_ITEMS: usize = 500_000;
@@ -75,7 +75,10 @@ impl Walk<'_> {
 
     fn contents(&mut self, kind: Kind, length: usize) -> Result<(), Malformed> {
         match kind {
-            Kind::Array(Kind::Fixed(size)) => self.skip(length.saturating_mul(*size)),
+            Kind::Array(Kind::Fixed(size)) => {
+                self.spend(length)?;
+                self.skip(length.saturating_mul(*size))
+            }
             Kind::Array(item) => {
                 self.spend(length)?;
                 (0..length).try_for_each(|_| self.value(*item, false))

@@ -15,6 +15,8 @@ pub struct Lifecycle {
     metadata_offset: Offset,
     fenced: bool,
     stopping: bool,
+    /// What a heartbeat says of the directories has changed since the last one.
+    directories_changed: bool,
     /// The last heartbeat that was sent.
     reported: Option<Heartbeat>,
     /// Present while no call is outstanding.
@@ -76,6 +78,7 @@ impl Lifecycle {
             metadata_offset: Offset::NONE,
             fenced: true,
             stopping: false,
+            directories_changed: false,
             reported: None,
             awaited: None,
             wakeups: 0,
@@ -124,6 +127,11 @@ impl Lifecycle {
         if self.awaited.is_some() && self.failures == 0 && self.has_news() { self.call() } else { Step::Wait }
     }
 
+    /// The next heartbeat leaves as soon as [`Self::metadata_advanced`] or an answer allows.
+    pub fn note_directories_changed(&mut self) {
+        self.directories_changed = true;
+    }
+
     pub fn wake(&mut self, wakeup: Wakeup) -> Step {
         if self.awaited == Some(wakeup) { self.call() } else { Step::Wait }
     }
@@ -137,7 +145,7 @@ impl Lifecycle {
 
     /// The controller waits for a broker's offset both to unfence it and to let it go.
     fn has_news(&self) -> bool {
-        (self.fenced || self.stopping) && self.reported != self.heartbeat()
+        self.directories_changed || (self.fenced || self.stopping) && self.reported != self.heartbeat()
     }
 
     fn heartbeat(&self) -> Option<Heartbeat> {
@@ -149,7 +157,7 @@ impl Lifecycle {
     }
 
     fn call(&mut self) -> Step {
-        self.awaited = None;
+        (self.awaited, self.directories_changed) = (None, false);
         self.reported = self.heartbeat();
         Step::Call(self.reported.map_or(Call::Register, Call::Heartbeat))
     }
@@ -202,6 +210,15 @@ mod tests {
         let (_, wakeup) = slept(lifecycle.heartbeat_answered(FENCED));
         assert_eq!(lifecycle.metadata_advanced(Offset(7)), beat(7, false));
         assert_eq!(lifecycle.wake(wakeup), Step::Wait);
+    }
+
+    #[test]
+    fn a_cordon_is_reported_at_once_and_only_once() {
+        let mut lifecycle = just_registered();
+        slept(lifecycle.heartbeat_answered(UNFENCED));
+        lifecycle.note_directories_changed();
+        assert_eq!(lifecycle.metadata_advanced(Offset(7)), beat(7, false));
+        slept(lifecycle.heartbeat_answered(UNFENCED));
     }
 
     #[test]

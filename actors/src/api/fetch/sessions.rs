@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use foldhash::{HashMap, HashMapExt};
-use klamm_config::limits::network::{MAX_SESSION_PARTITIONS, SESSION_EVICTION_AGE};
+use klamm_config::limits::network::{MAX_SESSION_BYTES, SESSION_EVICTION_AGE};
 use klamm_config::{Settings, broker};
 use klamm_protocol::messages::FetchRequest;
 use klamm_protocol::{FullName, KafkaError, Offset, TopicId};
@@ -27,12 +27,12 @@ pub struct FetchSessions {
 #[derive(Default)]
 struct Cache {
     slots: HashMap<i32, Slot>,
-    partitions: usize,
+    size_bytes: usize,
 }
 
 struct Slot {
     session: Arc<Mutex<Session>>,
-    partitions: usize,
+    size_bytes: usize,
     last_used: Instant,
 }
 
@@ -111,7 +111,7 @@ impl FetchSessions {
         let (epoch, wanted) = (session.next_epoch, session.in_turn());
         drop(session);
 
-        match self.cache.lock().resize(id, wanted.len()) {
+        match self.cache.lock().resize(id, cost_of(wanted.iter().map(|wanted| &wanted.key))) {
             true => Ok((Opened::Continued { id, epoch, session: shared }, wanted)),
             false if wanted.is_empty() => Ok((Opened::Without, wanted)),
             // The client starts over, and then fetches without a session.
@@ -145,8 +145,8 @@ impl FetchSessions {
 
 impl Cache {
     fn insert(&mut self, session: Session, max_sessions: usize) -> Option<i32> {
-        let partitions = session.partitions.len();
-        while self.slots.len() >= max_sessions || self.partitions + partitions > MAX_SESSION_PARTITIONS {
+        let size_bytes = cost_of(session.partitions.keys());
+        while self.slots.len() >= max_sessions || self.size_bytes + size_bytes > MAX_SESSION_BYTES {
             let (&oldest, slot) = self.slots.iter().min_by_key(|(_, slot)| slot.last_used)?;
             if slot.last_used.elapsed() < SESSION_EVICTION_AGE {
                 return None;
@@ -155,17 +155,17 @@ impl Cache {
         }
         let id = std::iter::repeat_with(|| fastrand::i32(1..)).find(|id| !self.slots.contains_key(id))?;
         self.slots
-            .insert(id, Slot { session: Arc::new(session.into()), partitions, last_used: Instant::now() });
-        self.partitions += partitions;
+            .insert(id, Slot { session: Arc::new(session.into()), size_bytes, last_used: Instant::now() });
+        self.size_bytes += size_bytes;
         Some(id)
     }
 
     /// Notes a use. False if the session has ended, because it is empty or too large.
-    fn resize(&mut self, id: i32, partitions: usize) -> bool {
+    fn resize(&mut self, id: i32, size_bytes: usize) -> bool {
         let Some(slot) = self.slots.get_mut(&id) else { return false };
-        self.partitions = self.partitions - slot.partitions + partitions;
-        (slot.partitions, slot.last_used) = (partitions, Instant::now());
-        let lives = partitions > 0 && self.partitions <= MAX_SESSION_PARTITIONS;
+        self.size_bytes = self.size_bytes - slot.size_bytes + size_bytes;
+        (slot.size_bytes, slot.last_used) = (size_bytes, Instant::now());
+        let lives = size_bytes > 0 && self.size_bytes <= MAX_SESSION_BYTES;
         if !lives {
             self.remove(id);
         }
@@ -173,7 +173,7 @@ impl Cache {
     }
 
     fn remove(&mut self, id: i32) {
-        self.partitions -= self.slots.remove(&id).map_or(0, |slot| slot.partitions);
+        self.size_bytes -= self.slots.remove(&id).map_or(0, |slot| slot.size_bytes);
     }
 }
 
@@ -207,6 +207,15 @@ impl Cached {
         let has_moved = std::mem::replace(&mut self.reported, now) != now;
         has_moved || fetched.records.is_some() || fetched.error.is_some() || fetched.diverging.is_some()
     }
+}
+
+/// A name is whatever text the client sent, which need not be a topic's.
+fn cost_of<'a>(keys: impl Iterator<Item = &'a Key>) -> usize {
+    let name_bytes = |key: &Key| match &key.topic {
+        Topic::Name(name) => name.len(),
+        Topic::Id(_) => 0,
+    };
+    keys.map(|key| size_of::<(Key, Cached)>() + name_bytes(key)).sum()
 }
 
 /// A partition that is named twice keeps its first place and its last values.

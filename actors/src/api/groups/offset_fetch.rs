@@ -1,5 +1,6 @@
 //! OffsetFetch: how far one group, or several, have read.
 
+use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 use klamm_machines::group::{Committed, Fetch, Fetched, Request};
@@ -24,7 +25,8 @@ impl Api for OffsetFetch {
     async fn handle(call: &Call, request: OffsetFetchRequest) -> OffsetFetchResponse {
         let (image, require_stable) = (call.node.image(), request.require_stable);
         let (view, is_batched) = (View { call, image: &image }, call.version >= FIRST_BATCHED_VERSION);
-        let groups = if is_batched { request.groups } else { vec![only_group(request)] };
+        let mut groups = if is_batched { request.groups } else { vec![only_group(request)] };
+        drop_repeats(&mut groups);
         let questions = groups.iter().map(|group| {
             let partitions = group.topics.as_deref().map(|topics| view.partitions(topics));
             (call.full_name(&group.group_id), Request::Fetch(Fetch { partitions, require_stable }))
@@ -134,6 +136,21 @@ impl View<'_> {
         let Ok(Some(Committed { topic_id, .. })) = fetched.committed else { return false };
         let current = self.image.topic(&fetched.partition.topic);
         topic_id != TopicId::ZERO && current.is_some_and(|topic| topic.id != topic_id)
+    }
+}
+
+/// An offset comes with kilobytes of metadata, so a small request could otherwise ask for gigabytes.
+fn drop_repeats(groups: &mut Vec<OffsetFetchRequestGroup>) {
+    let mut asked_whole = HashSet::new();
+    groups.retain(|group| group.topics.is_some() || asked_whole.insert(group.group_id.clone()));
+    // By group and topic, so that a long name is hashed once for all its partitions.
+    let mut asked = HashMap::<_, HashMap<_, HashSet<i32>>>::new();
+    for group in groups {
+        let of_group = asked.entry(group.group_id.clone()).or_default();
+        for topic in group.topics.iter_mut().flatten() {
+            let of_topic = of_group.entry((topic.name.clone(), topic.topic_id)).or_default();
+            topic.partition_indexes.retain(|&index| of_topic.insert(index));
+        }
     }
 }
 
