@@ -79,7 +79,8 @@ async fn a_failed_fsync_is_never_retried_and_costs_one_directory() {
     assert_eq!(node.client.produce(TOPIC, 0, "doubtful").await, Err(KafkaStorageError));
     node.disk.syncs.set(Position::Pass);
 
-    node.await_standing("/broker/partitions/default/neighbour-0", ("quarantined", 1)).await;
+    let neighbour = || node.standing("/broker/partitions/default/neighbour-0").0;
+    until("the neighbour to be quarantined", || (neighbour() == "quarantined").then_some(())).await;
     assert_eq!(node.client.produce(TOPIC, 0, "doubtful").await, Err(KafkaStorageError));
     assert_eq!(node.client.produce("other", 0, "value").await, Ok(0));
     node.running.stop().await;

@@ -119,7 +119,8 @@ impl Replicas {
     }
 
     pub(crate) fn restart_those_on(&self, disk: &Arc<Disk>) {
-        for replica in self.on(disk).filter(|replica| replica.cell.is_serving()) {
+        // One that is still opening its log has nothing with the disk's actor, but must not serve an offline disk.
+        for replica in self.on(disk).filter(|replica| replica.cell.is_serving() || disk.is_offline()) {
             replica.mailbox.send(Message::Fail(Fault::collateral("its disk has restarted or gone offline")));
         }
     }
