@@ -41,8 +41,8 @@ fn name_of(code: i16) -> String {
 /// `code` stands for a field `error_code`, and `list[..]` for what each item of a list has.
 macro_rules! outcomes {
     ($($response:ident [$($shape:tt)*])*) => {$(
-        impl Outcome for $response {
-            fn add_errors(&self, errors: &mut Errors) {
+        impl $crate::api::outcome::Outcome for $response {
+            fn add_errors(&self, errors: &mut $crate::api::outcome::Errors) {
                 let response = self;
                 outcomes!(@walk errors response $($shape)*);
             }
@@ -60,32 +60,22 @@ macro_rules! outcomes {
         outcomes!(@walk $errors $value $($rest)*);
     };
 }
+pub(super) use outcomes;
 
 outcomes! {
-    AllocateProducerIdsResponse[code]
-    AlterConfigsResponse[responses[code]]
     ApiVersionsResponse[code]
-    BrokerHeartbeatResponse[code]
-    BrokerRegistrationResponse[code]
-    ControllerRegistrationResponse[code]
     CreateAclsResponse[results[code]]
-    CreatePartitionsResponse[results[code]]
-    CreateTopicsResponse[topics[code]]
     DeleteAclsResponse[filter_results[code]]
     DeleteGroupsResponse[results[code]]
-    DeleteTopicsResponse[responses[code]]
     DescribeAclsResponse[code]
     DescribeClusterResponse[code]
     DescribeConfigsResponse[results[code]]
     DescribeGroupsResponse[groups[code]]
     DescribeLogDirsResponse[code results[code]]
     DescribeProducersResponse[topics[partitions[code]]]
-    DescribeQuorumResponse[code topics[partitions[code]]]
     DescribeTopicPartitionsResponse[topics[code partitions[code]]]
-    EnvelopeResponse[code]
     FindCoordinatorResponse[code coordinators[code]]
     HeartbeatResponse[code]
-    IncrementalAlterConfigsResponse[responses[code]]
     InitProducerIdResponse[code]
     JoinGroupResponse[code]
     LeaveGroupResponse[code members[code]]

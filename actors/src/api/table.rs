@@ -5,16 +5,13 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use klamm_protocol::messages::{
-    AllocateProducerIdsRequest, AlterConfigsRequest, ApiVersionsRequest, BrokerHeartbeatRequest,
-    BrokerRegistrationRequest, ControllerRegistrationRequest, CreatePartitionsRequest, CreateTopicsRequest,
-    DeleteTopicsRequest, FetchRequest, IncrementalAlterConfigsRequest, ProduceRequest,
-};
+use klamm_protocol::messages::{ApiVersionsRequest, FetchRequest, ProduceRequest};
 use klamm_protocol::wire::{self, Request};
 
-use super::controller::{Decided, Envelope};
 use super::outcome::{Errors, Outcome};
-use super::{Api, Call, acls, api_versions, fetch, groups, logs, producers, quorum, settings, topics};
+use super::{
+    Api, Call, acls, api_versions, controller, fetch, groups, logs, producers, quorum, settings, topics,
+};
 use crate::connection::{Closed, Output};
 use crate::telemetry::{ApiMeters, Meters};
 
@@ -50,13 +47,8 @@ impl Apis {
             .with::<topics::Metadata>()
             .with::<topics::DescribeBrokers>()
             .with::<topics::DescribeTopicPartitions>()
-            .with::<topics::CreateTopics>()
-            .with::<topics::CreatePartitions>()
-            .with::<topics::DeleteTopics>()
             .with::<settings::DescribeConfigs>()
             .with::<settings::ListConfigResources>()
-            .with::<settings::AlterConfigs>()
-            .with::<settings::IncrementalAlterConfigs>()
             .with::<groups::FindCoordinator>()
             .with::<groups::JoinGroup>()
             .with::<groups::SyncGroup>()
@@ -71,29 +63,22 @@ impl Apis {
             .with::<acls::CreateAcls>()
             .with::<acls::DescribeAcls>()
             .with::<acls::DeleteAcls>()
+            .including(controller::on_broker)
+            .including(quorum::on_broker)
     }
 
     pub fn of_controller(meters: &Arc<Meters>) -> Self {
-        Self::of_any_listener(meters)
-            .with::<Envelope>()
-            .with::<topics::DescribeControllers>()
-            .with::<Decided<BrokerRegistrationRequest>>()
-            .with::<Decided<ControllerRegistrationRequest>>()
-            .with::<Decided<BrokerHeartbeatRequest>>()
-            .with::<Decided<AllocateProducerIdsRequest>>()
-            .with::<Decided<CreateTopicsRequest>>()
-            .with::<Decided<CreatePartitionsRequest>>()
-            .with::<Decided<DeleteTopicsRequest>>()
-            .with::<Decided<AlterConfigsRequest>>()
-            .with::<Decided<IncrementalAlterConfigsRequest>>()
+        Self::of_any_listener(meters).including(controller::on_controller).including(quorum::on_controller)
     }
 
     fn of_any_listener(meters: &Arc<Meters>) -> Self {
         let run: Run =
             |call, body, output| Box::pin(std::future::ready(api_versions::answer(call, body, output)));
-        Self { routes: Vec::new(), meters: meters.clone() }
-            .add(ApiVersionsRequest::KEY, api_versions::VERSIONS, run)
-            .with::<quorum::DescribeQuorum>()
+        Self { routes: Vec::new(), meters: meters.clone() }.add(
+            ApiVersionsRequest::KEY,
+            api_versions::VERSIONS,
+            run,
+        )
     }
 
     /// Counts a request, unless it cannot be served.
@@ -134,7 +119,11 @@ impl Apis {
         self.routes.get(usize::try_from(key).ok()?)?.as_ref()
     }
 
-    fn with<A: Api<Request: Request<Response: Outcome>>>(self) -> Self {
+    fn including(self, family: fn(Self) -> Self) -> Self {
+        family(self)
+    }
+
+    pub(super) fn with<A: Api<Request: Request<Response: Outcome>>>(self) -> Self {
         self.add(A::Request::KEY, A::VERSIONS, |call, mut body, output| {
             Box::pin(async move {
                 let response = A::handle(call, wire::decode(&mut body, call.version)?).await;

@@ -3,6 +3,8 @@
 //! Each has one definition: kafka-protocol's where that is current (see `library`), and otherwise
 //! one of the files here. Paths and names follow kafka-protocol either way.
 
+pub mod add_raft_voter_request;
+pub mod add_raft_voter_response;
 pub mod api_versions_request;
 pub mod api_versions_response;
 pub mod broker_heartbeat_request;
@@ -16,7 +18,11 @@ pub mod list_offsets_request;
 pub mod list_offsets_response;
 pub mod offset_commit_request;
 pub mod offset_fetch_request;
+pub mod unregister_controller_request;
+pub mod unregister_controller_response;
 
+pub use add_raft_voter_request::AddRaftVoterRequest;
+pub use add_raft_voter_response::AddRaftVoterResponse;
 pub use api_versions_request::ApiVersionsRequest;
 pub use api_versions_response::ApiVersionsResponse;
 pub use broker_heartbeat_request::BrokerHeartbeatRequest;
@@ -31,6 +37,8 @@ pub use list_offsets_request::ListOffsetsRequest;
 pub use list_offsets_response::ListOffsetsResponse;
 pub use offset_commit_request::OffsetCommitRequest;
 pub use offset_fetch_request::OffsetFetchRequest;
+pub use unregister_controller_request::UnregisterControllerRequest;
+pub use unregister_controller_response::UnregisterControllerResponse;
 
 use crate::wire::Decodable;
 use crate::wire::layout::Layout;
@@ -38,6 +46,10 @@ use crate::wire::layout::Layout;
 /// The layout of every message, for checking against Kafka's schemas.
 pub fn layouts() -> Vec<&'static Layout> {
     let declared = [
+        AddRaftVoterRequest::LAYOUT,
+        AddRaftVoterResponse::LAYOUT,
+        UnregisterControllerRequest::LAYOUT,
+        UnregisterControllerResponse::LAYOUT,
         ApiVersionsRequest::LAYOUT,
         ApiVersionsResponse::LAYOUT,
         BrokerHeartbeatRequest::LAYOUT,

@@ -87,4 +87,28 @@ super::adopt! {
         i32,
         [{ i16, str null(0..), [{ i16, str null(0..), i8, str, i8, str, str, i8, i8 }] }]
     }
+    ElectLeadersRequest (flexible 2..) { i8 in(1..), [{ str, [i32] }] null(0..), i32 }
+    ElectLeadersResponse (flexible 2..) { i32, i16 in(1..), [{ str, [{ i32, i16, str null(0..) }] }] }
+    AlterPartitionReassignmentsRequest (flexible 0..) {
+        i32, bool in(1..),
+        [{ str, [{ i32, [i32] null(0..) }] }]
+    }
+    AlterPartitionReassignmentsResponse (flexible 0..) {
+        i32, bool in(1..), i16, str null(0..),
+        [{ str, [{ i32, i16, str null(0..) }] }]
+    }
+    ListPartitionReassignmentsRequest (flexible 0..) { i32, [{ str, [i32] }] null(0..) }
+    ListPartitionReassignmentsResponse (flexible 0..) {
+        i32, i16, str null(0..),
+        [{ str, [{ i32, [i32], [i32], [i32] }] }]
+    }
+    UpdateFeaturesRequest (flexible 0..) { i32, [{ str, i16, bool in(0..=0), i8 in(1..) }], bool in(1..) }
+    UpdateFeaturesResponse (flexible 0..) {
+        i32, i16, str null(0..),
+        [{ str, i16, str null(0..) }] in(0..=1)
+    }
+    UnregisterBrokerRequest (flexible 0..) { i32 }
+    UnregisterBrokerResponse (flexible 0..) { i32, i16, str null(0..) }
+    AlterReplicaLogDirsRequest (flexible 2..) { [{ str, [{ str, [i32] }] }] }
+    AlterReplicaLogDirsResponse (flexible 2..) { i32, [{ str, [{ i32, i16 }] }] }
 }

@@ -19,17 +19,11 @@ super::adopt! {
     EnvelopeRequest (flexible 0..) { bytes, bytes null(0..), bytes }
     EnvelopeResponse (flexible 0..) { bytes null(0..), i16 }
     DefaultPrincipalData (flexible 0..) { str, str, bool }
-    DescribeQuorumRequest (flexible 0..) { [{ str, [{ i32 }] }] }
-    DescribeQuorumResponse (flexible 0..) {
-        i16, str in(2..) null(2..),
-        [{
-            str,
-            [{
-                i32, i16, str in(2..) null(2..), i32, i32, i64,
-                [{ i32, uuid in(2..), i64, i64 in(1..), i64 in(1..) }],
-                [{ i32, uuid in(2..), i64, i64 in(1..), i64 in(1..) }]
-            }]
-        }],
-        [{ i32 in(2..), [{ str in(2..), str in(2..), u16 in(2..) }] in(2..) }] in(2..)
+    AlterPartitionRequest (flexible 0..) {
+        i32, i64,
+        [{ uuid, [{ i32, i32, [i32] in(0..=2), [{ i32 in(3..), i64 in(3..) }] in(3..), i8, i32 }] }]
     }
+    AlterPartitionResponse (flexible 0..) { i32, i16, [{ uuid, [{ i32, i16, i32, i32, [i32], i8, i32 }] }] }
+    AssignReplicasToDirsRequest (flexible 0..) { i32, i64, [{ uuid, [{ uuid, [{ i32 }] }] }] }
+    AssignReplicasToDirsResponse (flexible 0..) { i32, i16, [{ uuid, [{ uuid, [{ i32, i16 }] }] }] }
 }

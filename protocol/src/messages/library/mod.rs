@@ -7,16 +7,21 @@ mod admin;
 mod cluster;
 mod data;
 mod groups;
+mod quorum;
 
 pub use admin::adopted::*;
 pub use cluster::adopted::*;
 pub use data::adopted::*;
 pub use groups::adopted::*;
+pub use quorum::adopted::*;
 
 use crate::wire::layout::Layout;
 
 pub(super) fn adopted() -> impl Iterator<Item = &'static Layout> {
-    [data::LAYOUTS, admin::LAYOUTS, groups::LAYOUTS, cluster::LAYOUTS].into_iter().flatten().copied()
+    [data::LAYOUTS, admin::LAYOUTS, groups::LAYOUTS, cluster::LAYOUTS, quorum::LAYOUTS]
+        .into_iter()
+        .flatten()
+        .copied()
 }
 
 /// Re-exports each message with its module, and makes it [`Decodable`](crate::wire::Decodable).
