@@ -8,6 +8,7 @@ pub mod controller;
 pub mod coordinator;
 pub mod disk;
 pub mod format;
+pub mod host;
 pub mod housekeeping;
 pub mod lifecycle;
 pub mod peers;

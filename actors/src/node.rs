@@ -7,7 +7,7 @@ use arc_swap::ArcSwap;
 use klamm_config::Settings;
 use klamm_machines::image::Image;
 use klamm_protocol::{ClusterId, IncarnationId, NodeId};
-use klamm_storage::{OsDisk, StorageError};
+use klamm_storage::StorageError;
 use tokio::sync::watch;
 
 use crate::api::FetchSessions;
@@ -16,6 +16,7 @@ use crate::controller::ControllerHandle;
 use crate::coordinator::Coordinators;
 use crate::disk::Disks;
 use crate::format::{self, FormatError};
+use crate::host::{Host, Network};
 use crate::lifecycle::LifecycleHandle;
 use crate::peers::Peers;
 use crate::quorum::Quorum;
@@ -34,6 +35,7 @@ pub struct Node {
     pub meters: Arc<Meters>,
     pub telemetry: Telemetry,
     pub disks: Disks,
+    pub network: Network,
     pub peers: Peers,
     pub quorum: Quorum,
     pub controller: ControllerHandle,
@@ -63,18 +65,18 @@ pub enum OpenError {
 impl Node {
     /// Takes the directories and the ports, and starts no actor. It blocks.
     pub fn open(settings: Settings, spawner: Arc<dyn Spawner>) -> Result<Arc<Self>, OpenError> {
-        Self::open_on(Arc::new(OsDisk), settings, spawner)
+        Self::open_on(Host::os(), settings, spawner)
     }
 
-    /// As [`Self::open`], with another way to reach the files.
+    /// As [`Self::open`], with other ways to reach files, threads and the network.
     pub fn open_on(
-        files: Arc<dyn klamm_storage::Disk>,
+        host: Host,
         settings: Settings,
         spawner: Arc<dyn Spawner>,
     ) -> Result<Arc<Self>, OpenError> {
         let (id, sizing, meters) = (settings.node_id(), Sizing::of(&settings), Arc::new(Meters::default()));
-        let cluster_id = format::verify(&settings)?;
-        let disks = Disks::open(&settings, &sizing, &files)?;
+        let cluster_id = format::verify(&host.files, &settings)?;
+        let disks = Disks::open(&settings, &sizing, &host)?;
         let image = Arc::new(Image::default());
         Ok(Arc::new(Self {
             id,
@@ -82,11 +84,12 @@ impl Node {
             incarnation_id: IncarnationId::generate(uuid::Uuid::new_v4),
             actors: Registry::new(meters.clone()),
             spawner,
-            listeners: Listeners::bind(&settings, &sizing, &meters)?,
+            listeners: Listeners::bind(&host.network, &settings, &sizing, &meters)?,
             telemetry: Telemetry::bind(&settings)?,
             meters,
             replicas: Replicas::new(&disks),
             disks,
+            network: host.network,
             peers: Peers::default(),
             quorum: Quorum::new(id),
             controller: ControllerHandle::default(),

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use klamm_actors::Node;
 use klamm_actors::format::{FormatOptions, InitialVoters, format};
+use klamm_actors::host::Host;
 use klamm_config::Settings;
 use klamm_protocol::ClusterId;
 use klamm_supervisors::{Alarm, RunningNode};
@@ -58,7 +59,12 @@ impl Fixture {
 
         let (disk, alarm) = (Arc::new(SwitchedDisk::default()), Alarm::default());
         let node = until("the directories to be free", || {
-            Node::open_on(disk.clone(), settings.clone(), Arc::new(alarm.clone())).ok()
+            Node::open_on(
+                Host { files: disk.clone(), ..Host::os() },
+                settings.clone(),
+                Arc::new(alarm.clone()),
+            )
+            .ok()
         })
         .await;
         let client = Client(node.listeners.address_of("PLAINTEXT").unwrap());

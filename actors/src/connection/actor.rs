@@ -19,8 +19,6 @@ use klamm_config::limits::network::{MAX_IN_FLIGHT_BYTES, MAX_IN_FLIGHT_REQUESTS}
 use klamm_protocol::messages::ProduceRequest;
 use klamm_protocol::wire::Request;
 use parking_lot::Mutex;
-use tokio::net::TcpStream;
-use tokio::net::tcp::ReadHalf;
 
 use super::admission::Admitted;
 use super::frames::{Frame, Frames};
@@ -28,10 +26,11 @@ use super::sockets::Endpoint;
 use super::{Closed, Output};
 use crate::Node;
 use crate::api::{Call, Producing};
+use crate::host::Stream;
 use crate::runtime::{Actor, Child, Context, Fault, Handle};
 
 pub(super) struct Accepted {
-    pub socket: TcpStream,
+    pub socket: Stream,
     pub client: SocketAddr,
     pub admitted: Admitted,
 }
@@ -58,7 +57,7 @@ struct ConnectionActor {
 
 struct Conversation<'a> {
     endpoint: &'a Endpoint,
-    socket: ReadHalf<'a>,
+    socket: Stream,
     frames: Frames,
     output: Output,
     call: Call,
@@ -73,14 +72,13 @@ impl Actor for ConnectionActor {
 
     /// Its mailbox is the socket.
     async fn start(&mut self, ctx: &mut Context<Self>) -> Result<(), Fault> {
-        let Accepted { mut socket, client, admitted: _admitted } =
-            self.accepted.take().expect("it starts once");
+        let Accepted { socket, client, admitted: _admitted } = self.accepted.take().expect("it starts once");
         let (endpoint, listener) = (&*self.endpoint, &*self.endpoint.name);
         tracing::debug!(%client, listener, "accepted a connection");
         ctx.announce_running();
         let mut conversation = Conversation {
             endpoint,
-            socket: socket.split().0,
+            socket,
             frames: Frames::new(endpoint.is_controller, endpoint.timeouts),
             output: Output::default(),
             call: Call::new(self.node.clone(), endpoint.name.clone(), endpoint.apis.clone(), client.ip()),
@@ -197,7 +195,7 @@ impl Conversation<'_> {
     }
 
     async fn flush(&mut self) -> Result<(), Closed> {
-        let flushed = self.output.flush(self.socket.as_ref(), self.endpoint.timeouts.idle).await;
+        let flushed = self.output.flush(&self.socket, self.endpoint.timeouts.idle).await;
         // Nothing may follow half a response.
         flushed.inspect_err(|_| self.in_flight.clear())
     }

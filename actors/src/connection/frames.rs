@@ -8,11 +8,11 @@ use klamm_config::limits::network::{FIRST_FRAME_BUFFER_BYTES, INBOX_BYTES, RESER
 use klamm_protocol::messages::ProduceRequest;
 use klamm_protocol::wire::Request;
 use tokio::io::AsyncReadExt;
-use tokio::net::tcp::ReadHalf;
 use tokio::time::{Instant, Sleep, sleep_until, timeout_at};
 
 use super::budget::Traffic;
 use super::{Budgets, Closed, Permit};
+use crate::host::Stream;
 
 const SIZE_BYTES: usize = 4;
 
@@ -79,7 +79,7 @@ impl Frames {
     }
 
     /// Nothing is lost if the future is dropped.
-    pub async fn next(&mut self, socket: &mut ReadHalf<'_>, budgets: &Budgets) -> Result<Frame, Closed> {
+    pub async fn next(&mut self, socket: &mut Stream, budgets: &Budgets) -> Result<Frame, Closed> {
         loop {
             if let Some(whole) = self.arriving.take_if(|it| it.frame.bytes.len() == it.size) {
                 self.patience.deadline = None;
@@ -96,7 +96,7 @@ impl Frames {
     }
 
     /// Returns if the client hangs up. What it sends meanwhile is kept, as far as the inbox has room.
-    pub async fn hang_up(&mut self, socket: &mut ReadHalf<'_>) {
+    pub async fn hang_up(&mut self, socket: &mut Stream) {
         self.make_room();
         while self.inbox.len() < self.inbox.capacity() {
             if read(socket, &mut self.inbox).await.is_err() {
@@ -152,7 +152,7 @@ impl Frames {
 impl Arriving {
     async fn read_more(
         &mut self,
-        socket: &mut ReadHalf<'_>,
+        socket: &mut Stream,
         budgets: &Budgets,
         patience: &mut Patience,
     ) -> Result<(), Closed> {
@@ -220,7 +220,7 @@ impl Patience {
     }
 }
 
-async fn read(socket: &mut ReadHalf<'_>, buffer: &mut impl BufMut) -> Result<(), Closed> {
+async fn read(socket: &mut Stream, buffer: &mut impl BufMut) -> Result<(), Closed> {
     match socket.read_buf(buffer).await? {
         0 => Err(Closed::HungUp),
         _ => Ok(()),

@@ -7,12 +7,12 @@
 use std::sync::Arc;
 
 use klamm_config::limits::network::ACCEPT_RETRY_DELAY;
-use tokio::net::TcpListener;
 
 use super::actor::{Accepted, connection_child};
 use super::admission::Admitted;
 use super::sockets::Endpoint;
 use crate::Node;
+use crate::host::Acceptor;
 use crate::runtime::{Actor, Child, Context, Fault, Handle, Members, Pool};
 
 pub fn broker_listener_children(node: &Arc<Node>) -> impl Iterator<Item = Child> {
@@ -38,8 +38,8 @@ fn children(node: &Arc<Node>, of_controller: bool) -> impl Iterator<Item = Child
 }
 
 enum Message {
-    Open(TcpListener),
-    Accepted(TcpListener, Accepted),
+    Open(Acceptor),
+    Accepted(Acceptor, Accepted),
 }
 
 struct ListenerActor {
@@ -56,7 +56,7 @@ impl Actor for ListenerActor {
 
     async fn start(&mut self, ctx: &mut Context<Self>) -> Result<(), Fault> {
         self.connections = Some(ctx.adopt_pool(self.node.spawner.pool("", Members::Temporary)));
-        let socket = self.endpoint.socket.try_clone().and_then(TcpListener::from_std).map_err(Fault::new)?;
+        let socket = self.endpoint.socket.acceptor().map_err(Fault::new)?;
         let (node, is_controller) = (self.node.clone(), self.endpoint.is_controller);
         // A client that comes early waits in the backlog, and never sees a cluster without brokers.
         ctx.spawn(async move {
@@ -90,7 +90,7 @@ impl Actor for ListenerActor {
 }
 
 /// The limits are for clients: a node that could not reach its controller would stop serving them all.
-async fn accept(listener: &TcpListener, node: &Node, endpoint: &Endpoint) -> Accepted {
+async fn accept(listener: &Acceptor, node: &Node, endpoint: &Endpoint) -> Accepted {
     let (admission, mut failing) = (&node.listeners.admission, false);
     loop {
         let (socket, mut client) = match listener.accept().await {

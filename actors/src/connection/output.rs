@@ -1,5 +1,6 @@
 //! Responses on their way out: encoded bytes, with regions of log files between them.
 
+use std::future::poll_fn;
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use tokio::io::Interest;
 use tokio::net::TcpStream;
 
 use super::Closed;
+use crate::host::Stream;
 
 #[derive(Default)]
 pub struct Output {
@@ -52,7 +54,7 @@ impl Output {
     }
 
     /// Sends everything. A client that takes nothing for `patience` is given up.
-    pub(super) async fn flush(&mut self, socket: &TcpStream, patience: Duration) -> Result<(), Closed> {
+    pub(super) async fn flush(&mut self, socket: &Stream, patience: Duration) -> Result<(), Closed> {
         let (socket, mut sent) = (Sender { socket, patience }, 0);
         for (at, region) in self.regions.drain(..) {
             socket.send(&self.bytes[sent..at], SendFlags::MORE).await?;
@@ -69,29 +71,37 @@ impl Output {
 }
 
 struct Sender<'a> {
-    socket: &'a TcpStream,
+    socket: &'a Stream,
     patience: Duration,
 }
 
 impl Sender<'_> {
     async fn send(&self, mut bytes: &[u8], flags: SendFlags) -> Result<(), Closed> {
         while !bytes.is_empty() {
-            let sent =
-                self.when_writable(|| rustix::net::send(self.socket, bytes, flags | SendFlags::NOSIGNAL));
-            bytes = &bytes[sent.await?..];
+            let sent = match self.socket {
+                Stream::Tcp(socket) => {
+                    let send = || rustix::net::send(socket, bytes, flags | SendFlags::NOSIGNAL);
+                    self.when_writable(socket, send).await?
+                }
+                Stream::Supplied(pipe) => {
+                    let write = tokio::time::timeout(self.patience, poll_fn(|cx| pipe.poll_write(cx, bytes)));
+                    Box::pin(write).await.map_err(|_| Closed::Idle)??
+                }
+            };
+            bytes = &bytes[sent..];
         }
         Ok(())
     }
 
     async fn send_region(&self, region: &Region) -> Result<(), Closed> {
-        let Some(file) = region.file().as_fd() else {
+        let (Stream::Tcp(socket), Some(file)) = (self.socket, region.file().as_fd()) else {
             return self.send(&region.read_all().map_err(io::Error::other)?, SendFlags::empty()).await;
         };
         let (mut position, end) = (region.position(), region.position() + region.len() as u64);
         while position < end {
             let rest = (end - position) as usize;
             let sent =
-                self.when_writable(|| rustix::fs::sendfile(self.socket, file, Some(&mut position), rest));
+                self.when_writable(socket, || rustix::fs::sendfile(socket, file, Some(&mut position), rest));
             if sent.await? == 0 || !region.is_intact() {
                 return Err(Closed::Truncated);
             }
@@ -101,12 +111,13 @@ impl Sender<'_> {
 
     async fn when_writable(
         &self,
+        socket: &TcpStream,
         mut write: impl FnMut() -> rustix::io::Result<usize>,
     ) -> Result<usize, Closed> {
         loop {
-            match self.socket.try_io(Interest::WRITABLE, || Ok(write()?)) {
+            match socket.try_io(Interest::WRITABLE, || Ok(write()?)) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    let writable = tokio::time::timeout(self.patience, self.socket.writable());
+                    let writable = tokio::time::timeout(self.patience, socket.writable());
                     Box::pin(writable).await.map_err(|_| Closed::Idle)??;
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}

@@ -12,6 +12,7 @@ use super::Budgets;
 use super::admission::Admission;
 use super::frames::Timeouts;
 use crate::api::Apis;
+use crate::host::{Network, Port};
 use crate::sizing::Sizing;
 use crate::telemetry::Meters;
 
@@ -27,7 +28,7 @@ pub struct Listeners {
 pub(super) struct Endpoint {
     pub name: Arc<str>,
     pub is_controller: bool,
-    pub socket: TcpListener,
+    pub socket: Port,
     pub address: SocketAddr,
     pub apis: Arc<Apis>,
     pub timeouts: Timeouts,
@@ -42,6 +43,7 @@ pub struct ListenError {
 
 impl Listeners {
     pub(crate) fn bind(
+        network: &Network,
         settings: &Settings,
         sizing: &Sizing,
         meters: &Arc<Meters>,
@@ -52,7 +54,13 @@ impl Listeners {
             rest_of_frame: timeout(settings.get(&broker::KLAMM_REQUEST_READ_TIMEOUT_MS)),
         };
         let endpoints = settings.listeners().iter().map(|listener| {
-            let bound = bind(listener, settings).and_then(|socket| Ok((socket.local_addr()?, socket)));
+            let bound = match network {
+                Network::Os => bind(listener, settings).map(Port::Tcp),
+                Network::Supplied(transport) => {
+                    transport.listen(&listener.host, listener.port).map(Port::Supplied)
+                }
+            };
+            let bound = bound.and_then(|socket| Ok((socket.address()?, socket)));
             let (address, socket) =
                 bound.map_err(|cause| ListenError { listener: listener.clone(), cause })?;
             let Listener { name, is_controller, .. } = listener;

@@ -20,6 +20,7 @@ pub use actor::disk_children;
 pub(crate) use actor::{Done, Job, Ticket};
 use workers::Workers;
 
+use crate::host::{Host, Threads};
 use crate::runtime::{Answer, Handle, Unanswered};
 use crate::sizing::Sizing;
 
@@ -46,11 +47,8 @@ pub struct Disk {
 
 impl Disks {
     /// Locks every directory. It blocks.
-    pub fn open(
-        settings: &Settings,
-        sizing: &Sizing,
-        files: &Arc<dyn klamm_storage::Disk>,
-    ) -> Result<Self, StorageError> {
+    pub fn open(settings: &Settings, sizing: &Sizing, host: &Host) -> Result<Self, StorageError> {
+        let Host { files, threads, .. } = host;
         let dirs = settings.log_dirs().iter().map(|path| LogDir::open(files.clone(), path));
         let dirs = dirs.collect::<Result<Vec<_>, _>>()?;
         let metadata = match dirs.iter().find(|dir| dir.path() == settings.metadata_log_dir()) {
@@ -58,10 +56,10 @@ impl Disks {
             None => LogDir::open(files.clone(), settings.metadata_log_dir())?,
         };
         Ok(Self {
-            data: dirs.into_iter().map(|dir| Disk::new(dir, sizing.write_lanes).into()).collect(),
+            data: dirs.into_iter().map(|dir| Disk::new(dir, threads, sizing.write_lanes).into()).collect(),
             metadata,
-            metadata_lane: Workers::new("klamm-metadata", 1),
-            beside_metadata_lane: Workers::new("klamm-snapshot", 2),
+            metadata_lane: Workers::new(threads, "klamm-metadata", 1),
+            beside_metadata_lane: Workers::new(threads, "klamm-snapshot", 2),
         })
     }
 
@@ -87,13 +85,13 @@ impl Disks {
 }
 
 impl Disk {
-    fn new(dir: Arc<LogDir>, lanes: usize) -> Self {
+    fn new(dir: Arc<LogDir>, threads: &Threads, lanes: usize) -> Self {
         Self {
             dir,
-            readers: Workers::new("klamm-read", READ_THREADS),
+            readers: Workers::new(threads, "klamm-read", READ_THREADS),
             mailbox: Handle::new(DISK_MAILBOX),
-            lanes: (0..lanes).map(|_| Workers::new("klamm-write", 1)).collect(),
-            syncers: Workers::new("klamm-sync", SYNC_THREADS),
+            lanes: (0..lanes).map(|_| Workers::new(threads, "klamm-write", 1)).collect(),
+            syncers: Workers::new(threads, "klamm-sync", SYNC_THREADS),
             offline: false.into(),
             changed: false.into(),
         }

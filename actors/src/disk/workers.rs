@@ -7,12 +7,13 @@ use std::sync::Arc;
 use klamm_config::limits::replicas::IDLE_THREAD_TIMEOUT;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use crate::host::{Job, JobQueue, Threads};
 use crate::runtime::{Answer, Gather};
 
 /// With one thread, jobs run in the order in which they came. Its callers bound its queue.
-pub struct Workers(Arc<Shared>);
+pub struct Workers(Box<dyn JobQueue>);
 
-type Job = Box<dyn FnOnce() + Send>;
+struct OsThreads(Arc<Shared>);
 
 struct Shared {
     name: &'static str,
@@ -29,8 +30,14 @@ struct State {
 }
 
 impl Workers {
-    pub fn new(name: &'static str, max_threads: usize) -> Self {
-        Self(Arc::new(Shared { name, max_threads, state: Mutex::default(), work: Condvar::new() }))
+    pub fn new(threads: &Threads, name: &'static str, max_threads: usize) -> Self {
+        Self(match threads {
+            Threads::Os => {
+                let shared = Shared { name, max_threads, state: Mutex::default(), work: Condvar::new() };
+                Box::new(OsThreads(shared.into()))
+            }
+            Threads::Supplied(executor) => executor.queue(name, max_threads),
+        })
     }
 
     /// The job is queued at once, and runs whether or not the future is awaited.
@@ -41,8 +48,14 @@ impl Workers {
     }
 
     pub fn submit(&self, job: impl FnOnce() + Send + 'static) {
+        self.0.submit(Box::new(job));
+    }
+}
+
+impl JobQueue for OsThreads {
+    fn submit(&self, job: Job) {
         let mut state = self.0.state.lock();
-        state.jobs.push_back(Box::new(job));
+        state.jobs.push_back(job);
         // This costs no system call unless a thread is asleep.
         if self.0.work.notify_one() || state.threads == self.0.max_threads {
             return;
@@ -61,7 +74,7 @@ impl Workers {
     }
 }
 
-impl Drop for Workers {
+impl Drop for OsThreads {
     fn drop(&mut self) {
         self.0.state.lock().closed = true;
         self.0.work.notify_all();
@@ -92,7 +105,7 @@ mod tests {
 
     #[tokio::test]
     async fn one_thread_keeps_the_order_and_outlives_a_panic() {
-        let (lane, seen) = (Workers::new("test", 1), Arc::new(Mutex::new(Vec::new())));
+        let (lane, seen) = (Workers::new(&Threads::Os, "test", 1), Arc::new(Mutex::new(Vec::new())));
         let broken = lane.run(|| panic!("on purpose"));
         for number in 0..100 {
             let seen = seen.clone();
@@ -105,7 +118,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_stuck_job_does_not_hold_up_the_other_threads() {
-        let (workers, (release, released)) = (Workers::new("test", 2), std::sync::mpsc::channel());
+        let (workers, (release, released)) =
+            (Workers::new(&Threads::Os, "test", 2), std::sync::mpsc::channel());
         let stuck = workers.run(move || released.recv().unwrap());
         workers.run(move || release.send(7).unwrap()).await.unwrap();
         assert_eq!(stuck.await, Ok(7));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use klamm_config::Settings;
 use klamm_protocol::{ClusterId, DirectoryId, NodeId};
 use klamm_storage::quorum::QuorumFiles;
-use klamm_storage::{MetaProperties, OsDisk};
+use klamm_storage::{Disk, MetaProperties};
 
 use super::FormatError;
 
@@ -18,12 +18,12 @@ pub(super) struct Survey {
 }
 
 impl Survey {
-    pub fn take(settings: &Settings) -> Result<Self, FormatError> {
+    pub fn take(files: &Arc<dyn Disk>, settings: &Settings) -> Result<Self, FormatError> {
         let metadata = settings.metadata_log_dir();
         let others = settings.log_dirs().iter().filter(|path| *path != metadata);
         let mut survey = Self::default();
         for path in [metadata].into_iter().chain(others.clone()) {
-            match MetaProperties::read(&OsDisk, path)? {
+            match MetaProperties::read(&**files, path)? {
                 Some(meta) => survey.formatted.push((path.clone(), meta)),
                 None => survey.blank.push(path.clone()),
             }
@@ -37,7 +37,7 @@ impl Survey {
                 .any(|(own, meta)| own == path && Some(&meta.cluster_id) != cluster_id.as_ref())
         };
         for path in others.filter(|path| !is_foreign(*path)) {
-            if QuorumFiles::new(Arc::new(OsDisk), path).exist()? {
+            if QuorumFiles::new(files.clone(), path).exist()? {
                 return Err(FormatError::MisplacedMetadata {
                     found: path.clone(),
                     expected: metadata.clone(),

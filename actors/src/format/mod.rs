@@ -18,7 +18,7 @@ use klamm_config::Settings;
 use klamm_protocol::features::MetadataVersion;
 use klamm_protocol::{ClusterId, DirectoryId};
 use klamm_storage::quorum::QuorumFiles;
-use klamm_storage::{MetaProperties, OsDisk};
+use klamm_storage::{Disk, MetaProperties, OsDisk};
 use uuid::Uuid;
 
 use bootstrap::Bootstrap;
@@ -58,8 +58,17 @@ pub struct Formatted {
 
 /// Formats the node's blank directories, and returns them. Nothing is written unless all is in order.
 pub fn format(settings: &Settings, options: &FormatOptions) -> Result<Vec<Formatted>, FormatError> {
+    format_on(&os_disk(), settings, options)
+}
+
+/// As [`format`], with another way to reach the files.
+pub fn format_on(
+    files: &Arc<dyn Disk>,
+    settings: &Settings,
+    options: &FormatOptions,
+) -> Result<Vec<Formatted>, FormatError> {
     let bootstrap = Bootstrap::plan(settings, options)?;
-    let survey = Survey::take(settings)?;
+    let survey = Survey::take(files, settings)?;
     survey.check_ids(&options.cluster_id, settings.node_id())?;
     if let (Some((path, _)), false) = (survey.formatted.first(), options.ignore_formatted) {
         return Err(FormatError::AlreadyFormatted(path.clone()));
@@ -71,8 +80,7 @@ pub fn format(settings: &Settings, options: &FormatOptions) -> Result<Vec<Format
         let holds_metadata = path == *settings.metadata_log_dir();
         // meta.properties comes last, so that a crash leaves a directory that still counts as blank.
         if holds_metadata && settings.is_controller() {
-            QuorumFiles::new(Arc::new(OsDisk), &path)
-                .write_snapshot(&bootstrap.checkpoint(now_ms), now_ms)?;
+            QuorumFiles::new(files.clone(), &path).write_snapshot(&bootstrap.checkpoint(now_ms), now_ms)?;
         }
         let voter_directory_id = bootstrap.directory_id_of(settings.node_id()).filter(|_| holds_metadata);
         let meta = MetaProperties {
@@ -80,7 +88,7 @@ pub fn format(settings: &Settings, options: &FormatOptions) -> Result<Vec<Format
             node_id: settings.node_id(),
             directory_id: voter_directory_id.unwrap_or_else(|| DirectoryId::generate(Uuid::new_v4)),
         };
-        meta.write(&OsDisk, &path)?;
+        meta.write(&**files, &path)?;
         done.push(Formatted { path, holds_metadata, metadata_version: bootstrap.metadata_version });
     }
     Ok(done)
@@ -88,24 +96,28 @@ pub fn format(settings: &Settings, options: &FormatOptions) -> Result<Vec<Format
 
 /// The cluster that the node's directories belong to, or `None` if all of them are blank.
 pub fn stored_cluster_id(settings: &Settings) -> Result<Option<ClusterId>, FormatError> {
-    Ok(Survey::take(settings)?.cluster_id())
+    Ok(Survey::take(&os_disk(), settings)?.cluster_id())
 }
 
 /// Checks that Klamm can run as this node, and that every directory was formatted for it.
-pub fn verify(settings: &Settings) -> Result<ClusterId, FormatError> {
+pub fn verify(files: &Arc<dyn Disk>, settings: &Settings) -> Result<ClusterId, FormatError> {
     if !(settings.is_broker() && settings.is_controller()) {
         return Err(FormatError::OneRole);
     }
     if let Some(other) = settings.voters().iter().find(|voter| voter.id != settings.node_id()) {
         return Err(FormatError::OtherVoter(other.id));
     }
-    let survey = Survey::take(settings)?;
+    let survey = Survey::take(files, settings)?;
     if let Some(path) = survey.blank.first() {
         return Err(FormatError::Unformatted { path: path.clone(), cluster_id: survey.cluster_id() });
     }
     let cluster_id = survey.cluster_id().expect("a node has a directory, and none is blank");
     survey.check_ids(&cluster_id, settings.node_id())?;
     Ok(cluster_id)
+}
+
+fn os_disk() -> Arc<dyn Disk> {
+    Arc::new(OsDisk)
 }
 
 impl FormatOptions {

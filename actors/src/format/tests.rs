@@ -33,6 +33,10 @@ fn refusal<T: fmt::Debug>(outcome: Result<T, FormatError>) -> String {
     outcome.unwrap_err().to_string()
 }
 
+fn verify(settings: &Settings) -> Result<ClusterId, FormatError> {
+    super::verify(&os_disk(), settings)
+}
+
 #[test]
 fn only_the_metadata_directory_gets_the_bootstrap_checkpoint() {
     let root = TempDir::new().unwrap();

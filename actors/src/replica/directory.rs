@@ -61,8 +61,11 @@ impl Replicas {
         })
     }
 
+    /// In order of id, so that what is done to each can be replayed.
     pub fn all(&self) -> Vec<Arc<ReplicaHandle>> {
-        self.by_id.iter().map(|replica| replica.clone()).collect()
+        let mut all: Vec<_> = self.by_id.iter().map(|replica| replica.clone()).collect();
+        all.sort_unstable_by_key(|replica| replica.id);
+        all
     }
 
     /// An actor for each replica, for a supervisor that has just started.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::task::JoinSet;
+use tracing::Instrument;
 
 use super::handle::{Envelope, State};
 use super::registry::Entry;
@@ -33,6 +34,7 @@ impl<A: Actor> Context<A> {
     pub fn spawn(&mut self, work: impl Future<Output = A::Message> + Send + 'static) {
         let (address, tasks) = (self.address.clone(), self.tasks.get_or_insert_default());
         while tasks.try_join_next().is_some() {}
+        let work = work.instrument(self.entry.registry.span.clone());
         tasks.spawn(AssertUnwindSafe(work).catch_unwind().map(move |outcome| match outcome {
             Ok(message) => _ = address.send(message),
             Err(panic) => address.fail(Fault::of_panic(panic)),

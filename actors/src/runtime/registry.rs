@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use dashmap::DashMap;
+use tracing::Span;
 
 use super::Child;
 use super::handle::{AnyMailbox, Standing, State};
@@ -13,6 +14,8 @@ use super::life::Life;
 use crate::telemetry::{ActorMeters, ActorReport, Meters};
 
 pub struct Registry {
+    /// The span in which the node was opened. Its actors run in it, so that the nodes of one process log apart.
+    pub(super) span: Span,
     meters: Arc<Meters>,
     kinds: DashMap<&'static str, Arc<ActorMeters>>,
     entries: DashMap<Arc<str>, Arc<Entry>>,
@@ -31,7 +34,13 @@ pub(super) struct Entry {
 
 impl Registry {
     pub fn new(meters: Arc<Meters>) -> Arc<Self> {
-        Arc::new(Self { meters, kinds: DashMap::new(), entries: DashMap::new(), ids: AtomicU64::new(1) })
+        Arc::new(Self {
+            span: Span::current(),
+            meters,
+            kinds: DashMap::new(),
+            entries: DashMap::new(),
+            ids: AtomicU64::new(1),
+        })
     }
 
     /// All actors, or those of one kind.

@@ -10,6 +10,7 @@ use std::time::Instant;
 use futures_util::FutureExt;
 use ractor::{ActorCell, ActorProcessingErr, ActorRef, ActorRuntime, SupervisionEvent};
 use tokio::sync::{Mutex, OwnedMutexGuard, oneshot};
+use tracing::Instrument;
 
 use super::handle::Envelope;
 use super::life::Life;
@@ -96,15 +97,20 @@ impl<A: Actor> ractor::Actor for Shell<A> {
         state: &mut Self::State,
     ) -> Result<(), ActorProcessingErr> {
         let Some(live) = &mut state.live else { return Ok(()) };
+        let span = live.ctx.entry.registry.span.clone();
         let outcome = match envelope {
-            Envelope::Message(message, sent) => catch_unwind(AssertUnwindSafe(|| live.handle(message, sent))),
+            Envelope::Message(message, sent) => {
+                span.in_scope(|| catch_unwind(AssertUnwindSafe(|| live.handle(message, sent))))
+            }
             Envelope::Notice(pool, notice) => {
-                live.ctx.pass_on(pool, notice);
+                span.in_scope(|| live.ctx.pass_on(pool, notice));
                 Ok(Ok(()))
             }
             Envelope::Fail(fault) => Ok(Err(fault)),
             // Boxed, or every message would pay for the size of this future.
-            Envelope::Stop => Box::pin(AssertUnwindSafe(live.stop()).catch_unwind()).await.map(Ok),
+            Envelope::Stop => {
+                Box::pin(AssertUnwindSafe(live.stop().instrument(span)).catch_unwind()).await.map(Ok)
+            }
         };
         state.conclude(&myself, outcome.unwrap_or_else(|panic| Err(Fault::of_panic(panic))));
         Ok(())
@@ -130,7 +136,8 @@ impl<A: Actor> Incarnation<A> {
         let ctx = Context::new(Address::of(life.clone()), farewell.entry.clone());
         let _seat = seat.lock_owned().await;
         let live = self.live.insert(Box::new(Live { actor: make(), ctx, _seat }));
-        live.actor.start(&mut live.ctx).await?;
+        let span = live.ctx.entry.registry.span.clone();
+        live.actor.start(&mut live.ctx).instrument(span).await?;
         life.note_reads_mailbox();
         live.ctx.announce_running();
         Ok(())

@@ -239,8 +239,11 @@ impl DiskFile for MemoryFile {
         let growth = (end.saturating_sub(size) as u64).min(state.free_bytes.unwrap_or(u64::MAX));
         state.free_bytes = state.free_bytes.map(|free| free - growth);
         let contents = state.contents(self.node)?;
-        contents.resize(size + growth as usize, 0);
-        contents.iter_mut().skip(start).zip(bytes).for_each(|(old, new)| *old = new);
+        contents.extend_from_slice(&vec![0; growth as usize]);
+        let reached = end.min(contents.len());
+        if let Some(room) = contents.get_mut(start..reached) {
+            room.copy_from_slice(&bytes[..room.len()]);
+        }
         if contents.len() < end { Err(ErrorKind::StorageFull.into()) } else { Ok(()) }
     }
 

@@ -1,0 +1,44 @@
+//! What a node needs of the machine under it: files, threads that may block, and a network.
+//!
+//! Each is the operating system's, unless whoever opens the node supplies another.
+
+mod network;
+
+use std::sync::Arc;
+
+use klamm_storage::{Disk, OsDisk};
+
+pub(crate) use network::{Acceptor, Port};
+pub use network::{Backlog, Connecting, Network, Pipe, Stream, Transport};
+
+#[derive(Clone)]
+pub struct Host {
+    pub files: Arc<dyn Disk>,
+    pub threads: Threads,
+    pub network: Network,
+}
+
+#[derive(Clone)]
+pub enum Threads {
+    Os,
+    Supplied(Arc<dyn Executor>),
+}
+
+/// Runs the work that blocks on files.
+pub trait Executor: Send + Sync {
+    /// A queue of which `max_threads` jobs may be under way at once. They begin in order.
+    fn queue(&self, name: &'static str, max_threads: usize) -> Box<dyn JobQueue>;
+}
+
+pub trait JobQueue: Send + Sync {
+    /// It never waits for the job. One that panics harms no other.
+    fn submit(&self, job: Job);
+}
+
+pub type Job = Box<dyn FnOnce() + Send>;
+
+impl Host {
+    pub fn os() -> Self {
+        Self { files: Arc::new(OsDisk), threads: Threads::Os, network: Network::Os }
+    }
+}
