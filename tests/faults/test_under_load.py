@@ -6,10 +6,9 @@ import pytest
 
 from probes.admin import Admin
 from probes.frames import Connection
+from probes.load import Load
 from probes.records import numbered, read, write
 from probes.telemetry import Telemetry
-
-from .load import Load
 
 # Within the default budget of ten a minute.
 RESTARTS = 8

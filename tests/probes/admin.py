@@ -26,9 +26,11 @@ class Admin:
         quick = {"reconnect.backoff.ms": 20, "reconnect.backoff.max.ms": 200}
         self.client = AdminClient({"bootstrap.servers": cluster.bootstrap, "log_level": 0, **quick})
 
-    def create_topic(self, topic: str, partitions: int = 1, settings: Mapping[str, object] | None = None) -> str:
+    def create_topic(
+        self, topic: str, partitions: int = 1, settings: Mapping[str, object] | None = None, replicas: int = 1
+    ) -> str:
         config = {key: str(value) for key, value in (settings or {}).items()}
-        self.client.create_topics([NewTopic(topic, partitions, 1, config=config)])[topic].result(TIMEOUT_S)
+        self.client.create_topics([NewTopic(topic, partitions, replicas, config=config)])[topic].result(TIMEOUT_S)
         self.wait_for_topic(topic, partitions)
         return topic
 

@@ -19,11 +19,12 @@ class Namespace:
 
 
 @contextlib.contextmanager
-def namespace(kind: str, *setup: object) -> Iterator[Namespace]:
-    """`kind` is `net` or `mount`, and `setup` a command that is run inside first."""
-    hold = ["unshare", "--map-root-user", f"--{kind}", "sh", "-c", '"$@" && echo ready && read -r _', "sh"]
+def namespace(kinds: str, *setup: object) -> Iterator[Namespace]:
+    """`kinds` is `net`, `mount` or `net mount`, and `setup` a command that is run inside first."""
+    flags = [f"--{kind}" for kind in kinds.split()]
+    hold = ["unshare", "--map-root-user", *flags, "sh", "-c", '"$@" && echo ready && read -r _', "sh"]
     with subprocess.Popen([*hold, *map(str, setup)], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         assert holder.stdout
         assert holder.stdout.readline() == b"ready\n", "this test needs user namespaces, which the machine refused"
-        enter = ["nsenter", f"--target={holder.pid}", "--user", f"--{kind}", "--preserve-credentials"]
+        enter = ["nsenter", f"--target={holder.pid}", "--user", *flags, "--preserve-credentials"]
         yield Namespace(enter, Path(f"/proc/{holder.pid}/root"))

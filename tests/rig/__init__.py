@@ -1,18 +1,34 @@
 """Starts real clusters on loopback in which each node is Klamm or Apache Kafka."""
 
-from .cluster import ADMIN_TOKEN, SHARED_FEATURES, Cluster, Settings, exit_on_sigterm, kafka_uuid, single_node
+from .cluster import (
+    ADMIN_TOKEN,
+    BROKER,
+    COMBINED,
+    CONTROLLER,
+    SHARED_FEATURES,
+    Cluster,
+    Settings,
+    exit_on_sigterm,
+    feature_flags,
+    kafka_uuid,
+    single_node,
+)
 from .node import Node, free_port
 from .programs import cache_dir, java_home, kafka_command, kafka_environment, kafka_home, klamm_binary, run, tool
 from .waiting import wait_for
 
 __all__ = [
     "ADMIN_TOKEN",
+    "BROKER",
+    "COMBINED",
+    "CONTROLLER",
     "SHARED_FEATURES",
     "Cluster",
     "Node",
     "Settings",
     "cache_dir",
     "exit_on_sigterm",
+    "feature_flags",
     "free_port",
     "java_home",
     "kafka_command",

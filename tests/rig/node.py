@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import shutil
 import signal
 import socket
 import struct
 import subprocess
+from collections.abc import Iterator
+from http.client import HTTPConnection
 from pathlib import Path
 
 from .programs import kafka_command, kafka_environment, klamm_binary, run, tool
 from .waiting import wait_for
+
+# A port looks free until its node starts, and again while that node is stopped.
+_given_ports: set[int] = set()
 
 
 class Node:
@@ -23,10 +30,37 @@ class Node:
         self.port, self.controller_port, self.admin_port = free_port(), free_port(), free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.settings: dict[str, object] = {}
-        # A command that Klamm runs under. It must become Klamm, and not stay on as its parent.
+        # A command that the node runs under. It must become the node, and not stay on as its parent.
         self.wrapper: list[str] = []
+        # Added to the variables of an Apache Kafka node.
+        self.java_variables: dict[str, str] = {}
+        self.frozen = False
         self.process: subprocess.Popen[bytes] | None = None
         self.dir.mkdir(parents=True)
+
+    def __repr__(self) -> str:
+        return f"node {self.id} ({self.kind})"
+
+    @property
+    def is_broker(self) -> bool:
+        return "broker" in str(self.settings["process.roles"])
+
+    @property
+    def is_controller(self) -> bool:
+        return "controller" in str(self.settings["process.roles"])
+
+    @property
+    def controller_address(self) -> str:
+        return f"127.0.0.1:{self.controller_port}"
+
+    @property
+    def log_dirs(self) -> list[Path]:
+        """The first also holds the metadata."""
+        return [Path(path) for path in str(self.settings["log.dirs"]).split(",")]
+
+    def directory_id(self) -> str:
+        """Of the directory that holds the metadata."""
+        return (self.log_dirs[0] / "meta.properties").read_text().split("directory.id=")[1].split()[0]
 
     def properties(self) -> Path:
         path = self.dir / "server.properties"
@@ -42,12 +76,12 @@ class Node:
 
     def start(self) -> None:
         if self.kind == "kafka":
-            command, env = kafka_command("server-start", self.properties()), kafka_environment()
+            command, env = kafka_command("server-start", self.properties()), kafka_environment() | self.java_variables
         else:
-            command, env = [*self.wrapper, str(klamm_binary()), "start", str(self.properties())], None
+            command, env = [str(klamm_binary()), "start", str(self.properties())], None
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self.dir, env=env
+                [*self.wrapper, *command], stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self.dir, env=env
             )
 
     def output(self) -> str:
@@ -58,7 +92,7 @@ class Node:
         """Whether it answers ApiVersions on its first listener. Raises if the process has ended."""
         if not self.running():
             raise RuntimeError(f"node {self.id} ended: {self.output()[-1500:]}")
-        port = self.port if "broker" in str(self.settings["process.roles"]) else self.controller_port
+        port = self.port if self.is_broker else self.controller_port
         try:
             with socket.create_connection(("127.0.0.1", port), timeout=5) as connection:
                 connection.sendall(struct.pack(">ihhih", 10, 18, 0, 1, 0))
@@ -69,6 +103,16 @@ class Node:
     def wait_ready(self, timeout: float = 120) -> None:
         wait_for(f"node {self.id} to answer", self.answers, timeout, every=0.005)
 
+    def restart_obstacle(self) -> str | None:
+        """What Klamm's `/restartz` says against stopping this node now, or None if it says nothing against it."""
+        with contextlib.closing(HTTPConnection("127.0.0.1", self.admin_port, timeout=20)) as connection:
+            try:
+                connection.request("GET", "/restartz")
+                response = connection.getresponse()
+            except OSError as error:
+                return f"no answer: {error}"
+            return None if response.status == 200 else f"{response.status}: {response.read().decode()}"
+
     def running(self) -> bool:
         return self.process is not None and self.process.poll() is None
 
@@ -78,11 +122,39 @@ class Node:
 
     def stop(self, number: int = signal.SIGTERM, timeout: float = 120) -> None:
         self.send(number)
+        self.thaw()
         if self.process:
             self.process.wait(timeout)
 
     def kill(self) -> None:
         self.stop(signal.SIGKILL)
+
+    def freeze(self) -> None:
+        """Halts the process with its sockets open, which peers cannot tell from a machine that hangs."""
+        assert self.process
+        self.send(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        self.frozen = True
+
+    def thaw(self) -> None:
+        if self.frozen:
+            self.send(signal.SIGCONT)
+        self.frozen = False
+
+    @contextlib.contextmanager
+    def freezing(self) -> Iterator[None]:
+        self.freeze()
+        try:
+            yield
+        finally:
+            self.thaw()
+
+    def wipe(self, *directories: Path) -> None:
+        """Replaces the disks of these log directories, or of all, with empty ones."""
+        assert not self.running()
+        for directory in directories or self.log_dirs:
+            shutil.rmtree(directory)
+            directory.mkdir()
 
     def _proc(self, name: str) -> str:
         assert self.process
@@ -101,9 +173,12 @@ def free_port() -> int:
     """A free port below the ephemeral range, where no outgoing connection can take it."""
     while True:
         port = 10000 + int.from_bytes(os.urandom(2), "big") % 22000
+        if port in _given_ports:
+            continue
         with socket.socket() as probe:
             try:
                 probe.bind(("127.0.0.1", port))
             except OSError:
                 continue
+        _given_ports.add(port)
         return port

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import itertools
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
-from probes.admin import Admin
-from probes.records import new_consumer, new_producer, read
-from rig import Cluster, wait_for
+from rig import Cluster, Settings, wait_for
+
+from .admin import Admin
+from .records import new_consumer, new_producer, read
 
 PARTITIONS = 3
 # Enough that a fault always finds several requests under way.
@@ -21,10 +23,16 @@ Place = tuple[int, int]
 
 
 class Load:
-    """`with` runs it. If the body raises nothing, its end checks that nothing acknowledged was lost or duplicated."""
+    """`with` runs it. If the body raises nothing, its end checks that nothing acknowledged was lost or duplicated.
 
-    def __init__(self, cluster: Cluster, topic: str) -> None:
-        self.cluster, self.topic = cluster, topic
+    `pause_s` comes between two batches, and `clients` are settings of both clients.
+    """
+
+    def __init__(
+        self, cluster: Cluster, topic: str, *, replicas: int = 1, pause_s: float = 0, clients: Settings | None = None
+    ) -> None:
+        self.cluster, self.topic, self.replicas = cluster, topic, replicas
+        self.pause_s, self.clients = pause_s, dict(clients or {})
         self.sent = 0
         self.acknowledged: dict[bytes, Place] = {}
         self.consumed: dict[Place, bytes] = {}
@@ -33,7 +41,7 @@ class Load:
         self.sent_enough, self.ended = threading.Event(), threading.Event()
 
     def __enter__(self) -> Load:
-        Admin(self.cluster).create_topic(self.topic, PARTITIONS, {"segment.bytes": 1 << 20})
+        Admin(self.cluster).create_topic(self.topic, PARTITIONS, {"segment.bytes": 1 << 20}, self.replicas)
         self.producing, self.consuming = self._spawn(self._produce), self._spawn(self._consume)
         self.advance()
         return self
@@ -75,7 +83,7 @@ class Load:
         return thread
 
     def _produce(self) -> None:
-        producer = new_producer(self.cluster, {"linger.ms": 1, "batch.num.messages": BATCH_RECORDS})
+        producer = new_producer(self.cluster, {"linger.ms": 1, "batch.num.messages": BATCH_RECORDS, **self.clients})
         for number in itertools.count():
             while len(producer) >= MOST_UNACKNOWLEDGED and not self.ended.is_set():
                 producer.poll(0.01)
@@ -84,6 +92,9 @@ class Load:
             value = f"{number:09}".encode().ljust(300, b".")
             producer.produce(self.topic, value, partition=number % PARTITIONS, on_delivery=self._delivered)
             self.sent += 1
+            if self.pause_s and self.sent % BATCH_RECORDS == 0:
+                time.sleep(self.pause_s)
+                producer.poll(0)
         while producer.flush(0.1) and not self.ended.is_set():
             pass
 
@@ -95,7 +106,7 @@ class Load:
 
     def _consume(self) -> None:
         # A short session bounds how long a commit blocks, and how long a member that lost its id lingers.
-        settings = {"session.timeout.ms": 6000}
+        settings = {"session.timeout.ms": 6000, **self.clients}
         consumer = new_consumer(self.cluster, self.topic, settings)
         consumer.subscribe([self.topic])
         reached: dict[int, int] = {}
