@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use arc_swap::ArcSwap;
-use klamm_config::Settings;
+use klamm_config::{Settings, broker};
 use klamm_machines::image::Image;
 use klamm_protocol::{ClusterId, IncarnationId, NodeId};
 use klamm_storage::StorageError;
@@ -17,7 +17,7 @@ use crate::coordinator::Coordinators;
 use crate::disk::Disks;
 use crate::format::{self, FormatError};
 use crate::host::{Host, Network};
-use crate::lifecycle::LifecycleHandle;
+use crate::lifecycle::{self, LifecycleHandle};
 use crate::peers::Peers;
 use crate::quorum::Quorum;
 use crate::replica::Replicas;
@@ -124,13 +124,17 @@ impl Node {
 
     /// Whether clients can be served, and if not, why.
     pub fn readiness(&self) -> Result<(), &'static str> {
+        let is_broker = self.settings().is_broker();
         if self.is_stopping() {
             Err("the node is stopping")
-        } else if !self.lifecycle.is_serving() {
+        } else if !is_broker && !lifecycle::is_registered(self, &self.image()) {
+            Err("the controller has not joined a quorum that has a leader")
+        } else if is_broker && !self.lifecycle.is_serving() {
             Err("the broker is not registered with the controller, or is fenced")
         } else if self.actors.has_quarantined(&["supervisor", "reconciler", "listener"]) {
             Err("a listener or a whole branch of actors is quarantined; /actors says which")
-        } else if self.disks.data().iter().all(|disk| disk.is_offline() || disk.is_quarantined()) {
+        } else if is_broker && self.disks.data().iter().all(|disk| disk.is_offline() || disk.is_quarantined())
+        {
             Err("every log directory is offline or quarantined")
         } else {
             Ok(())
@@ -141,9 +145,21 @@ impl Node {
         self.stopping.load(SeqCst)
     }
 
-    /// Tells the actors that the stop which follows is that of the whole node.
-    pub fn begin_stopping(&self) {
+    /// Waits until the node has taken up its roles: a broker is unfenced, and a controller has registered.
+    pub async fn serving(&self) {
+        if self.settings().is_broker() {
+            self.lifecycle.serving().await;
+        } else {
+            let _ = self.watch_image().wait_for(|image| lifecycle::is_registered(self, image)).await;
+        }
+    }
+
+    /// Hands this node's partitions to others, while it still serves. The stop of the whole node must follow.
+    pub async fn begin_stopping(&self) {
         self.stopping.store(true, SeqCst);
+        if self.settings().get(&broker::CONTROLLED_SHUTDOWN_ENABLE) {
+            self.lifecycle.leave().await;
+        }
     }
 
     /// The settings come first, so that whoever sees the image sees its settings too.

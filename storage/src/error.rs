@@ -22,6 +22,8 @@ enum Cause {
     Corrupt(String),
     #[error("{0}")]
     Unusable(String),
+    #[error("the segment was cut or removed while it was being read")]
+    Superseded,
 }
 
 impl StorageError {
@@ -43,6 +45,10 @@ impl StorageError {
         Self { path: path.into(), cause: Cause::Unusable(why.to_string()) }
     }
 
+    pub(crate) fn superseded(path: &Path) -> Self {
+        Self { path: path.into(), cause: Cause::Superseded }
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -60,6 +66,11 @@ impl StorageError {
     /// Never try again after this: the kernel may have dropped the pages, and would then report success.
     pub fn is_failed_sync(&self) -> bool {
         matches!(self.cause, Cause::Sync(_))
+    }
+
+    /// Nothing is wrong: the log has moved on since the job was made, and may be asked again.
+    pub fn is_superseded(&self) -> bool {
+        matches!(self.cause, Cause::Superseded)
     }
 
     pub fn is_not_found(&self) -> bool {

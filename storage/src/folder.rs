@@ -213,6 +213,12 @@ impl Folder {
         self.synced_end.store(end.0, Ordering::SeqCst);
     }
 
+    /// The log is about to lose batches, and what is synced of it will end at `synced_end`.
+    pub fn note_shortened(&self, synced_end: Offset) {
+        self.note_synced(synced_end);
+        self.truncations.fetch_add(1, Ordering::SeqCst);
+    }
+
     pub fn set_retired(&self, retired: bool) {
         self.retired.store(retired, Ordering::SeqCst);
     }

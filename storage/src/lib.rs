@@ -22,6 +22,6 @@ pub use disk::{DirEntry, Disk, DiskFile, MemoryDisk, OpenMode, OsDisk, read_file
 pub use error::StorageError;
 pub use log::{
     AppendError, Appended, Flush, FlushDue, Flushed, Log, LogConfig, Read, ReadJob, RecoveryHints, Region,
-    TimeJob, TimeQuery, TimedOffset, Write,
+    TimeJob, TimeQuery, TimedOffset, TrimJob, UnfitBatch, Write,
 };
 pub use producers::{History, HistoryJob, ProducerSummary};

@@ -38,7 +38,7 @@ impl RunningNode {
         let patience = Duration::from_millis(self.node.settings().get(limit) as u64);
         tokio::select! {
             cause = self.failed() => Err(cause),
-            serving = tokio::time::timeout(patience, self.node.lifecycle.serving()) => {
+            serving = tokio::time::timeout(patience, self.node.serving()) => {
                 serving.map_err(|_| format!("it was not ready within {}", limit.name()))
             }
         }
@@ -51,7 +51,7 @@ impl RunningNode {
 
     /// Gives up leadership, closes the logs and marks the directories as cleanly stopped.
     pub async fn stop(self) {
-        self.node.begin_stopping();
+        self.node.begin_stopping().await;
         self.root.stop().await;
     }
 }

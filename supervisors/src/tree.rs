@@ -12,26 +12,34 @@ use crate::{Alarm, Supervisor};
 pub(crate) fn of(node: &Arc<Node>, alarm: &Alarm) -> Child {
     let supervisor = |name| Supervisor::one_for_one(name, alarm);
 
+    let (is_broker, is_controller) = (node.settings().is_broker(), node.settings().is_controller());
+
     let quorum = Supervisor::rest_for_one("quorum", alarm)
         .essential(quorum::raft_child(node))
         .essential(quorum::publisher_child(node))
-        .child(controller::controller_child(node));
+        .children(is_controller.then(|| controller::controller_child(node)))
+        .children(is_controller.then(|| lifecycle::controller_registration_child(node)));
 
-    let broker = supervisor("broker")
-        .child(partitions_child(node))
-        .child(coordinators_child(node))
-        .child(controller::auto_creator_child(node))
-        .child(housekeeping::housekeeping_child(node))
-        .essential(lifecycle::lifecycle_child(node));
-
-    // The broker needs the controller's listeners until it has been let go, so they stop after it.
-    supervisor("")
+    let mut top = supervisor("")
         .child(telemetry::telemetry_child(node))
         .child(supervisor("disks").children(disk::disk_children(node)))
         .child(supervisor("peers").children(peers::peer_children(node)))
-        .essential(quorum)
-        .child(supervisor("controller-listeners").children(connection::controller_listener_children(node)))
-        .essential(broker)
-        .child(supervisor("listeners").children(connection::broker_listener_children(node)))
-        .into()
+        .essential(quorum);
+    if is_controller {
+        top = top.child(
+            supervisor("controller-listeners").children(connection::controller_listener_children(node)),
+        );
+    }
+    if is_broker {
+        let broker = supervisor("broker")
+            .child(partitions_child(node))
+            .child(coordinators_child(node))
+            .child(controller::auto_creator_child(node))
+            .child(housekeeping::housekeeping_child(node))
+            .essential(lifecycle::lifecycle_child(node));
+        top = top
+            .essential(broker)
+            .child(supervisor("listeners").children(connection::broker_listener_children(node)));
+    }
+    top.into()
 }

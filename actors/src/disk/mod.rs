@@ -49,7 +49,9 @@ impl Disks {
     /// Locks every directory. It blocks.
     pub fn open(settings: &Settings, sizing: &Sizing, host: &Host) -> Result<Self, StorageError> {
         let Host { files, threads, .. } = host;
-        let dirs = settings.log_dirs().iter().map(|path| LogDir::open(files.clone(), path));
+        // A node that is only a controller holds no partitions.
+        let paths = settings.log_dirs().iter().filter(|_| settings.is_broker());
+        let dirs = paths.map(|path| LogDir::open(files.clone(), path));
         let dirs = dirs.collect::<Result<Vec<_>, _>>()?;
         let metadata = match dirs.iter().find(|dir| dir.path() == settings.metadata_log_dir()) {
             Some(shared) => shared.clone(),

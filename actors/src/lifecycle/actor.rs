@@ -10,14 +10,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_config::broker;
-use klamm_config::limits::quorum::{
-    CONTROLLED_SHUTDOWN_TIMEOUT, FIRST_RETRY_DELAY, MAX_PRODUCER_ID_WAITERS, MAX_RECONNECT_DELAY,
-};
+use klamm_config::limits::quorum::MAX_PRODUCER_ID_WAITERS;
 use klamm_machines::image::Image;
 use klamm_machines::lifecycle::{Call, HeartbeatAnswer, Lifecycle, ProducerIds, Step, Timing, Wakeup};
 use klamm_protocol::{BrokerEpoch, ProducerId};
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::Instant;
 
 use super::requests::{self, CallError};
 use crate::Node;
@@ -33,7 +31,7 @@ pub(super) enum Message {
     Answered(Result<Answer, CallError>),
     Wake(Wakeup),
     ImageChanged(watch::Receiver<Arc<Image>>),
-    ControllerRegistered,
+    ShutDown(Reply<()>),
     ProducerIds(Result<Range<i64>, CallError>),
 }
 
@@ -51,6 +49,8 @@ struct LifecycleActor {
     failure: Option<String>,
     producer_ids: ProducerIds,
     producers: VecDeque<Reply<ProducerId>>,
+    /// Answered when the controller lets the broker go.
+    leaving: Option<Reply<()>>,
 }
 
 impl Actor for LifecycleActor {
@@ -58,11 +58,6 @@ impl Actor for LifecycleActor {
     const KIND: &'static str = "lifecycle";
 
     async fn start(&mut self, ctx: &mut Context<Self>) -> Result<(), Fault> {
-        let node = self.node.clone();
-        ctx.spawn(async move {
-            register_controller(&node).await;
-            Message::ControllerRegistered
-        });
         let mut images = self.node.watch_image();
         images.mark_changed();
         follow(images, ctx);
@@ -83,7 +78,10 @@ impl Actor for LifecycleActor {
                 }
                 self.machine.metadata_advanced(offset)
             }
-            Message::ControllerRegistered => Step::Wait,
+            Message::ShutDown(reply) => {
+                self.leaving = Some(reply);
+                self.machine.shut_down()
+            }
             Message::NewProducerId(reply) => {
                 if self.producers.len() < MAX_PRODUCER_ID_WAITERS {
                     self.producers.push_back(reply);
@@ -107,19 +105,6 @@ impl Actor for LifecycleActor {
         self.note_serving();
         self.take(step, ctx)
     }
-
-    /// A registration that has asked to shut down never leads again, so only a stopping node may ask.
-    async fn stop(&mut self, _: &mut Context<Self>) {
-        if !self.node.is_stopping() {
-            return;
-        }
-        self.node.lifecycle.serving.send_replace(false);
-        if self.node.settings().get(&broker::CONTROLLED_SHUTDOWN_ENABLE)
-            && timeout(CONTROLLED_SHUTDOWN_TIMEOUT, self.shut_down()).await.is_err()
-        {
-            tracing::warn!("stopping without the controller's leave, which did not come in time");
-        }
-    }
 }
 
 impl LifecycleActor {
@@ -138,6 +123,7 @@ impl LifecycleActor {
             failure: None,
             producer_ids: ProducerIds::default(),
             producers: VecDeque::new(),
+            leaving: None,
         }
     }
 
@@ -148,7 +134,8 @@ impl LifecycleActor {
                 ctx.spawn(async move { Message::Answered(perform(&node, call).await) });
             }
             Step::Sleep(delay, wakeup) => ctx.send_after(delay, Message::Wake(wakeup)),
-            Step::Wait | Step::Stopped => {}
+            Step::Wait => {}
+            Step::Stopped => self.leaving.take().into_iter().for_each(|reply| reply.send(())),
             Step::GiveUp => {
                 let cause = self.failure.take().unwrap_or_default();
                 let setting = broker::INITIAL_BROKER_REGISTRATION_TIMEOUT_MS.name();
@@ -179,6 +166,7 @@ impl LifecycleActor {
     fn note_serving(&self) {
         let (image, epoch) = (self.node.image(), self.node.lifecycle.broker_epoch());
         let serving = image.broker(self.node.id).is_some_and(|own| Some(own.epoch) == epoch && !own.fenced);
+        let serving = serving && !self.node.is_stopping();
         self.node.lifecycle.serving.send_if_modified(|was| std::mem::replace(was, serving) != serving);
     }
 
@@ -191,29 +179,6 @@ impl LifecycleActor {
         if self.producer_ids.should_ask() {
             let node = self.node.clone();
             ctx.spawn(async move { Message::ProducerIds(requests::allocate_producer_ids(&node).await) });
-        }
-    }
-
-    /// Drives the machine without the mailbox, which is no longer read.
-    async fn shut_down(&mut self) {
-        let mut images = self.node.watch_image();
-        images.mark_changed();
-        let mut step = self.machine.shut_down();
-        loop {
-            step = match step {
-                Step::Call(call) => {
-                    let answer = perform(&self.node, call).await;
-                    self.answered(answer)
-                }
-                Step::Sleep(delay, wakeup) => {
-                    let news = match timeout(delay, images.changed()).await {
-                        Ok(_) => self.machine.metadata_advanced(images.borrow_and_update().offset()),
-                        Err(_) => self.machine.wake(wakeup),
-                    };
-                    if news == Step::Wait { step } else { news }
-                }
-                Step::Wait | Step::Stopped | Step::GiveUp => return,
-            };
         }
     }
 }
@@ -230,18 +195,4 @@ fn follow(mut images: watch::Receiver<Arc<Image>>, ctx: &mut Context<LifecycleAc
         let _ = images.changed().await;
         Message::ImageChanged(images)
     });
-}
-
-/// Tells the cluster where this controller listens and what it supports, unless the image says so already.
-async fn register_controller(node: &Node) {
-    let _ = node.watch_image().wait_for(|image| image.features().metadata_version().is_some()).await;
-    let mut delay = FIRST_RETRY_DELAY;
-    while node.image().controller(node.id).is_none_or(|own| own.incarnation != node.incarnation_id) {
-        match requests::register_controller(node).await {
-            Ok(()) => return,
-            Err(error) => tracing::debug!(%error, "cannot register this controller yet"),
-        }
-        sleep(delay).await;
-        delay = (delay * 2).min(MAX_RECONNECT_DELAY);
-    }
 }

@@ -2,16 +2,20 @@
 //! blocks of producer ids.
 
 mod actor;
+mod controller;
 mod requests;
 
 use std::sync::OnceLock;
 
-use klamm_config::limits::quorum::MAX_PRODUCER_ID_WAITERS;
+use klamm_config::limits::quorum::{CONTROLLED_SHUTDOWN_TIMEOUT, FIRST_RETRY_DELAY, MAX_PRODUCER_ID_WAITERS};
 use klamm_protocol::{BrokerEpoch, ProducerId};
 use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
 
 use actor::Message;
 pub use actor::lifecycle_child;
+pub use controller::controller_registration_child;
+pub(crate) use controller::is_registered;
 
 use crate::runtime::Handle;
 
@@ -45,6 +49,21 @@ impl LifecycleHandle {
 
     pub async fn serving(&self) {
         let _ = self.serving.subscribe().wait_for(|serving| *serving).await;
+    }
+
+    /// Asks the controller to move this broker's leaderships, and waits until it has or a deadline has passed.
+    ///
+    /// A registration that has asked never leads again, so only a stopping node may ask.
+    pub(crate) async fn leave(&self) {
+        self.serving.send_replace(false);
+        let let_go = async {
+            while self.mailbox.ask(Message::ShutDown).await.is_err() {
+                sleep(FIRST_RETRY_DELAY).await;
+            }
+        };
+        if self.broker_epoch().is_some() && timeout(CONTROLLED_SHUTDOWN_TIMEOUT, let_go).await.is_err() {
+            tracing::warn!("stopping without the controller's leave, which did not come in time");
+        }
     }
 
     /// An id that no producer has had, or `None` if none can be had just now.

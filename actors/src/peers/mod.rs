@@ -13,6 +13,7 @@ use tokio::time::{Instant, timeout_at};
 pub use link::peer_children;
 use link::{Call, Message};
 use socket::Outgoing;
+pub(crate) use socket::Socket;
 
 use crate::runtime::Handle;
 
@@ -26,6 +27,8 @@ pub enum Purpose {
     Heartbeats,
     Forwarding,
     ProducerIds,
+    Isr,
+    Directories,
 }
 
 /// A connection to whichever controller is active. It is opened by the first call.
@@ -46,6 +49,8 @@ pub enum PeerError {
     TooLarge(usize),
     #[error("request {asked} got the response to request {answered}")]
     OutOfStep { asked: i32, answered: i32 },
+    #[error("the peer speaks no version of API {key} that this node does")]
+    Unsupported { key: i16 },
     #[error(transparent)]
     Malformed(#[from] DecodeError),
     #[error(transparent)]
@@ -65,13 +70,16 @@ impl Peers {
 }
 
 impl Purpose {
-    const ALL: [Self; 3] = [Self::Heartbeats, Self::Forwarding, Self::ProducerIds];
+    const ALL: [Self; 5] =
+        [Self::Heartbeats, Self::Forwarding, Self::ProducerIds, Self::Isr, Self::Directories];
 
     fn name(self) -> &'static str {
         match self {
             Self::Heartbeats => "heartbeats",
             Self::Forwarding => "forwarding",
             Self::ProducerIds => "producer-ids",
+            Self::Isr => "isr",
+            Self::Directories => "directories",
         }
     }
 }

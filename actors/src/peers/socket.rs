@@ -1,16 +1,23 @@
 //! One outgoing connection that speaks Kafka's protocol, a call at a time.
 
 use std::io;
+use std::ops::RangeInclusive;
+use std::time::Duration;
 
-use bytes::{Buf, Bytes};
-use klamm_config::Address;
+use bytes::{Buf, BufMut, Bytes};
 use klamm_config::limits::quorum::MAX_RESPONSE_BYTES;
-use klamm_protocol::messages::{RequestHeader, ResponseHeader};
-use klamm_protocol::wire::{self, StrBytes};
+use klamm_config::{Address, broker};
+use klamm_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse, RequestHeader, ResponseHeader};
+use klamm_protocol::wire::{self, Request, StrBytes};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tokio::time::timeout;
 
 use super::PeerError;
+use crate::Node;
+
+/// Every Kafka since 3.9 speaks it, and it is the first that lists features whose lowest level is 0.
+const API_VERSIONS_VERSION: i16 = 4;
 
 /// A request, encoded up to its header.
 #[derive(Debug)]
@@ -21,19 +28,50 @@ pub(super) struct Outgoing {
 }
 
 #[derive(Debug)]
-pub(super) struct Socket {
+pub(crate) struct Socket {
     stream: TcpStream,
     address: Address,
     client_id: StrBytes,
     correlation_id: i32,
+    /// What the peer answered to ApiVersions.
+    versions: ApiVersionsResponse,
 }
 
 impl Socket {
+    /// Connects and learns what the peer speaks, within `socket.connection.setup.timeout.ms`.
+    pub async fn open(node: &Node, address: Address, client_id: StrBytes) -> Result<Self, PeerError> {
+        let patience = node.settings().get(&broker::SOCKET_CONNECTION_SETUP_TIMEOUT_MS);
+        let opening = async {
+            let mut socket = Self::connect(address, client_id).await?;
+            let request = ApiVersionsRequest::default()
+                .with_client_software_name(StrBytes::from_static_str("klamm"))
+                .with_client_software_version(StrBytes::from_static_str(env!("CARGO_PKG_VERSION")));
+            socket.versions = socket.call(&request, API_VERSIONS_VERSION).await?;
+            Ok(socket)
+        };
+        timeout(Duration::from_millis(patience.max(0) as u64), opening)
+            .await
+            .unwrap_or(Err(PeerError::TimedOut))
+    }
+
+    /// The highest of our versions of a request that the peer speaks.
+    pub fn version_of<R: Request>(&self, ours: RangeInclusive<i16>) -> Result<i16, PeerError> {
+        let theirs = self.versions.api_keys.iter().find(|api| api.api_key == R::KEY);
+        let shared = theirs.map(|api| api.min_version.max(*ours.start())..=api.max_version.min(*ours.end()));
+        shared.and_then(Iterator::last).ok_or(PeerError::Unsupported { key: R::KEY })
+    }
+
+    /// It has no deadline. After an error, or if it is cancelled, the socket is of no more use.
+    pub async fn call<R: Request>(&mut self, request: &R, version: i16) -> Result<R::Response, PeerError> {
+        let request = Outgoing { key: R::KEY, version, body: wire::encode(request, version)? };
+        Ok(wire::decode(&mut self.exchange(&request).await?, version)?)
+    }
+
     /// Resolves the name afresh, since a peer in a container comes back at another address.
     pub async fn connect(address: Address, client_id: StrBytes) -> io::Result<Self> {
         let stream = TcpStream::connect((address.host.as_str(), address.port)).await?;
         stream.set_nodelay(true)?;
-        Ok(Self { stream, address, client_id, correlation_id: 0 })
+        Ok(Self { stream, address, client_id, correlation_id: 0, versions: ApiVersionsResponse::default() })
     }
 
     /// Whether this leads to `address`, and the peer has neither closed it nor spoken unasked.
@@ -43,7 +81,7 @@ impl Socket {
     }
 
     /// Returns the response's body. After an error, or if it is cancelled, the socket is of no more use.
-    pub async fn exchange(&mut self, request: &Outgoing) -> Result<Bytes, PeerError> {
+    pub(super) async fn exchange(&mut self, request: &Outgoing) -> Result<Bytes, PeerError> {
         self.correlation_id = self.correlation_id.wrapping_add(1) & i32::MAX;
         self.send(request).await?;
         let mut frame = self.receive().await?;
@@ -72,10 +110,13 @@ impl Socket {
         if size > MAX_RESPONSE_BYTES {
             return Err(PeerError::TooLarge(size));
         }
-        // The buffer grows with the bytes that arrive, not with the size that is claimed.
-        let mut frame = Vec::new();
-        if (&mut self.stream).take(size as u64).read_to_end(&mut frame).await? < size {
-            return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+        // Untouched pages cost nothing, so memory grows with the bytes that arrive, not with the size that is claimed.
+        let mut frame = Vec::with_capacity(size);
+        while frame.len() < size {
+            let left = size - frame.len();
+            if self.stream.read_buf(&mut (&mut frame).limit(left)).await? == 0 {
+                return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+            }
         }
         Ok(frame.into())
     }

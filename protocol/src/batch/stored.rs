@@ -6,7 +6,7 @@ use bytes::{Buf, Bytes};
 
 use super::header::at;
 use super::record::{self, Step};
-use super::{BatchHeader, Codec, HEADER_BYTES, TimestampType, codec};
+use super::{BatchHeader, Codec, HEADER_BYTES, TimestampType, ValidBatch, codec};
 use crate::Offset;
 
 /// Why bytes are not a readable batch.
@@ -90,6 +90,12 @@ impl Batch {
 
     pub fn verify_checksum(&self) -> Result<(), CorruptBatch> {
         verify_checksum(&self.header, &self.bytes)
+    }
+
+    /// Takes a leader's batch on the word of its checksum, since the leader has validated the records.
+    pub fn verified(self) -> Result<ValidBatch, CorruptBatch> {
+        self.verify_checksum()?;
+        Ok(ValidBatch { header: self.header, body: self.bytes.slice(HEADER_BYTES..) })
     }
 
     /// Verifies the checksum, decompresses at most `limit_bytes`, and checks every record.

@@ -47,6 +47,11 @@ impl Checkpoints {
         self.marks.get(name).copied()
     }
 
+    /// Whether a file may hold an offset of this log that lies beyond `end`.
+    pub fn may_exceed(&self, name: &TopicPartition, end: Offset) -> bool {
+        self.get(name).is_some_and(|marks| !self.in_step || marks.iter().any(|&mark| mark > end))
+    }
+
     /// Makes the files say `marks`, and leaves alone those that do already.
     pub fn write(
         &mut self,

@@ -143,12 +143,26 @@ impl LogDir {
         let mut logs = self.logs.lock();
         for entry in entries {
             if let Some(log) = logs.get_mut(&entry.name) {
-                log.marks = [entry.recovery_point, entry.log_start, entry.high_watermark];
+                // The entry may have been made before a truncation.
+                let limit = (log.folder.truncations() > 0).then(|| log.folder.synced_end());
+                let recovery_point = entry.recovery_point.min(limit.unwrap_or(entry.recovery_point));
+                log.marks = [recovery_point, entry.log_start, entry.high_watermark];
             }
         }
         let marks = partitions(&logs).map(|(name, log)| (name.clone(), log.marks)).collect();
         drop(logs);
         checkpoints.write(&*self.disk, &self.path, marks)
+    }
+
+    /// Makes sure that no checkpoint of a log lies beyond `end`.
+    pub(crate) fn lower_checkpoints(&self, name: &TopicPartition, end: Offset) -> Result<(), StorageError> {
+        let checkpoints = self.checkpoints.lock();
+        if let Some(log) = self.logs.lock().get_mut(name) {
+            log.marks = log.marks.map(|mark| mark.min(end));
+        }
+        let reaches_beyond = checkpoints.may_exceed(name, end);
+        drop(checkpoints);
+        if reaches_beyond { self.write_checkpoints(&[]) } else { Ok(()) }
     }
 
     /// Writes the clean-shutdown file, unless a partition's log is open or has yet to be recovered.

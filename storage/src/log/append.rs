@@ -1,14 +1,14 @@
 //! Gives a batch its offsets, and decides when a segment is full.
 
 use klamm_config::limits::storage::BUFFERED_INDEX_ENTRIES;
-use klamm_protocol::batch::{BatchHeader, TimestampType, ValidBatch};
+use klamm_protocol::batch::{BatchHeader, CorruptBatch, TimestampType, ValidBatch};
 use klamm_protocol::{ApiError, KafkaError, LeaderEpoch, Offset};
 
 use super::Log;
 use super::write::Step;
 use crate::HistoryJob;
 use crate::folder::LogFile;
-use crate::producers::Verdict;
+use crate::producers::{Producers, Verdict};
 use crate::segment::{MAX_RELATIVE_OFFSET, Segment, SegmentFile};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,6 +26,15 @@ pub enum AppendError {
     Refused(ApiError),
     /// The batch may repeat one that only the disk remembers. Run the job, absorb its result and append again.
     NeedsHistory(HistoryJob, ValidBatch),
+}
+
+/// Why a leader's batch cannot go into a follower's log.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum UnfitBatch {
+    #[error("the offsets {first} to {last} cannot follow a log that ends at {end}")]
+    Misplaced { first: Offset, last: Offset, end: Offset },
+    #[error(transparent)]
+    Corrupt(#[from] CorruptBatch),
 }
 
 impl Log {
@@ -59,11 +68,7 @@ impl Log {
         }
 
         batch.stamp(self.end_offset(), epoch);
-        if self.must_roll(&batch, now_ms) {
-            self.roll();
-        }
         self.begin_epoch(epoch);
-        self.queue_epochs();
         let appended = Appended {
             first_offset: batch.base_offset(),
             last_offset: batch.last_offset(),
@@ -73,10 +78,48 @@ impl Log {
             },
             duplicate: false,
         };
-        self.active_since_ms.get_or_insert(now_ms);
-
+        self.make_room(&batch, now_ms);
         self.producers.add(&batch);
+        self.push(batch, now_ms);
+        Ok(appended)
+    }
 
+    /// Queues a leader's batch as it is, with its offsets and its epoch. Compaction may have left a gap before it.
+    pub fn append_replicated(&mut self, batch: ValidBatch, now_ms: i64) -> Result<(), UnfitBatch> {
+        let (first, last, end) = (batch.base_offset(), batch.last_offset(), self.end_offset());
+        if first < end || last < first || last.0 >= i64::MAX - MAX_RELATIVE_OFFSET {
+            return Err(UnfitBatch::Misplaced { first, last, end });
+        }
+        let marker = (batch.is_control() && batch.producer_id().is_some()).then(|| batch.to_batch());
+        if let Some(marker) = &marker {
+            Producers::default().add_marker(marker)?;
+        }
+        if self.latest_epoch() != Some(batch.leader_epoch()) && batch.leader_epoch() >= LeaderEpoch::ZERO {
+            // An epoch in which this log led without a record would otherwise hide the one before it.
+            self.epochs.cut(end);
+            self.epochs.assign(batch.leader_epoch(), first);
+            self.epochs_unsaved = true;
+        }
+        self.make_room(&batch, now_ms);
+        match marker {
+            Some(marker) => self.producers.add_marker(&marker).expect("it has just been read"),
+            None => self.producers.add(&batch),
+        }
+        self.push(batch, now_ms);
+        Ok(())
+    }
+
+    fn make_room(&mut self, batch: &BatchHeader, now_ms: i64) {
+        if batch.last_offset() - self.end_offset() > MAX_RELATIVE_OFFSET {
+            self.roll(batch.base_offset());
+        } else if self.must_roll(batch, now_ms) {
+            self.roll(self.end_offset());
+        }
+    }
+
+    fn push(&mut self, batch: ValidBatch, now_ms: i64) {
+        self.queue_epochs();
+        self.active_since_ms.get_or_insert(now_ms);
         let segment = self.segments.last_mut().expect("a log has a segment");
         let position = segment.size_bytes;
         segment.add(&batch, self.config.index_interval_bytes);
@@ -85,7 +128,6 @@ impl Log {
         if segment.offsets.waiting() >= BUFFERED_INDEX_ENTRIES {
             self.queue_index_entries();
         }
-        Ok(appended)
     }
 
     pub(super) fn queue_epochs(&mut self) {
@@ -128,7 +170,7 @@ impl Log {
             ..0 => now_ms.saturating_sub(self.active_since_ms.unwrap_or(now_ms)),
             first_ms => batch.max_timestamp_ms().saturating_sub(first_ms),
         };
-        segment.size_bytes > 0
+        segment.end > segment.base()
             && (segment.size_bytes + batch.size_bytes() as u64 > self.config.max_segment_bytes()
                 || age_ms > self.config.segment_ms - self.jitter_ms()
                 || segment.has_full_index(self.config.segment_index_bytes)
@@ -147,8 +189,8 @@ impl Log {
     }
 
     /// Completes the last segment's indexes before the next one's file exists, as Kafka's recovery assumes.
-    fn roll(&mut self) {
-        let (old_base, base) = (self.active().base(), self.end_offset());
+    fn roll(&mut self, base: Offset) {
+        let old_base = self.active().base();
         self.active_mut().index_max_time();
         self.queue_index_entries();
         // Recovery trusts a segment that ends at the recovery point as soon as another follows it, so here the

@@ -130,7 +130,10 @@ impl Flush {
 
     fn sync(&self) -> Result<(), StorageError> {
         for segment in &self.segments {
-            segment.open()?.sync().map_err(|error| StorageError::failed_sync(&segment.path(), error))?;
+            match segment.open() {
+                Err(_) if segment.is_superseded() => {}
+                file => file?.sync().map_err(|error| StorageError::failed_sync(&segment.path(), error))?,
+            }
         }
         for &file in &self.changes.files {
             match self.folder.sync(file) {
@@ -160,6 +163,10 @@ impl Durability {
             changes,
             flushing: None,
         }
+    }
+
+    pub fn is_flushing(&self) -> bool {
+        self.flushing.is_some()
     }
 
     /// Whether the recovery point is at `offset`, or is on its way there.

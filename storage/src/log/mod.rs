@@ -1,6 +1,6 @@
 //! One partition's log.
 //!
-//! A [`Log`] decides in memory and never blocks, apart from [`Log::open`] and [`Log::close`]. Whatever touches
+//! A [`Log`] decides in memory and never blocks, apart from opening, truncating and closing. Whatever touches
 //! the disk is a job that it hands out, to be run on another thread.
 
 mod append;
@@ -13,13 +13,14 @@ mod read;
 mod recent;
 mod region;
 mod replay;
+mod shorten;
 mod write;
 
 use std::sync::Arc;
 
-use klamm_protocol::{LeaderEpoch, Offset};
+use klamm_protocol::{LeaderEpoch, Offset, TopicPartition};
 
-pub use self::append::{AppendError, Appended};
+pub use self::append::{AppendError, Appended, UnfitBatch};
 pub use self::config::LogConfig;
 pub use self::find_time::{TimeJob, TimeQuery, TimedOffset};
 use self::flush::Durability;
@@ -28,6 +29,7 @@ pub use self::open::RecoveryHints;
 pub use self::read::{Read, ReadJob};
 use self::recent::RecentBatches;
 pub use self::region::Region;
+pub use self::shorten::TrimJob;
 use self::write::Queue;
 pub use self::write::Write;
 use crate::epochs::Epochs;
@@ -39,8 +41,8 @@ use crate::{History, LogDir, ProducerSummary, StorageError};
 /// Its offsets keep this order: start, synced end, written end, end.
 #[derive(Debug)]
 pub struct Log {
-    /// Keeps the directory locked.
-    _dir: Arc<LogDir>,
+    dir: Arc<LogDir>,
+    name: TopicPartition,
     folder: Arc<Folder>,
     config: LogConfig,
     /// Never empty. The last one takes appends.
@@ -101,6 +103,11 @@ impl Log {
 
     pub fn latest_epoch(&self) -> Option<LeaderEpoch> {
         self.epochs.latest()
+    }
+
+    /// The epoch of the last record, by which a leader tells whether this log has diverged from its own.
+    pub fn last_record_epoch(&self) -> Option<LeaderEpoch> {
+        self.epochs.at(self.end_offset() - 1)
     }
 
     /// The answer to OffsetForLeaderEpoch: the latest epoch up to `epoch`, and the offset at which it ends.

@@ -5,14 +5,13 @@
 
 use std::sync::Arc;
 
-use bytes::Buf;
 use klamm_protocol::{Offset, TopicId, TopicPartition};
 
 use super::flush::Durability;
 use super::listing::{Listing, remove_segment};
+use super::shorten::cut_files;
 use super::write::{Queue, Step, create_segment};
 use super::{Log, LogConfig};
-use crate::disk::read_file;
 use crate::folder::{Folder, LogFile};
 use crate::segment::{Scanned, Segment, SegmentFile};
 use crate::{LogDir, StorageError};
@@ -73,7 +72,8 @@ impl Log {
         let synced_end = if hints.clean { end } else { hints.recovery_point.clamp(first_base, end) };
         folder.note_synced(synced_end);
         let mut log = Self {
-            _dir: dir.clone(),
+            dir: dir.clone(),
+            name: name.clone(),
             folder,
             config,
             segments,
@@ -188,7 +188,7 @@ impl Recovery<'_> {
                 |damage| damage.to_string(),
             );
             tracing::warn!(log = ?self.folder.path(), offset = segment.end.0, cause, "cutting off what a crash left unfinished");
-            self.cut(&segment, later)?;
+            cut_files(self.folder, &segment, later)?;
         } else if is_synced {
             tracing::warn!(segment = ?segment.file.path(), "rebuilding an index that is missing or damaged");
         }
@@ -215,25 +215,6 @@ impl Recovery<'_> {
         }
         self.segments.push(segment);
         Ok(!must_cut)
-    }
-
-    /// Ends the log with `segment`, durably: what is cut must not come back among the batches that replace it.
-    fn cut(&self, segment: &Segment, later: &[Offset]) -> Result<(), StorageError> {
-        if !later.is_empty() {
-            later.iter().rev().try_for_each(|&base| remove_segment(self.folder, base))?;
-            self.folder.sync_names()?;
-        }
-        self.folder.truncate(LogFile::Records(segment.base()), segment.size_bytes)?;
-
-        // Kafka's list of aborted transactions. An entry has a version, a producer id, and three offsets.
-        const ENTRY_BYTES: usize = 34;
-        const MARKER_OFFSET_AT: usize = 18;
-        let file = LogFile::TransactionIndex(segment.base());
-        let Some(aborted) = read_file(self.folder.disk(), &self.folder.path_of(file))? else { return Ok(()) };
-        let kept = aborted
-            .chunks_exact(ENTRY_BYTES)
-            .take_while(|entry| (&entry[MARKER_OFFSET_AT..]).get_i64() < segment.end.0);
-        self.folder.truncate(file, (kept.count() * ENTRY_BYTES) as u64)
     }
 
     /// Gives the log a first segment if it has none, or none that reaches its start. Says whether it did.

@@ -6,7 +6,7 @@ use klamm_protocol::batch::BatchHeader;
 use super::recent::Run;
 use super::{Log, Region};
 use crate::StorageError;
-use crate::segment::{Cursor, Segment};
+use crate::segment::{Cursor, Segment, blame};
 
 #[derive(Debug)]
 pub enum Read {
@@ -52,7 +52,7 @@ impl ReadJob {
     ///
     /// A region stops short of a corrupt batch, and a read that begins at one fails.
     pub fn run(self) -> Result<Option<Region>, StorageError> {
-        self.find().inspect_err(|error| self.segment.file.folder().note_failure(error))
+        self.find().map_err(|error| blame(std::slice::from_ref(&self.segment), error))
     }
 
     fn find(&self) -> Result<Option<Region>, StorageError> {

@@ -6,7 +6,7 @@ use klamm_protocol::{Offset, ProducerEpoch, ProducerId};
 
 use super::{Producers, REMEMBERED_BATCHES, SeenBatch};
 use crate::StorageError;
-use crate::segment::Segment;
+use crate::segment::{Segment, blame};
 
 /// The search goes backwards by this much at a time, and forwards within each step.
 const STEP_BYTES: u64 = 1 << 20;
@@ -48,8 +48,7 @@ impl HistoryJob {
 
     pub fn run(self) -> Result<History, StorageError> {
         let Search { found, below, segments } = *self.0;
-        Self::search(found, below, &segments)
-            .inspect_err(|error| segments[0].file.folder().note_failure(error))
+        Self::search(found, below, &segments).map_err(|error| blame(&segments, error))
     }
 
     fn search(mut found: History, below: Offset, segments: &[Segment]) -> Result<History, StorageError> {

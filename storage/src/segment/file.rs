@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use klamm_config::limits::storage::MAX_VERIFIED_RANGES;
 use klamm_protocol::Offset;
@@ -20,12 +21,27 @@ pub struct SegmentFile {
     /// This process has neither written nor checked the bytes below this position, apart from `verified`.
     inherited_bytes: u64,
     verified: Mutex<Vec<Range<u64>>>,
+    /// The log has cut or removed the file, under any job that still holds this.
+    superseded: AtomicBool,
 }
 
 impl SegmentFile {
     pub fn new(folder: &Arc<Folder>, base: Offset, inherited_bytes: u64) -> Arc<Self> {
-        let (slot, verified) = Default::default();
-        Arc::new(Self { folder: folder.clone(), base, slot, inherited_bytes, verified })
+        let (slot, verified, superseded) = Default::default();
+        Arc::new(Self { folder: folder.clone(), base, slot, inherited_bytes, verified, superseded })
+    }
+
+    /// What stands for this file once it has been cut to `size_bytes`.
+    pub fn shortened(&self, size_bytes: u64) -> Arc<Self> {
+        Self::new(&self.folder, self.base, self.inherited_bytes.min(size_bytes))
+    }
+
+    pub fn supersede(&self) {
+        self.superseded.store(true, SeqCst);
+    }
+
+    pub fn is_superseded(&self) -> bool {
+        self.superseded.load(SeqCst)
     }
 
     pub fn folder(&self) -> &Arc<Folder> {

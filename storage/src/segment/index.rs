@@ -125,6 +125,17 @@ impl<E: Entry> Lookup<'_, E> {
         Ok(found)
     }
 
+    /// An index of the entries of which `holds` is true, given that it is true of a prefix. No file has them.
+    pub fn prefix(&self, holds: impl Fn(E) -> bool) -> Result<Index<E>, StorageError> {
+        let stored = self.load()?;
+        let entries = stored.chunks_exact(E::BYTES).map(E::decode).chain(self.index.buffered.iter().copied());
+        Ok(Index {
+            on_disk: 0,
+            handed_over: 0,
+            buffered: entries.take_while(|&entry| holds(entry)).collect(),
+        })
+    }
+
     fn load(&self) -> Result<Contents, StorageError> {
         let (folder, name) = (self.segment.folder(), E::file(self.segment.base()));
         let file = match folder.open(name, OpenMode::Read) {

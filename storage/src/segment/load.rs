@@ -61,6 +61,30 @@ impl Segment {
         Ok(Scanned { segment, damage, has_gaps })
     }
 
+    /// The written batches that end before `end`, with their indexes in memory. No file changes.
+    pub fn before(&self, end: Offset, index_interval_bytes: u64) -> Result<Self, StorageError> {
+        let (mut cursor, lookup) = (self.cursor()?, self.offset_lookup());
+        let mut kept = Self::empty(self.file.clone());
+        self.skip_ahead(&mut cursor, &lookup, end, u64::MAX)?;
+        let position = cursor.position();
+        if let Some(indexed) = cursor.header()?.filter(|_| position > 0) {
+            let is_kept = |entry: TimeEntry| self.absolute(entry.relative_offset) <= indexed.last_offset();
+            let times = self.times.lookup(&self.file);
+            (kept.max_time, kept.times) =
+                (times.last_where(is_kept)?.unwrap_or(TimeEntry::NONE), times.prefix(is_kept)?);
+            kept.offsets = lookup.prefix(|entry| u64::from(entry.position) <= position)?;
+            (kept.size_bytes, kept.last_indexed_position) = (position, position);
+            kept.last_indexed_time_ms = kept.max_time.timestamp_ms;
+            kept.first_timestamp_ms = self.first_timestamp_ms;
+        }
+        while let Some(header) = cursor.header()?.filter(|header| header.next_offset() <= end) {
+            kept.add(&header, index_interval_bytes);
+            cursor.skip(&header);
+        }
+        (kept.written_bytes, kept.file) = (kept.size_bytes, self.file.shortened(kept.size_bytes));
+        Ok(kept)
+    }
+
     fn read_ends(
         folder: &Arc<Folder>,
         base: Offset,

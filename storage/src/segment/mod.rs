@@ -39,6 +39,15 @@ pub struct Segment {
     last_indexed_time_ms: i64,
 }
 
+/// What a job on these segments reports when it fails. A real fault is remembered against their log.
+pub fn blame(segments: &[Segment], error: StorageError) -> StorageError {
+    if segments.iter().any(|segment| segment.file.is_superseded()) {
+        return StorageError::superseded(error.path());
+    }
+    segments[0].file.folder().note_failure(&error);
+    error
+}
+
 impl Segment {
     pub fn empty(file: Arc<SegmentFile>) -> Self {
         Self {

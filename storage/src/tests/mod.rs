@@ -3,6 +3,7 @@
 mod appending;
 mod directory;
 mod flushing;
+mod following;
 mod foreign;
 mod model;
 mod producers;

@@ -16,6 +16,8 @@ enum Action {
         timestamp_ms: i64,
     },
     NewEpoch,
+    /// Drops this many offsets from the end.
+    Truncate(i64),
     /// Starts a write or finishes the one that is outstanding, perhaps with only this much space.
     Write {
         free_bytes: Option<u64>,
@@ -56,6 +58,7 @@ fn action() -> impl Strategy<Value = Action> {
     prop_oneof![
         10 => append,
         1 => Just(Action::NewEpoch),
+        1 => (1..25i64).prop_map(Action::Truncate),
         8 => proptest::option::weighted(0.15, 0..300u64).prop_map(|free_bytes| Action::Write { free_bytes }),
         4 => Just(Action::Flush),
         2 => Just(Action::Checkpoint),
@@ -104,14 +107,34 @@ impl Model {
                         builder = builder.with_producer(ProducerId(id), ProducerEpoch(0), sequence);
                     }
                     let mut batch = filled(builder, records, value_bytes);
-                    let appended = append(&mut log, batch.clone(), self.epoch).unwrap();
-                    assert_eq!((appended.first_offset, appended.duplicate), (self.end(), false));
                     batch.stamp(self.end(), self.epoch);
+                    if value_bytes % 2 == 0 {
+                        let appended = append(&mut log, batch.clone(), self.epoch).unwrap();
+                        assert_eq!((appended.first_offset, appended.duplicate), (self.end(), false));
+                    } else {
+                        log.append_replicated(batch.clone(), NOW_MS).unwrap();
+                    }
                     self.batches.push(batch.to_batch());
                 }
                 Action::NewEpoch => {
                     self.epoch = self.epoch.next();
                     log.begin_epoch(self.epoch);
+                }
+                Action::Truncate(offsets) => {
+                    writing.take().map(|write| finish_write(machine, &mut log, write, None)).transpose()?;
+                    flushing.take().map(Flush::run).transpose()?.into_iter().for_each(|it| log.flushed(it));
+                    let (end, stale) = ((self.end() - offsets).max(Offset::ZERO), log.synced_end_offset());
+                    let kept = self.batches.iter().take_while(|batch| batch.next_offset() <= end).count();
+                    let kept_end =
+                        self.batches[..kept].last().map_or(Offset::ZERO, |last| last.next_offset());
+                    self.synced_end = self.synced_end.min(kept_end);
+                    self.written_end = self.written_end.min(kept_end);
+                    log = log.truncate(end)?;
+                    assert_eq!(log.end_offset(), kept_end);
+                    if kept < self.batches.len() {
+                        self.check_recovery(&mut log);
+                    }
+                    checkpoint(&dir, stale)?;
                 }
                 Action::Write { free_bytes } => {
                     writing = match writing {

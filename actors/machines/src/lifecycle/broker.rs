@@ -136,11 +136,15 @@ impl Lifecycle {
         if self.awaited == Some(wakeup) { self.call() } else { Step::Wait }
     }
 
-    /// Begins a controlled shutdown. The caller drops any outstanding call, and sets the deadline.
+    /// Begins a controlled shutdown. The caller sets the deadline.
     pub fn shut_down(&mut self) -> Step {
         self.stopping = true;
         self.failures = 0;
-        if self.broker_epoch.is_some() { self.call() } else { Step::Stopped }
+        match (self.broker_epoch, self.awaited) {
+            (None, _) => Step::Stopped,
+            (_, Some(_)) => self.call(),
+            (_, None) => Step::Wait,
+        }
     }
 
     /// The controller waits for a broker's offset both to unfence it and to let it go.
@@ -271,6 +275,13 @@ mod tests {
         assert_eq!(lifecycle.metadata_advanced(Offset(12)), beat(12, true));
         let allowed = HeartbeatAnswer { is_fenced: true, should_shut_down: true };
         assert_eq!(lifecycle.heartbeat_answered(allowed), Step::Stopped);
+    }
+
+    #[test]
+    fn a_shutdown_that_begins_during_a_heartbeat_is_asked_for_right_after_it() {
+        let mut lifecycle = just_registered();
+        assert_eq!(lifecycle.shut_down(), Step::Wait);
+        assert_eq!(lifecycle.heartbeat_answered(UNFENCED), beat(6, true));
     }
 
     #[test]

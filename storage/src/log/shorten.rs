@@ -1,0 +1,153 @@
+//! Takes batches off either end of a log.
+
+use std::sync::Arc;
+
+use bytes::Buf;
+use klamm_protocol::Offset;
+
+use super::Log;
+use super::listing::{Listing, remove_segment};
+use super::write::{Step, create_segment};
+use crate::StorageError;
+use crate::disk::read_file;
+use crate::folder::{Folder, LogFile};
+use crate::segment::{Segment, SegmentFile};
+
+/// Removes the files of segments that the log has dropped.
+#[derive(Debug)]
+#[must_use = "the files stay until this has run"]
+pub struct TrimJob {
+    folder: Arc<Folder>,
+    bases: Vec<Offset>,
+}
+
+impl Log {
+    /// Whether no write and no flush is outstanding, as [`Self::truncate`] and [`Self::restart_at`] need.
+    pub fn is_at_rest(&self) -> bool {
+        !self.write_outstanding && !self.durability.is_flushing()
+    }
+
+    /// Durably drops every batch that reaches `end` or beyond. It blocks. After a failure, open the log again.
+    ///
+    /// # Panics
+    /// Unless the log is at rest.
+    pub fn truncate(mut self, end: Offset) -> Result<Self, StorageError> {
+        assert!(self.is_at_rest(), "a job is outstanding");
+        if end >= self.end_offset() {
+            return Ok(self);
+        }
+        if end < self.segments[0].base() {
+            return self.restart_at(end);
+        }
+        self.write_now()?;
+        let last = self.segments.partition_point(|segment| segment.base() <= end) - 1;
+        let kept = self.segments[last].before(end, self.config.index_interval_bytes)?;
+        self.replace_from(last, kept, |folder, kept, dropped| cut_files(folder, kept, &dropped[1..]))
+    }
+
+    /// Durably drops every batch, and goes on at `start`. Otherwise it is as [`Self::truncate`].
+    pub fn restart_at(mut self, start: Offset) -> Result<Self, StorageError> {
+        assert!(self.is_at_rest(), "a job is outstanding");
+        self.queue = Default::default();
+        self.forget_from(self.segments[0].base().min(start))?;
+        let fresh = Segment::empty(SegmentFile::new(&self.folder, start, 0));
+        let mut log = self.replace_from(0, fresh, |folder, _, dropped| {
+            // What a crash leaves must be the beginning of the old log, or the new one.
+            for &base in dropped.iter().rev() {
+                remove_segment(folder, base)?;
+                folder.sync_names()?;
+            }
+            Listing::of(folder)?.snapshots.iter().try_for_each(|&at| folder.remove(LogFile::Snapshot(at)))?;
+            folder.remove(LogFile::Epochs)?;
+            folder.sync_names()?;
+            create_segment(folder, start)?;
+            folder.sync_names()
+        })?;
+        (log.start, log.durability.synced_end) = (start, start);
+        log.folder.note_synced(start);
+        Ok(log)
+    }
+
+    /// Hides what lies before `start`, and drops the segments that hold nothing else.
+    pub fn advance_start(&mut self, start: Offset) -> Option<TrimJob> {
+        self.start = self.start.max(start.min(self.written_end));
+        let bound = self.start.min(self.created_base);
+        let passed = self.segments.partition_point(|segment| segment.base() <= bound).saturating_sub(1);
+        let dropped = self.segments.drain(..passed).inspect(|segment| segment.file.supersede());
+        let bases: Vec<_> = dropped.map(|segment| segment.base()).collect();
+        (passed > 0).then(|| TrimJob { folder: self.folder.clone(), bases })
+    }
+
+    /// The offsets at which the segments begin, each with its size and its largest timestamp.
+    pub fn segment_summaries(&self) -> impl Iterator<Item = (Offset, u64, i64)> {
+        self.segments
+            .iter()
+            .map(|segment| (segment.base(), segment.size_bytes, segment.max_time.timestamp_ms))
+    }
+
+    /// Puts `last` in the place of the segments from the `nth` on, whose bases `change_files` is given.
+    fn replace_from(
+        mut self,
+        nth: usize,
+        mut last: Segment,
+        change_files: impl FnOnce(&Arc<Folder>, &Segment, &[Offset]) -> Result<(), StorageError>,
+    ) -> Result<Self, StorageError> {
+        let (base, end) = (last.base(), last.end);
+        self.forget_from(end)?;
+        let dropped = self.segments.drain(nth..).inspect(|segment| segment.file.supersede());
+        let dropped: Vec<_> = dropped.map(|segment| segment.base()).collect();
+        change_files(&self.folder, &last, &dropped)?;
+
+        // A reader may have the indexes mapped, so the shorter ones are new files.
+        self.folder.remove(LogFile::OffsetIndex(base))?;
+        self.folder.remove(LogFile::TimeIndex(base))?;
+        let times = (LogFile::TimeIndex(base), last.times.hand_over());
+        for (file, (position, bytes)) in [times, (LogFile::OffsetIndex(base), last.offsets.hand_over())] {
+            self.queue.push(Step::Put { file, position, bytes });
+        }
+        self.segments.push(last);
+        (self.start, self.written_end, self.created_base) = (self.start.min(end), end, base);
+        (self.snapshot, self.active_since_ms, self.recent) = (None, None, Default::default());
+        self.replay(&Listing::of(&self.folder)?.snapshots, false)?;
+        self.queue_epochs();
+        self.write_now()?;
+        Ok(self)
+    }
+
+    /// Takes back every claim that the log reaches beyond `end`, or recovery would find it cut short.
+    fn forget_from(&mut self, end: Offset) -> Result<(), StorageError> {
+        self.durability.synced_end = self.durability.synced_end.min(end);
+        self.folder.note_shortened(self.durability.synced_end);
+        self.dir.lower_checkpoints(&self.name, end)
+    }
+}
+
+impl TrimJob {
+    /// Blocks. The oldest goes first and for good, so that a crash leaves no hole.
+    pub fn run(self) -> Result<(), StorageError> {
+        self.bases.iter().try_for_each(|&base| {
+            remove_segment(&self.folder, base)?;
+            self.folder.remove(LogFile::Snapshot(base))?;
+            self.folder.sync_names()
+        })
+    }
+}
+
+/// Ends the log with `segment`, durably: what is cut must not come back among the batches that replace it.
+pub(super) fn cut_files(folder: &Folder, segment: &Segment, later: &[Offset]) -> Result<(), StorageError> {
+    if !later.is_empty() {
+        later.iter().rev().try_for_each(|&base| remove_segment(folder, base))?;
+        folder.sync_names()?;
+    }
+    folder.truncate(LogFile::Records(segment.base()), segment.size_bytes)?;
+
+    // Kafka's list of aborted transactions. An entry has a version, a producer id, and three offsets.
+    const ENTRY_BYTES: usize = 34;
+    const MARKER_OFFSET_AT: usize = 18;
+    let file = LogFile::TransactionIndex(segment.base());
+    let Some(aborted) = read_file(folder.disk(), &folder.path_of(file))? else { return Ok(()) };
+    let kept = aborted
+        .chunks_exact(ENTRY_BYTES)
+        .take_while(|entry| (&entry[MARKER_OFFSET_AT..]).get_i64() < segment.end.0);
+    folder.truncate(file, (kept.count() * ENTRY_BYTES) as u64)
+}
