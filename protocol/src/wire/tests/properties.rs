@@ -129,5 +129,8 @@ apis! {
     DescribeConfigs AlterConfigs IncrementalAlterConfigs ListConfigResources DescribeAcls CreateAcls DeleteAcls
     FindCoordinator JoinGroup SyncGroup Heartbeat LeaveGroup DescribeGroups ListGroups DeleteGroups
     OffsetCommit OffsetFetch OffsetDelete
-    BrokerRegistration BrokerHeartbeat ControllerRegistration AllocateProducerIds Envelope DescribeQuorum
+    BrokerRegistration BrokerHeartbeat ControllerRegistration AddRaftVoter AlterPartitionReassignments AlterPartition AlterReplicaLogDirs AssignReplicasToDirs
+    BeginQuorumEpoch ElectLeaders EndQuorumEpoch FetchSnapshot ListPartitionReassignments
+    RemoveRaftVoter UnregisterBroker UnregisterController UpdateFeatures UpdateRaftVoter Vote
+    AllocateProducerIds Envelope DescribeQuorum
 }
