@@ -111,7 +111,7 @@ async fn reach_leader(node: &Node, mut socket: Option<Socket>, obstacle: &mut St
             }
             *obstacle = format!("{address} does not answer");
             let client_id = StrBytes::from_string(node.id.to_string());
-            match timeout(setup_timeout, Socket::connect(address.clone(), client_id)).await {
+            match timeout(setup_timeout, Socket::connect(&node.network, address.clone(), client_id)).await {
                 Ok(Ok(socket)) => return socket,
                 Ok(Err(error)) => *obstacle = format!("cannot connect to {address}: {error}"),
                 Err(_) => {}

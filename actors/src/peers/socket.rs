@@ -10,11 +10,11 @@ use klamm_config::{Address, broker};
 use klamm_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse, RequestHeader, ResponseHeader};
 use klamm_protocol::wire::{self, Request, StrBytes};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::PeerError;
 use crate::Node;
+use crate::host::{Network, Stream};
 
 /// Every Kafka since 3.9 speaks it, and it is the first that lists features whose lowest level is 0.
 const API_VERSIONS_VERSION: i16 = 4;
@@ -29,7 +29,7 @@ pub(super) struct Outgoing {
 
 #[derive(Debug)]
 pub(crate) struct Socket {
-    stream: TcpStream,
+    stream: Stream,
     address: Address,
     client_id: StrBytes,
     correlation_id: i32,
@@ -42,7 +42,7 @@ impl Socket {
     pub async fn open(node: &Node, address: Address, client_id: StrBytes) -> Result<Self, PeerError> {
         let patience = node.settings().get(&broker::SOCKET_CONNECTION_SETUP_TIMEOUT_MS);
         let opening = async {
-            let mut socket = Self::connect(address, client_id).await?;
+            let mut socket = Self::connect(&node.network, address, client_id).await?;
             let request = ApiVersionsRequest::default()
                 .with_client_software_name(StrBytes::from_static_str("klamm"))
                 .with_client_software_version(StrBytes::from_static_str(env!("CARGO_PKG_VERSION")));
@@ -67,17 +67,14 @@ impl Socket {
         Ok(wire::decode(&mut self.exchange(&request).await?, version)?)
     }
 
-    /// Resolves the name afresh, since a peer in a container comes back at another address.
-    pub async fn connect(address: Address, client_id: StrBytes) -> io::Result<Self> {
-        let stream = TcpStream::connect((address.host.as_str(), address.port)).await?;
-        stream.set_nodelay(true)?;
+    pub async fn connect(network: &Network, address: Address, client_id: StrBytes) -> io::Result<Self> {
+        let stream = network.connect(&address).await?;
         Ok(Self { stream, address, client_id, correlation_id: 0, versions: ApiVersionsResponse::default() })
     }
 
     /// Whether this leads to `address`, and the peer has neither closed it nor spoken unasked.
     pub fn is_open_to(&self, address: &Address) -> bool {
-        self.address == *address
-            && self.stream.try_read(&mut [0]).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+        self.address == *address && self.stream.is_silent()
     }
 
     /// Returns the response's body. After an error, or if it is cancelled, the socket is of no more use.
@@ -135,7 +132,8 @@ mod tests {
     async fn call(reply: &'static [u8]) -> (Socket, Result<Bytes, PeerError>) {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = Address { host: "127.0.0.1".into(), port: listener.local_addr().unwrap().port() };
-        let mut socket = Socket::connect(address.clone(), StrBytes::from_static_str("1")).await.unwrap();
+        let mut socket =
+            Socket::connect(&Network::Os, address.clone(), StrBytes::from_static_str("1")).await.unwrap();
         assert!(socket.is_open_to(&address));
         let peer = async {
             let (mut stream, _) = listener.accept().await.unwrap();
@@ -154,7 +152,7 @@ mod tests {
         let (socket, answer) = call(b"\0\0\0\x09\0\0\0\x01\0pong").await;
         assert_eq!(answer.unwrap(), "pong");
         while socket.is_open_to(&socket.address) {
-            socket.stream.readable().await.unwrap();
+            tokio::time::sleep(Duration::from_millis(1)).await;
         }
     }
 
