@@ -1,0 +1,77 @@
+//! Producers. Each record's value is one of a kind.
+
+use bytes::Bytes;
+use klamm_actors::runtime::now_ms;
+use klamm_protocol::batch::BatchBuilder;
+use klamm_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
+use klamm_protocol::messages::{InitProducerIdRequest, ProduceRequest};
+use klamm_protocol::{KafkaError, ProducerEpoch, ProducerId};
+
+use super::client::{Client, REQUEST_TIMEOUT_MS, ledger};
+use crate::checkers::Records;
+use crate::world::{one_in, pause};
+
+/// An idempotent producer with `acks=all`. Now and then it sends a batch again, as if the answer had been lost.
+pub async fn write_safely(mut client: Client, partition: i32) {
+    let (id, mut sequence) = (producer_id(&mut client).await, 0);
+    loop {
+        let values: Vec<_> =
+            (sequence..sequence + fastrand::i32(1..4)).map(|at| format!("safe-{id}-{at}")).collect();
+        let batch =
+            build(BatchBuilder::new(now_ms()).with_producer(id, ProducerEpoch::ZERO, sequence), &values);
+        for _ in 0..if one_in(8) { 2 } else { 1 } {
+            let base_offset = loop {
+                match send(&mut client, partition, batch.clone(), -1).await {
+                    Ok(base_offset) => break base_offset,
+                    Err(error) if error.is_retriable() => client.back_off().await,
+                    Err(error) => Records::see_refusal(partition, error),
+                }
+            };
+            for (offset, value) in (base_offset..).zip(&values) {
+                client.cluster.checkers.records.lock().see_acknowledged(partition, offset, value);
+            }
+            pause(0..200 * client.cluster.plan.partitions as u64).await;
+        }
+        sequence += values.len() as i32;
+    }
+}
+
+/// With `acks=1` it is promised nothing. Its records make logs diverge, and count once a consumer has read them.
+pub async fn write_hastily(mut client: Client, partition: i32) {
+    for number in 0_u32.. {
+        let batch = build(BatchBuilder::new(now_ms()), &[format!("hasty-{number}")]);
+        if send(&mut client, partition, batch, 1).await.is_err() {
+            client.back_off().await;
+        }
+        pause(0..500 * client.cluster.plan.partitions as u64).await;
+    }
+}
+
+async fn producer_id(client: &mut Client) -> ProducerId {
+    let request = InitProducerIdRequest::default().with_transactional_id(None);
+    loop {
+        let broker = client.any_broker();
+        match client.call(broker, &request, 4).await {
+            Some(answer) if answer.error_code == 0 => return ProducerId(answer.producer_id.0),
+            _ => client.back_off().await,
+        }
+    }
+}
+
+fn build(mut batch: BatchBuilder, values: &[String]) -> Bytes {
+    values.iter().for_each(|value| batch.push(None, Some(value.as_bytes())));
+    batch.build().to_bytes()
+}
+
+async fn send(client: &mut Client, partition: i32, batch: Bytes, acks: i16) -> Result<i64, KafkaError> {
+    let data = PartitionProduceData::default().with_index(partition).with_records(Some(batch));
+    let data = TopicProduceData::default().with_name(ledger()).with_partition_data(vec![data]);
+    let request = ProduceRequest::default()
+        .with_acks(acks)
+        .with_timeout_ms(REQUEST_TIMEOUT_MS)
+        .with_topic_data(vec![data]);
+    let leader = client.route(partition).await.leader;
+    let response = client.call(leader, &request, 12).await.ok_or(KafkaError::NetworkException)?;
+    let answer = &response.responses[0].partition_responses[0];
+    KafkaError::try_from_code(answer.error_code).map_or(Ok(answer.base_offset), Err)
+}

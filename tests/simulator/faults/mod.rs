@@ -1,0 +1,127 @@
+//! Draws faults, several at a time. Each undoes itself in the end.
+
+mod allowance;
+mod links;
+mod nodes;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use klamm_protocol::NodeId;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use allowance::Allowance;
+
+use crate::cluster::{Cluster, Member};
+use crate::plan::TOPIC;
+use crate::world::{one_in, pause};
+
+#[derive(Debug, Clone, Copy)]
+enum Fault {
+    Kill,
+    PowerCut,
+    Blackout,
+    Restart,
+    Wipe,
+    FillDisk,
+    BreakDisk,
+    StickDisks,
+    KillActors,
+    Isolate,
+    Split,
+    CutOneWay,
+    SlowDown,
+    ResetConnections,
+    LoseLastReplica,
+    LoseTwoLeaders,
+}
+
+/// With how often each is drawn, if a seed has it at all.
+const FAULTS: [(Fault, usize); 16] = [
+    (Fault::Kill, 4),
+    (Fault::PowerCut, 4),
+    (Fault::Blackout, 1),
+    (Fault::Restart, 3),
+    (Fault::Wipe, 2),
+    (Fault::FillDisk, 2),
+    (Fault::BreakDisk, 1),
+    (Fault::StickDisks, 2),
+    (Fault::KillActors, 8),
+    (Fault::Isolate, 3),
+    (Fault::Split, 2),
+    (Fault::CutOneWay, 2),
+    (Fault::SlowDown, 1),
+    (Fault::ResetConnections, 2),
+    (Fault::LoseLastReplica, 2),
+    (Fault::LoseTwoLeaders, 2),
+];
+
+struct Storm {
+    cluster: Arc<Cluster>,
+    allowance: Allowance,
+}
+
+/// Returns when the last fault has been undone.
+pub async fn storm(cluster: &Arc<Cluster>, duration: Duration) {
+    let storm = Arc::new(Storm { cluster: cluster.clone(), allowance: Allowance::of(cluster) });
+    // A seed that lacks some kinds of fault goes deeper into the others.
+    let kinds = FAULTS.iter().filter(|_| !one_in(3)).flat_map(|&(fault, weight)| vec![fault; weight]);
+    let (kinds, longest_gap_ms) = (kinds.collect::<Vec<_>>(), fastrand::u64(600..3000));
+    let (end, mut faults) = (Instant::now() + duration, JoinSet::new());
+    pause(0..1500).await;
+    while Instant::now() < end {
+        faults.spawn(storm.clone().inflict(*fastrand::choice(&kinds).unwrap_or(&Fault::Kill)));
+        pause(0..longest_gap_ms).await;
+    }
+    faults.join_all().await;
+}
+
+impl Storm {
+    async fn inflict(self: Arc<Self>, fault: Fault) {
+        let victim = &self.victim();
+        match fault {
+            Fault::Kill => self.kill(victim).await,
+            Fault::PowerCut => self.cut_power(victim).await,
+            Fault::Blackout => self.black_out().await,
+            Fault::Restart => self.restart(victim).await,
+            Fault::Wipe => self.wipe(victim).await,
+            Fault::FillDisk => self.fill_disk(victim).await,
+            Fault::BreakDisk => self.break_disk(victim).await,
+            Fault::StickDisks => self.stick_disks(victim).await,
+            Fault::KillActors => self.kill_actors(victim).await,
+            Fault::Isolate => self.isolate(victim).await,
+            Fault::Split => self.split().await,
+            Fault::CutOneWay => self.cut_one_way(victim).await,
+            Fault::SlowDown => self.slow_down(victim).await,
+            Fault::ResetConnections => self.reset_connections(victim),
+            Fault::LoseLastReplica => self.lose_last_replica().await,
+            Fault::LoseTwoLeaders => self.lose_two_leaders().await,
+        }
+    }
+
+    /// Leaders are hit more often than others.
+    fn victim(&self) -> Arc<Member> {
+        let leader = match fastrand::u8(..4) {
+            0 => self.partition_leader(fastrand::i32(0..self.cluster.plan.partitions)),
+            1 => self
+                .cluster
+                .runs()
+                .map(|run| run.node.quorum.leader())
+                .max_by_key(|it| it.epoch)
+                .and_then(|it| it.leader),
+            _ => None,
+        };
+        let anyone = || fastrand::choice(&self.cluster.members).expect("there is a node");
+        leader.map_or_else(anyone, |id| self.cluster.member(id)).clone()
+    }
+
+    fn partition_leader(&self, index: i32) -> Option<NodeId> {
+        self.cluster.image().topic(TOPIC)?.partition(index)?.leader
+    }
+
+    /// Short ones end before anybody has noticed, and long ones after every time-out.
+    async fn last_a_while(&self) {
+        pause(if one_in(3) { 0..500 } else { 0..2 * self.cluster.plan.session_ms + 1000 }).await;
+    }
+}

@@ -1,0 +1,179 @@
+//! What happens to a node's process, its actors and its disks.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::time::{sleep, timeout};
+
+use super::Storm;
+use super::allowance::Harm;
+use crate::checkers::{self, broken, recovery};
+use crate::cluster::Member;
+use crate::plan::{Quorum, host_of};
+use crate::trace::note;
+use crate::world::{millis, one_in, pause};
+
+/// How long a node may take to stop, once its disks work.
+const STOP_PATIENCE: Duration = Duration::from_secs(60);
+
+impl Storm {
+    /// Metadata on a disk of its own may lose what is not synced as well, since none of that counts yet.
+    pub(super) async fn kill(&self, member: &Member) {
+        let Some(_claim) = self.allowance.claim(member.id, Harm::Unclean) else { return };
+        let plan = &self.cluster.plan;
+        let own_disk = Some(plan.metadata_mount).filter(|mount| !plan.data_mounts.contains(mount));
+        self.strike(member).await;
+        self.bury(member, false, own_disk.as_slice());
+        self.revive(member).await;
+    }
+
+    pub(super) async fn cut_power(&self, member: &Member) {
+        let Some(_claim) = self.allowance.claim(member.id, self.harm_of_power_cut()) else { return };
+        self.strike(member).await;
+        self.bury(member, true, &self.cluster.plan.mounts());
+        self.revive(member).await;
+    }
+
+    pub(super) async fn black_out(&self) {
+        let end = async |member| match self.harm_of_power_cut() {
+            Harm::Lossy => self.kill(member).await,
+            _ => self.cut_power(member).await,
+        };
+        join_all(self.cluster.members.iter().map(|member| end(member))).await;
+    }
+
+    /// A broker that does not yet know its epoch cannot record a clean stop.
+    pub(super) async fn restart(&self, member: &Member) {
+        let is_registered = member.run().is_some_and(|run| run.node.lifecycle.is_serving());
+        let harm = if is_registered { Harm::None } else { Harm::Unclean };
+        let Some(_claim) = self.allowance.claim(member.id, harm) else { return };
+        self.stop(member).await;
+        self.revive(member).await;
+    }
+
+    /// A voter may lose its metadata only where the quorum knows disks by their ids, and while it is whole.
+    pub(super) async fn wipe(&self, member: &Member) {
+        let (cluster, plan) = (&self.cluster, &self.cluster.plan);
+        let is_whole =
+            || plan.controllers.iter().all(|&id| recovery::check_member(cluster, cluster.member(id)).is_ok());
+        let Some(_claim) = self.allowance.claim(member.id, Harm::Lossy) else { return };
+        let may_lose_metadata = !plan.controllers.contains(&member.id)
+            || plan.quorum != Quorum::Static
+                && plan.controllers.len() > 1
+                && is_whole()
+                && self.allowance.may_wipe_voter();
+        let mut mounts = plan.mounts();
+        mounts.retain(|&mount| !one_in(4) && (may_lose_metadata || mount != plan.metadata_mount));
+        self.strike(member).await;
+        self.bury(member, true, &plan.mounts());
+        note(format_args!("node {} gets new disks at {mounts:?}", member.id));
+        mounts.iter().for_each(|mount| member.disks.replace(mount));
+        if mounts.contains(&plan.metadata_mount) {
+            cluster.checkers.votes.lock().forget(member.id);
+        }
+        cluster.format(member, false);
+        self.revive(member).await;
+    }
+
+    /// The node may have to stop and start on it, too.
+    pub(super) async fn fill_disk(&self, member: &Member) {
+        let Some(_claim) = self.allowance.claim(member.id, Harm::Unclean) else { return };
+        let mount = fastrand::choice(self.cluster.plan.mounts()).expect("there is a disk");
+        note(format_args!("{mount} fills up on node {}", member.id));
+        member.disks.at(mount).set_free_bytes(Some(fastrand::u64(..600)));
+        self.last_a_while().await;
+        if one_in(3) {
+            self.strike(member).await;
+            self.bury(member, false, &[]);
+            self.revive(member).await;
+            self.last_a_while().await;
+        }
+        note(format_args!("{mount} has room again on node {}", member.id));
+        member.disks.at(mount).set_free_bytes(None);
+    }
+
+    /// What a failed fsync was to save is gone afterwards. The directory is offline until the node restarts.
+    pub(super) async fn break_disk(&self, member: &Member) {
+        let Some(_claim) = self.allowance.claim(member.id, self.harm_of_power_cut()) else { return };
+        let Some(run) = member.run() else { return };
+        let mount = fastrand::choice(self.cluster.plan.mounts()).expect("there is a disk");
+        note(format_args!("{mount} fails every fsync on node {}", member.id));
+        *run.may_exit.lock() = true;
+        member.disks.at(mount).fail_syncs(true);
+        pause(1000..6000).await;
+        self.stop(member).await;
+        member.disks.at(mount).fail_syncs(false);
+        self.bury(member, false, &[mount]);
+        self.revive(member).await;
+    }
+
+    pub(super) async fn stick_disks(&self, member: &Member) {
+        let (Some(run), duration) = (member.run(), millis(100..5000)) else { return };
+        note(format_args!("the disks of node {} stick for {duration:?}", member.id));
+        run.threads.stick_for(duration);
+        sleep(duration).await;
+    }
+
+    /// Kinds are drawn evenly, since there are far more connections than anything else.
+    pub(super) async fn kill_actors(&self, member: &Member) {
+        for _ in 0..fastrand::u8(1..4) {
+            let Some(run) = member.run().filter(|_| self.allowance.may_kill_actor(member.id)) else { return };
+            let mut actors = run.node.actors.report(None);
+            actors.sort_unstable_by(|one, other| (one.kind, &one.path).cmp(&(other.kind, &other.path)));
+            let mut kinds: Vec<_> = actors.iter().map(|actor| actor.kind).collect();
+            kinds.dedup();
+            kinds.extend(["replica", "replica", "replica", "raft", "disk"]);
+            let kind = fastrand::choice(kinds);
+            actors.retain(|actor| Some(actor.kind) == kind);
+            if let Some(actor) = fastrand::choice(actors) {
+                note(format_args!("{} is killed on node {}", actor.path, member.id));
+                run.node.actors.kill(&actor.path);
+            }
+            pause(0..200).await;
+        }
+    }
+
+    pub(super) fn harm_of_power_cut(&self) -> Harm {
+        if self.cluster.plan.syncs_every_write { Harm::Unclean } else { Harm::Lossy }
+    }
+
+    /// Kills the process: at once, or at one of its next changes to a file.
+    pub(super) async fn strike(&self, member: &Member) {
+        let Some(run) = member.run() else { return };
+        if one_in(2) {
+            run.process.kill_after(fastrand::u32(..8));
+            let _idle = timeout(Duration::from_millis(500), run.process.died()).await;
+        }
+        run.process.kill();
+    }
+
+    /// What follows a process's end, for its peers and for the disks that lose power.
+    pub(super) fn bury(&self, member: &Member, goes_dark: bool, mounts: &[&str]) {
+        let how = if goes_dark { "goes dark" } else { "ends" };
+        note(format_args!("node {} {how}, and {mounts:?} lose power", member.id));
+        self.cluster.internet.detach(&member.last_process(), goes_dark);
+        for mount in mounts {
+            // Losing everything that was not synced finds more than losing a little.
+            let is_total = one_in(2);
+            member.disks.at(mount).lose_power(|below| if is_total { 0 } else { fastrand::usize(..below) });
+        }
+    }
+
+    pub(super) async fn revive(&self, member: &Member) {
+        self.last_a_while().await;
+        if one_in(3) {
+            note(format_args!("node {} moves to another address", member.id));
+            self.cluster.internet.relocate(host_of(member.id), millis(0..2000));
+        }
+        self.cluster.start(member);
+    }
+
+    async fn stop(&self, member: &Member) {
+        let Some(run) = member.run() else { return };
+        note(format_args!("node {} is asked to stop", member.id));
+        run.ask_to_stop();
+        if timeout(STOP_PATIENCE, run.process.died()).await.is_err() {
+            broken(checkers::RECOVERS, format_args!("node {} does not stop", member.id));
+        }
+    }
+}
