@@ -73,7 +73,7 @@ impl Client {
         Ok(records.map(|record| String::from_utf8(record.value.unwrap().into()).unwrap()).collect())
     }
 
-    async fn call<R: Request>(self, request: &R, version: i16) -> R::Response {
+    pub async fn call<R: Request>(self, request: &R, version: i16) -> R::Response {
         let header = RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version);
         let header = wire::encode(&header, wire::request_header_version(R::KEY, version)).unwrap();
         let frame = [header, wire::encode(request, version).unwrap()].concat();

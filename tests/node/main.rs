@@ -3,5 +3,6 @@
 mod client;
 mod disk;
 mod fixture;
+mod quorum;
 mod restarts;
 mod serving;

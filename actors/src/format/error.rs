@@ -32,13 +32,6 @@ pub enum FormatError {
     )]
     MisplacedMetadata { found: PathBuf, expected: PathBuf },
 
-    #[error("Klamm runs as broker and controller in one. Set process.roles=broker,controller.")]
-    OneRole,
-    #[error(
-        "controller.quorum.voters names node {0}, but Klamm runs only as a quorum of one. List this node alone."
-    )]
-    OtherVoter(NodeId),
-
     #[error("The cluster id is empty. Every node of a cluster must be formatted with the same one.")]
     EmptyClusterId,
     #[error("{0}.")]

@@ -99,14 +99,8 @@ pub fn stored_cluster_id(settings: &Settings) -> Result<Option<ClusterId>, Forma
     Ok(Survey::take(&os_disk(), settings)?.cluster_id())
 }
 
-/// Checks that Klamm can run as this node, and that every directory was formatted for it.
+/// Checks that every directory was formatted for it.
 pub fn verify(files: &Arc<dyn Disk>, settings: &Settings) -> Result<ClusterId, FormatError> {
-    if !(settings.is_broker() && settings.is_controller()) {
-        return Err(FormatError::OneRole);
-    }
-    if let Some(other) = settings.voters().iter().find(|voter| voter.id != settings.node_id()) {
-        return Err(FormatError::OtherVoter(other.id));
-    }
     let survey = Survey::take(files, settings)?;
     if let Some(path) = survey.blank.first() {
         return Err(FormatError::Unformatted { path: path.clone(), cluster_id: survey.cluster_id() });

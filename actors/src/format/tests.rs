@@ -109,13 +109,6 @@ fn reordering_the_log_directories_cannot_hide_the_metadata_log() {
 }
 
 #[test]
-fn other_voters_stop_the_start() {
-    let root = TempDir::new().unwrap();
-    let settings = node(&root, &["a"], &[("controller.quorum.voters", "1@localhost:9093,2@localhost:9094")]);
-    assert!(matches!(verify(&settings), Err(FormatError::OtherVoter(NodeId(2)))));
-}
-
-#[test]
 fn options_that_cannot_be_honoured_are_refused_before_anything_is_written() {
     let feature = |name: &str, level| FormatOptions { features: vec![(name.into(), level)], ..options() };
     let voters = |initial_voters| FormatOptions { initial_voters, ..options() };

@@ -11,8 +11,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use klamm_config::limits::quorum::{FIRST_RETRY_DELAY, MAX_RECONNECT_DELAY, MAX_WAITING_CALLS};
 use klamm_config::{Address, broker};
-use klamm_protocol::wire::StrBytes;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use klamm_machines::raft::Voter;
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::socket::{Outgoing, Socket};
 use super::{PeerError, Purpose};
@@ -39,10 +39,14 @@ pub(super) enum Message {
 }
 
 pub(super) struct Call {
-    pub request: Outgoing,
+    pub encode: Encode,
     pub deadline: Instant,
-    pub reply: Reply<Result<Bytes, PeerError>>,
+    /// The response's body, with its version.
+    pub reply: Reply<Result<(Bytes, i16), PeerError>>,
 }
+
+/// Writes the request in a version that the peer speaks.
+pub(super) type Encode = Box<dyn FnOnce(&Socket) -> Result<Outgoing, PeerError> + Send>;
 
 struct ControllerLink {
     node: Arc<Node>,
@@ -83,41 +87,70 @@ impl Actor for ControllerLink {
 }
 
 async fn perform(node: Arc<Node>, socket: Option<Socket>, call: Call) -> Option<Socket> {
-    let Call { request, deadline, reply } = call;
-    let mut obstacle = "no leader is known".to_owned();
-    let Ok(mut socket) = timeout_at(deadline, reach_leader(&node, socket, &mut obstacle)).await else {
+    let (Call { encode, deadline, reply }, settings) = (call, node.settings());
+    let (listener, mut obstacle) = (settings.controller_listener_name(), "no leader is known".to_owned());
+    let reached = timeout_at(deadline, reach_leader(&node, &listener, socket, &mut obstacle)).await;
+    let Ok((leader, mut socket)) = reached else {
         reply.send(Err(PeerError::Unreachable(obstacle)));
         return None;
     };
-    let answer = timeout_at(deadline, socket.exchange(&request)).await.unwrap_or(Err(PeerError::TimedOut));
+    let patience = Duration::from_millis(settings.get(&broker::CONTROLLER_SOCKET_TIMEOUT_MS).max(0) as u64);
+    let exchange = async {
+        let request = encode(&socket)?;
+        Ok((socket.exchange(&request).await?, request.version))
+    };
+    // A leader that hangs keeps its connections open, so only the quorum can tell that it is gone.
+    let answer = tokio::select! {
+        biased;
+        answer = timeout_at(deadline.min(Instant::now() + patience), exchange) => {
+            answer.unwrap_or(Err(PeerError::TimedOut))
+        }
+        _ = node.quorum.wait_for_successor(&leader, &listener) => Err(PeerError::LeaderChanged),
+    };
     let kept = answer.is_ok().then_some(socket);
     reply.send(answer);
     kept
 }
 
 /// Tries until it has a connection to the leader, and says in `obstacle` why it has none yet.
-async fn reach_leader(node: &Node, mut socket: Option<Socket>, obstacle: &mut String) -> Socket {
-    let settings = node.settings();
-    let listener = settings.controller_listener_name();
-    let setup_timeout = settings.get(&broker::SOCKET_CONNECTION_SETUP_TIMEOUT_MS);
-    let setup_timeout = Duration::from_millis(setup_timeout.max(0) as u64);
-    let mut delay = FIRST_RETRY_DELAY;
+async fn reach_leader(
+    node: &Node,
+    listener: &str,
+    mut socket: Option<Socket>,
+    obstacle: &mut String,
+) -> (Voter, Socket) {
     loop {
         let leader = node.quorum.wait_for_leader().await;
-        if let Some(endpoint) = leader.endpoint(&listener) {
-            let address = Address { host: endpoint.host.clone(), port: endpoint.port };
-            if let Some(open) = socket.take().filter(|socket| socket.is_open_to(&address)) {
-                return open;
-            }
-            *obstacle = format!("{address} does not answer");
-            let client_id = StrBytes::from_string(node.id.to_string());
-            match timeout(setup_timeout, Socket::connect(&node.network, address.clone(), client_id)).await {
-                Ok(Ok(socket)) => return socket,
-                Ok(Err(error)) => *obstacle = format!("cannot connect to {address}: {error}"),
-                Err(_) => {}
-            }
-        } else {
-            *obstacle = format!("the leader, node {}, has no listener {listener:?}", leader.key.id);
+        let socket = tokio::select! {
+            biased;
+            _ = node.quorum.wait_for_successor(&leader, listener) => continue,
+            socket = reach(node, &leader, listener, socket.take(), obstacle) => socket,
+        };
+        return (leader, socket);
+    }
+}
+
+async fn reach(
+    node: &Node,
+    leader: &Voter,
+    listener: &str,
+    kept: Option<Socket>,
+    obstacle: &mut String,
+) -> Socket {
+    let Some(endpoint) = leader.endpoint(listener) else {
+        *obstacle = format!("the leader, node {}, has no listener {listener:?}", leader.key.id);
+        return std::future::pending().await;
+    };
+    let address = Address { host: endpoint.host.clone(), port: endpoint.port };
+    if let Some(socket) = kept.filter(|socket| socket.is_open_to(&address)) {
+        return socket;
+    }
+    *obstacle = format!("{address} does not answer");
+    let mut delay = FIRST_RETRY_DELAY;
+    loop {
+        match Socket::open(node, address.clone(), node.id.to_string().into()).await {
+            Ok(socket) => return socket,
+            Err(error) => *obstacle = format!("cannot connect to {address}: {error}"),
         }
         sleep(delay).await;
         delay = (delay * 2).min(MAX_RECONNECT_DELAY);

@@ -11,7 +11,7 @@ use klamm_protocol::wire::{self, DecodeError, EncodeError, Request};
 use tokio::time::{Instant, timeout_at};
 
 pub use link::peer_children;
-use link::{Call, Message};
+use link::{Call, Encode, Message};
 use socket::Outgoing;
 pub(crate) use socket::Socket;
 
@@ -43,6 +43,8 @@ pub enum PeerError {
     Unreachable(String),
     #[error("the connection is restarting, or has too many calls waiting")]
     Unavailable,
+    #[error("another controller became active before the answer came")]
+    LeaderChanged,
     #[error("the connection broke: {0}")]
     Disconnected(#[from] io::Error),
     #[error("the response claims {0} bytes, and the most is {MAX_RESPONSE_BYTES}")]
@@ -87,17 +89,22 @@ impl Purpose {
 impl Link {
     /// Within `timeout`, waits for its turn, for a leader and for a connection, and then for the answer.
     ///
-    /// A request is sent at most once. Whether to try again is up to the caller.
-    pub async fn call<R: Request>(
+    /// `version` is the highest that the caller speaks. A request is sent at most once.
+    /// Whether to try again is up to the caller.
+    pub async fn call<R: Request + Send + 'static>(
         &self,
         request: R,
         version: i16,
         timeout: Duration,
     ) -> Result<R::Response, PeerError> {
         let deadline = Instant::now() + timeout;
-        let request = Outgoing { key: R::KEY, version, body: wire::encode(&request, version)? };
-        let answer = self.0.ask(|reply| Message::Call(Call { request, deadline, reply }));
+        let encode: Encode = Box::new(move |socket| {
+            let version = socket.version_of::<R>(R::VERSIONS.min..=version)?;
+            Ok(Outgoing { key: R::KEY, version, body: wire::encode(&request, version)? })
+        });
+        let answer = self.0.ask(|reply| Message::Call(Call { encode, deadline, reply }));
         let answer = timeout_at(deadline, answer).await.map_err(|_| PeerError::TimedOut)?;
-        Ok(wire::decode(&mut answer.map_err(|_| PeerError::Unavailable)??, version)?)
+        let (mut body, version) = answer.map_err(|_| PeerError::Unavailable)??;
+        Ok(wire::decode(&mut body, version)?)
     }
 }

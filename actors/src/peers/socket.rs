@@ -61,6 +61,12 @@ impl Socket {
         shared.and_then(Iterator::last).ok_or(PeerError::Unsupported { key: R::KEY })
     }
 
+    /// The lowest and the highest level of a feature that the peer supports.
+    pub fn levels_of(&self, feature: &str) -> Option<(i16, i16)> {
+        let supported = self.versions.supported_features.iter().find(|it| it.name.as_str() == feature)?;
+        Some((supported.min_version, supported.max_version))
+    }
+
     /// It has no deadline. After an error, or if it is cancelled, the socket is of no more use.
     pub async fn call<R: Request>(&mut self, request: &R, version: i16) -> Result<R::Response, PeerError> {
         let request = Outgoing { key: R::KEY, version, body: wire::encode(request, version)? };

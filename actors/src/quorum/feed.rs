@@ -24,7 +24,9 @@ pub struct Subscription {
 pub enum RaftEvent {
     /// Replaces everything before it.
     Snapshot(Arc<Snapshot>),
-    /// The next batches, this node's own appends included.
+    /// The next batches, this node's own appends included. There may be none after a snapshot.
+    ///
+    /// `high_watermark` is the quorum's, which a replica that is catching up has not reached.
     Committed { batches: Vec<Arc<MetadataBatch>>, high_watermark: Offset },
     /// This node leads, and the subscriber has been given the whole log, which ends at `end_offset`.
     Leading { epoch: LeaderEpoch, end_offset: Offset },
@@ -41,6 +43,8 @@ pub struct FeedError(#[from] pub StorageError);
 pub(super) struct Cursor {
     /// `None` until it has had the latest snapshot, if there is one.
     pub next_offset: Option<Offset>,
+    /// False after a snapshot, which does not say whether more is committed.
+    pub knows_high_watermark: bool,
     leadership: Leadership,
     local: NodeId,
 }
@@ -88,13 +92,16 @@ impl Cursor {
     }
 
     fn new(local: NodeId) -> Self {
-        Self { next_offset: None, leadership: Leadership::UNKNOWN, local }
+        Self { next_offset: None, knows_high_watermark: true, leadership: Leadership::UNKNOWN, local }
     }
 
     fn pass(&mut self, event: &RaftEvent) {
         match *event {
-            RaftEvent::Snapshot(ref snapshot) => self.next_offset = Some(snapshot.end_offset),
+            RaftEvent::Snapshot(ref snapshot) => {
+                (self.next_offset, self.knows_high_watermark) = (Some(snapshot.end_offset), false)
+            }
             RaftEvent::Committed { ref batches, .. } => {
+                self.knows_high_watermark = true;
                 self.next_offset = batches.last().map(|batch| batch.end_offset).or(self.next_offset);
             }
             RaftEvent::Leading { epoch, .. } => {

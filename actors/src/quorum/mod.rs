@@ -1,17 +1,27 @@
 //! The metadata log: its Raft replica, and the publisher that turns it into images.
 
+mod calls;
 mod feed;
+mod following;
+mod inbox;
+mod meters;
+mod outbox;
 mod publisher;
 mod raft;
 mod recent;
 mod recovery;
 mod replay;
+mod replica;
+mod status;
+mod store;
 mod subscribers;
 mod support;
+mod upkeep;
+mod voters;
 mod writer;
 
 use klamm_config::limits::quorum::{MAX_BATCH_BYTES, RAFT_MAILBOX};
-use klamm_machines::raft::{AppendRefused, Leadership, Membership, Voter, VoterSet};
+use klamm_machines::raft::{AppendRefused, Leadership, ReplicaProgress, Voter, VoterSet};
 use klamm_protocol::records::metadata::VersionedRecord;
 use klamm_protocol::{LeaderEpoch, NodeId, Offset};
 use klamm_storage::quorum::record_batch;
@@ -19,9 +29,13 @@ pub use klamm_storage::quorum::{MetadataBatch, Snapshot};
 use tokio::sync::watch;
 
 pub use feed::{FeedError, RaftEvent, Subscription};
+pub(crate) use inbox::{Appetite, Inbound, Served};
 pub use publisher::publisher_child;
 pub use raft::raft_child;
 use raft::{Append, Message};
+use status::Status;
+pub(crate) use store::snapshot_at;
+pub(crate) use voters::add_voter;
 
 use crate::runtime::{Handle, Unanswered, now_ms};
 
@@ -38,21 +52,16 @@ pub struct RaftHandle {
     features_accepted: watch::Sender<bool>,
 }
 
-/// Raft's last word on who leads and who votes.
-#[derive(Debug, Clone)]
-struct Status {
-    leadership: Leadership,
-    membership: Membership,
-    bootstrap: Vec<VersionedRecord>,
-}
-
-/// How far the metadata log has come, as its leader sees it.
+/// How far the metadata log has come, as this replica sees it.
 #[derive(Debug, Clone)]
 pub struct Progress {
     pub leadership: Leadership,
     pub voters: VoterSet,
     pub high_watermark: Option<Offset>,
     pub synced_end: Offset,
+    /// Only the leader knows of others than itself. The times are the wall clock's.
+    pub of_voters: Vec<ReplicaProgress>,
+    pub of_observers: Vec<ReplicaProgress>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -68,19 +77,20 @@ pub enum AppendError {
 impl Quorum {
     pub fn new(local: NodeId) -> Self {
         let features_accepted = watch::Sender::new(false);
-        let status = Status {
-            leadership: Leadership::UNKNOWN,
-            membership: Membership::default(),
-            bootstrap: Vec::new(),
-        };
         Self {
             raft: RaftHandle { mailbox: Handle::new(RAFT_MAILBOX), local, features_accepted },
-            status: watch::Sender::new(status),
+            status: watch::Sender::default(),
         }
     }
 
     pub fn leader(&self) -> Leadership {
         self.status.borrow().leadership
+    }
+
+    /// With the leader's endpoints, if they are known.
+    pub fn located_leader(&self) -> (Leadership, Option<Voter>) {
+        let status = self.status.borrow();
+        (status.leadership, status.leader.clone())
     }
 
     pub fn kraft_version(&self) -> i16 {
@@ -97,10 +107,23 @@ impl Quorum {
     }
 
     pub async fn wait_for_leader(&self) -> Voter {
-        let leader = |status: &Status| status.membership.voters.get(status.leadership.leader?).cloned();
+        self.wait_for_leader_that(|_| true).await
+    }
+
+    /// Waits until a leader is known that is another node than `former`, or is somewhere else.
+    pub async fn wait_for_successor(&self, former: &Voter, listener: &str) -> Voter {
+        let is_other =
+            |it: &Voter| (it.key.id, it.endpoint(listener)) != (former.key.id, former.endpoint(listener));
+        self.wait_for_leader_that(is_other).await
+    }
+
+    async fn wait_for_leader_that(&self, is_wanted: impl Fn(&Voter) -> bool) -> Voter {
         let mut status = self.status.subscribe();
-        let known = status.wait_for(|status| leader(status).is_some()).await;
-        known.ok().and_then(|status| leader(&status)).expect("the sender is borrowed, and has named a leader")
+        let known = status.wait_for(|status| status.leader.as_ref().is_some_and(&is_wanted)).await;
+        known
+            .ok()
+            .and_then(|status| status.leader.clone())
+            .expect("the sender is borrowed, and has named a leader")
     }
 }
 
@@ -136,6 +159,11 @@ impl RaftHandle {
     /// Gives up leading `epoch`, if this node still does.
     pub fn resign(&self, epoch: LeaderEpoch) {
         self.mailbox.send(Message::Resign(epoch));
+    }
+
+    /// Has the machine answer another replica. The answer comes once what it promises is on disk.
+    pub(crate) async fn serve(&self, inbound: Inbound) -> Result<Served, Unanswered> {
+        self.mailbox.ask(|reply| Message::Serve(inbound, reply)).await
     }
 
     pub async fn progress(&self) -> Result<Progress, Unanswered> {

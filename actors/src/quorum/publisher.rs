@@ -13,7 +13,7 @@ use klamm_protocol::features::{KRAFT_VERSION, METADATA_VERSION};
 use klamm_protocol::records::metadata::MetadataRecord;
 use klamm_storage::quorum::{QuorumFiles, SnapshotId};
 
-use super::raft::fault;
+use super::raft::{self, fault};
 use super::replay::{Replay, SnapshotPolicy};
 use super::{FeedError, RaftEvent, Subscription, support};
 use crate::Node;
@@ -67,6 +67,7 @@ impl Actor for Publisher {
             Message::SnapshotWritten(Ok(id)) => {
                 tracing::info!(snapshot = %id, "wrote a metadata snapshot");
                 self.snapshotting = false;
+                self.node.quorum.raft.mailbox.send(raft::Message::Tidy { repeats: false });
             }
             Message::SnapshotWritten(Err(error)) => {
                 tracing::warn!(error, "cannot write a metadata snapshot, and will try again");
@@ -94,7 +95,7 @@ impl Publisher {
             }
             RaftEvent::Leading { .. } | RaftEvent::Following(_) => return Ok(()),
         }
-        if self.caught_up {
+        if self.caught_up && self.knows_features() {
             self.check_features().map_err(Fault::fatal)?;
             self.node
                 .quorum
@@ -107,6 +108,14 @@ impl Publisher {
             }
         }
         Ok(())
+    }
+
+    /// A node that was formatted without them learns a new cluster's levels from its leader.
+    fn knows_features(&self) -> bool {
+        let quorum = &self.node.quorum;
+        self.replay.image.features().level(METADATA_VERSION) > 0
+            || quorum.leader().leader == Some(self.node.id)
+            || !quorum.bootstrap_records().is_empty()
     }
 
     /// Checks the levels that are finalized, or in a new cluster the ones that are about to be.

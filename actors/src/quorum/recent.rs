@@ -22,9 +22,9 @@ impl Recent {
         }
     }
 
-    /// The batches from `from` that end by `below`, unless the first of them is no longer held.
-    pub fn read(&self, from: Offset, below: Offset) -> Option<Vec<Arc<MetadataBatch>>> {
+    /// The batches from `from` on, unless the first of them is no longer held.
+    pub fn read(&self, from: Offset) -> Option<impl Iterator<Item = &Arc<MetadataBatch>>> {
         let first = self.batches.binary_search_by_key(&from, |batch| batch.first_offset).ok()?;
-        Some(self.batches.range(first..).take_while(|batch| batch.end_offset <= below).cloned().collect())
+        Some(self.batches.range(first..))
     }
 }

@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use klamm_config::limits::quorum::READ_BYTES;
 use klamm_config::{Settings, broker};
-use klamm_machines::raft::{ElectionState, Endpoint, Membership, Recovered, ReplicaKey, Voter};
+use klamm_machines::raft::{ElectionState, Endpoint, LogEnd, Membership, Recovered, ReplicaKey, Voter};
 use klamm_protocol::batch::{Batch, batches};
 use klamm_protocol::records::metadata::VersionedRecord;
-use klamm_protocol::{DirectoryId, LeaderEpoch, Offset, TopicId};
+use klamm_protocol::{DirectoryId, Offset, TopicId};
 use klamm_storage::quorum::{MetadataBatch, QuorumFiles, QuorumState, Reserve, StateLayout};
 use klamm_storage::{Log, LogConfig, LogDir, Read, RecoveryHints, StorageError};
 
+use super::store::{Store, end_of};
+
 pub(super) struct Found {
-    pub log: Log,
+    pub store: Store,
     pub recovered: Recovered,
     pub bootstrap: Vec<VersionedRecord>,
 }
@@ -20,26 +22,28 @@ pub(super) struct Found {
 pub(super) fn recover(dir: &Arc<LogDir>, settings: &Settings) -> Result<Found, StorageError> {
     let files = QuorumFiles::new(dir.disk().clone(), dir.path());
     files.remove_leftovers()?;
-    let election = files.read_state()?.map(election_of);
+    let is_newcomer = files.is_newcomer()?;
+    let election = files.read_state()?.map(|state| election_of(state, is_newcomer));
     let bootstrap = files.read_bootstrap()?;
 
     let mut membership = configured_voters(settings);
-    let (covered, covered_epoch) = match files.read_latest_snapshot()? {
+    let snapshot = match files.read_latest_snapshot()? {
         Some(snapshot) => {
             snapshot.control.iter().for_each(|record| membership.apply(record));
-            (snapshot.end_offset, snapshot.epoch)
+            Some(end_of(snapshot.id()))
         }
         None => {
             let control = bootstrap.iter().flat_map(|bootstrap| &bootstrap.control);
             control.for_each(|record| membership.apply_bootstrap(record));
-            (Offset::ZERO, LeaderEpoch::ZERO)
+            None
         }
     };
+    let LogEnd { offset: covered, epoch: covered_epoch } = snapshot.unwrap_or(LogEnd::EMPTY);
 
     // A snapshot holds only committed records, so the log is synced up to it, and not needed before it.
     let hints = RecoveryHints { clean: false, recovery_point: covered, log_start: covered };
     let open = || Log::open(dir, QuorumFiles::partition(), TopicId::METADATA, log_config(settings), hints);
-    let log = Reserve::new(dir.disk().clone(), dir.path()).cover(open)?;
+    let mut log = Reserve::new(dir.disk().clone(), dir.path()).cover(open)?;
     if log.start_offset() > covered {
         let what = format!(
             "the log begins at offset {}, and no snapshot covers what came before. Restore the missing \
@@ -49,18 +53,28 @@ pub(super) fn recover(dir: &Arc<LogDir>, settings: &Settings) -> Result<Found, S
         return Err(StorageError::corrupt(files.folder(), what));
     }
 
-    let (mut next, mut last_epoch) = (covered, covered_epoch);
+    // A crash came after a leader's snapshot was stored, and before the log that it replaces was removed.
+    if log.epoch_for_offset(covered - 1).is_some_and(|epoch| epoch != covered_epoch) {
+        log = log.restart_at(covered)?;
+    }
+
+    let (mut next, mut last_epoch, mut control) = (covered, covered_epoch, Vec::new());
     while next < log.end_offset() {
         for batch in read(log.read(next, log.end_offset(), READ_BYTES), next, &files)? {
             (next, last_epoch) = (batch.next_offset(), batch.leader_epoch());
             if batch.is_control() {
-                decode(&batch, &files)?.control.iter().for_each(|record| membership.apply(record));
+                control.extend(decode(&batch, &files)?.located_control());
             }
         }
     }
 
-    let recovered = Recovered { election, membership, log_end: log.end_offset(), last_epoch };
-    Ok(Found { log, recovered, bootstrap: bootstrap.map(|bootstrap| bootstrap.records).unwrap_or_default() })
+    let recovered = Recovered { election, membership, control, log_end: log.end_offset(), last_epoch };
+    let store = Store::new(log, files, snapshot);
+    Ok(Found {
+        store,
+        recovered,
+        bootstrap: bootstrap.map(|bootstrap| bootstrap.records).unwrap_or_default(),
+    })
 }
 
 /// The batches that a read of the log from `from` leads to. There is at least one, and none is missing.
@@ -91,7 +105,7 @@ pub(super) fn decode(batch: &Batch, files: &QuorumFiles) -> Result<MetadataBatch
 
 /// The `quorum-state` file's form of an election.
 pub(super) fn state_of(election: ElectionState, membership: &Membership) -> QuorumState {
-    let ElectionState { epoch, leader, voted_for } = election;
+    let ElectionState { epoch, leader, voted_for, .. } = election;
     let layout = if membership.kraft_version == 0 {
         StateLayout::Static { voters: membership.voters.iter().map(|voter| voter.key.id).collect() }
     } else {
@@ -101,13 +115,13 @@ pub(super) fn state_of(election: ElectionState, membership: &Membership) -> Quor
     QuorumState { epoch, leader, voted_id: voted_for.map(|key| key.id), layout }
 }
 
-fn election_of(state: QuorumState) -> ElectionState {
+fn election_of(state: QuorumState, is_newcomer: bool) -> ElectionState {
     let directory_id = match state.layout {
         StateLayout::Static { .. } => DirectoryId::ZERO,
         StateLayout::Dynamic { voted_directory_id } => voted_directory_id,
     };
     let voted_for = state.voted_id.map(|id| ReplicaKey::new(id, directory_id));
-    ElectionState { epoch: state.epoch, leader: state.leader, voted_for }
+    ElectionState { epoch: state.epoch, leader: state.leader, voted_for, is_newcomer }
 }
 
 fn configured_voters(settings: &Settings) -> Membership {
@@ -120,8 +134,9 @@ fn configured_voters(settings: &Settings) -> Membership {
 }
 
 fn log_config(settings: &Settings) -> LogConfig {
+    let tiny = settings.get(&broker::INTERNAL_METADATA_LOG_SEGMENT_BYTES);
     LogConfig {
-        segment_bytes: settings.get(&broker::METADATA_LOG_SEGMENT_BYTES) as u64,
+        segment_bytes: tiny.unwrap_or(settings.get(&broker::METADATA_LOG_SEGMENT_BYTES)).max(0) as u64,
         segment_ms: settings.get(&broker::METADATA_LOG_SEGMENT_MS),
         ..LogConfig::default()
     }

@@ -1,21 +1,23 @@
 //! Raft's side of the subscriptions: which event each waiting subscriber gets next, and where it comes from.
 
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 
 use klamm_config::limits::quorum::READ_BYTES;
 use klamm_machines::raft::Raft;
 use klamm_protocol::Offset;
 use klamm_storage::quorum::{MetadataBatch, QuorumFiles};
-use klamm_storage::{Log, Read, StorageError};
+use klamm_storage::{Read, StorageError};
 
 use super::feed::Cursor;
 use super::recent::Recent;
+use super::store::Store;
 use super::{FeedError, RaftEvent, recovery};
 use crate::runtime::Reply;
 
+#[derive(Default)]
 pub(super) struct Subscribers {
-    files: QuorumFiles,
     recent: Recent,
     waiting: Vec<Poll>,
 }
@@ -31,10 +33,6 @@ pub(super) type Answer = Reply<Result<RaftEvent, FeedError>>;
 pub(super) type DiskRead = Box<dyn FnOnce() -> Option<Poll> + Send>;
 
 impl Subscribers {
-    pub fn new(files: QuorumFiles) -> Self {
-        Self { files, recent: Recent::default(), waiting: Vec::new() }
-    }
-
     pub fn park(&mut self, poll: Poll) {
         self.waiting.push(poll);
     }
@@ -43,8 +41,12 @@ impl Subscribers {
         self.recent.push(batch);
     }
 
+    pub fn forget_recent(&mut self) {
+        self.recent = Recent::default();
+    }
+
     /// Answers every poll for which there is news in memory, and returns the reads for the others.
-    pub fn serve(&mut self, raft: &Raft, log: &Log) -> Vec<DiskRead> {
+    pub fn serve(&mut self, raft: &Raft, Store { log, files, .. }: &Store) -> Vec<DiskRead> {
         let mut reads: Vec<DiskRead> = Vec::new();
         for poll in mem::take(&mut self.waiting) {
             if let Some(news) = poll.cursor.leadership_news(raft.leadership(), raft.log_end()) {
@@ -52,21 +54,34 @@ impl Subscribers {
                 continue;
             }
             let Some(from) = poll.cursor.next_offset.filter(|from| *from >= log.start_offset()) else {
-                let (files, log_start) = (self.files.clone(), log.start_offset());
+                let (files, log_start) = (files.clone(), log.start_offset());
                 reads.push(Box::new(move || give_snapshot(poll, &files, log_start)));
                 continue;
             };
-            let Some(high_watermark) = raft.high_watermark().filter(|committed| from < *committed) else {
+            let Some((committed, high_watermark)) = raft.high_watermark().zip(raft.quorum_high_watermark())
+            else {
                 self.waiting.push(poll);
                 continue;
             };
-            if let Some(batches) = self.recent.read(from, high_watermark) {
+            // Only what is synced here is given out, so that no snapshot covers more than a crash leaves of the log.
+            let below = committed.min(log.synced_end_offset());
+            if from >= below {
+                match poll.cursor.knows_high_watermark {
+                    true => self.waiting.push(poll),
+                    false => {
+                        poll.answer.send(Ok(RaftEvent::Committed { batches: Vec::new(), high_watermark }))
+                    }
+                }
+                continue;
+            }
+            if let Some(recent) = self.recent.read(from) {
+                let batches = recent.take_while(|batch| batch.first_offset < below).cloned().collect();
                 poll.answer.send(Ok(RaftEvent::Committed { batches, high_watermark }));
                 continue;
             }
-            let (files, read) = (self.files.clone(), log.read(from, high_watermark, READ_BYTES));
+            let (files, read) = (files.clone(), log.read(from, log.synced_end_offset(), READ_BYTES));
             reads.push(Box::new(move || {
-                let event = decode(read, from, &files)
+                let event = decode(read, from..below, &files)
                     .map(|batches| RaftEvent::Committed { batches, high_watermark });
                 poll.answer.send(event.map_err(FeedError));
                 None
@@ -90,9 +105,14 @@ fn give_snapshot(mut poll: Poll, files: &QuorumFiles, log_start: Offset) -> Opti
     None
 }
 
-fn decode(read: Read, from: Offset, files: &QuorumFiles) -> Result<Vec<Arc<MetadataBatch>>, StorageError> {
-    recovery::read(read, from, files)?
+fn decode(
+    read: Read,
+    offsets: Range<Offset>,
+    files: &QuorumFiles,
+) -> Result<Vec<Arc<MetadataBatch>>, StorageError> {
+    recovery::read(read, offsets.start, files)?
         .iter()
+        .take_while(|batch| batch.base_offset() < offsets.end)
         .map(|batch| recovery::decode(batch, files).map(Arc::new))
         .collect()
 }

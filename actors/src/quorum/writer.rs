@@ -14,7 +14,7 @@ impl Change {
     /// Blocks. It may be run again if the disk was full.
     pub fn run(&mut self, files: &QuorumFiles, reserve: &Reserve) -> Result<(), StorageError> {
         reserve.cover(|| match self {
-            Self::Election(_, state) => files.write_state(state),
+            Self::Election(election, state) => files.write_election(state, election.is_newcomer),
             Self::Log(write) => write.run(),
         })
     }

@@ -83,12 +83,12 @@ impl Meters {
         self.counter(key, "Connections that have ended.").increment(1);
     }
 
-    fn counter(&self, key: Key, help: &'static str) -> Counter {
+    pub(crate) fn counter(&self, key: Key, help: &'static str) -> Counter {
         self.0.describe_counter(key.name_shared(), None, help.into());
         self.0.register_counter(&key, &METADATA)
     }
 
-    fn gauge(&self, key: Key, help: &'static str) -> Gauge {
+    pub(crate) fn gauge(&self, key: Key, help: &'static str) -> Gauge {
         self.0.describe_gauge(key.name_shared(), None, help.into());
         self.0.register_gauge(&key, &METADATA)
     }

@@ -22,9 +22,6 @@ settings! {
         METADATA_LOG_SEGMENT_BYTES: i32 = 1 << 30, at_least(8 << 20);
         /// The age at which the metadata log begins a new segment.
         METADATA_LOG_SEGMENT_MS: i64 = 7 * DAY_MS;
-    }
-
-    NotBuilt(Replication) => {
         /// Whether a controller adds itself to the voters.
         CONTROLLER_QUORUM_AUTO_JOIN_ENABLE: bool = false;
         /// The largest piece of a snapshot that is fetched at once.
@@ -37,14 +34,8 @@ settings! {
         METADATA_MAX_RETENTION_BYTES: i64 = 100 << 20;
         /// How long old metadata is kept.
         METADATA_MAX_RETENTION_MS: i64 = 7 * DAY_MS;
-        /// How often an idle controller writes an empty record; 0 is never.
-        METADATA_MAX_IDLE_INTERVAL_MS: i32 = 500, at_least(0);
         /// A size for metadata segments that may be very small, for tests.
         INTERNAL_METADATA_LOG_SEGMENT_BYTES: Option<i32> = None, unlisted();
-        /// The largest batch in the metadata log.
-        INTERNAL_METADATA_MAX_BATCH_SIZE_IN_BYTES: i32 = 8 << 20, unlisted();
-        /// How long a dropped metadata file stays on disk.
-        INTERNAL_METADATA_DELETE_DELAY_MILLIS: i64 = 60_000, unlisted();
         /// How long a candidate waits for votes.
         CONTROLLER_QUORUM_ELECTION_TIMEOUT_MS: i32 = 1000, at_least(0);
         /// How long a voter goes without hearing from the leader before it stands.
@@ -55,6 +46,21 @@ settings! {
         CONTROLLER_QUORUM_REQUEST_TIMEOUT_MS: i32 = 2000, at_least(0);
         /// The pause before a failed Raft request is sent again.
         CONTROLLER_QUORUM_RETRY_BACKOFF_MS: i32 = 20, at_least(0);
+    }
+
+    NotBuilt(Replication) => {
+        /// How often an idle controller writes an empty record; 0 is never.
+        METADATA_MAX_IDLE_INTERVAL_MS: i32 = 500, at_least(0);
+    }
+
+    NoEffect("a metadata batch may always have 8 MiB") => {
+        /// The largest batch in the metadata log.
+        INTERNAL_METADATA_MAX_BATCH_SIZE_IN_BYTES: i32 = 8 << 20, unlisted();
+    }
+
+    NoEffect("a dropped metadata file is removed at once, and stays readable to whoever has it open") => {
+        /// How long a dropped metadata file stays on disk.
+        INTERNAL_METADATA_DELETE_DELAY_MILLIS: i64 = 60_000, unlisted();
     }
 
     NoEffect(NO_LINGER) => {

@@ -15,8 +15,35 @@ pub const READ_BYTES: usize = 256 * 1024;
 /// The tail of the log that is kept decoded, so that a subscriber that keeps up never waits for the disk.
 pub const RECENT_BYTES: usize = 256 * 1024;
 
-/// The newest snapshots that are kept. The second serves whoever is still reading it.
-pub const KEPT_SNAPSHOTS: usize = 2;
+/// A snapshot that is fetched. It is held in memory until it is whole, and Kafka serves none that is larger.
+pub const MAX_SNAPSHOT_BYTES: u64 = i32::MAX as u64;
+
+/// How soon a leader's snapshot is fetched again, if it was unsound or could not be stored.
+pub const SNAPSHOT_REFETCH_DELAY: Duration = Duration::from_secs(1);
+
+/// How often old snapshots and the log behind them are held against `metadata.max.retention.*`.
+pub const RETENTION_CHECK_INTERVAL: Duration = Duration::from_secs(60);
+
+/// The longest that a replica lets the leader hold its fetch, as in Kafka.
+pub const MAX_FETCH_WAIT_MS: i64 = 500;
+
+/// The fetches that a leader holds until it has news. Any more are answered at once.
+pub const MAX_PARKED_FETCHES: usize = 4096;
+
+/// The observers that a leader keeps track of. Any more are served, but not listed.
+pub const MAX_OBSERVERS: usize = 4096;
+
+/// How long an observer stays listed after its last fetch, as in Kafka.
+pub const OBSERVER_EXPIRY_MS: i64 = 5 * 60_000;
+
+/// How soon a controller asks its leader again to update it, or to let it join the voters.
+pub const VOTER_UPKEEP_INTERVAL: Duration = Duration::from_millis(500);
+
+/// The listeners of one voter. Every voter's are in each record of the voters.
+pub const MAX_VOTER_ENDPOINTS: usize = 16;
+
+/// The longest that a change of the voters waits for its commit, whatever the request allows.
+pub const VOTER_CHANGE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// How soon a snapshot that could not be written is tried again. Its absence only slows the next start.
 pub const SNAPSHOT_RETRY_DELAY: Duration = Duration::from_secs(30);

@@ -50,6 +50,11 @@ impl MetadataBatch {
         }
         Ok(decoded)
     }
+
+    /// Its control records, each with its offset.
+    pub fn located_control(&self) -> impl Iterator<Item = (Offset, ControlRecord)> {
+        (self.first_offset.0..).map(Offset).zip(self.control.iter().cloned())
+    }
 }
 
 pub fn control_batch(records: &[ControlRecord], now_ms: i64) -> BatchBuilder {

@@ -4,7 +4,7 @@ use std::io::{ErrorKind, IoSlice};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use klamm_config::limits::quorum::KEPT_SNAPSHOTS;
+use bytes::Bytes;
 use klamm_protocol::{FullName, TopicPartition};
 
 use super::{QuorumState, Snapshot, SnapshotId};
@@ -15,14 +15,24 @@ use crate::{Disk, OpenMode, StorageError, read_file, replace_file, sync_dir};
 pub const METADATA_TOPIC: &str = "__cluster_metadata";
 
 const STATE_FILE: &str = "quorum-state";
+/// It is there while a voter that began on a blank disk has yet to catch up. Kafka passes over it.
+const NEWCOMER_FILE: &str = "klamm-newcomer";
 /// Where Kafka before 4.4 left the bootstrap records, in the directory's root.
 const OLD_BOOTSTRAP_FILE: &str = "bootstrap.checkpoint";
 const PARTIAL_SUFFIX: &str = ".checkpoint.part";
 const DELETED_SUFFIX: &str = ".checkpoint.deleted";
 
+/// A snapshot that is whole and synced, but does not bear its name yet.
+#[derive(Debug)]
+#[must_use = "its file stays until the next start"]
+pub struct StagedSnapshot {
+    pub id: SnapshotId,
+    path: PathBuf,
+}
+
 #[derive(Debug, Clone)]
 pub struct QuorumFiles {
-    disk: Arc<dyn Disk>,
+    pub(super) disk: Arc<dyn Disk>,
     dir: PathBuf,
     folder: PathBuf,
 }
@@ -56,6 +66,24 @@ impl QuorumFiles {
         replace_file(&*self.disk, &self.folder.join(STATE_FILE), &state.encode())
     }
 
+    pub fn is_newcomer(&self) -> Result<bool, StorageError> {
+        Ok(read_file(&*self.disk, &self.folder.join(NEWCOMER_FILE))?.is_some())
+    }
+
+    /// Writes the state, and the mark of a newcomer. A crash in between leaves the mark.
+    pub fn write_election(&self, state: &QuorumState, is_newcomer: bool) -> Result<(), StorageError> {
+        let (mark, was_newcomer) = (self.folder.join(NEWCOMER_FILE), self.is_newcomer()?);
+        if is_newcomer && !was_newcomer {
+            replace_file(&*self.disk, &mark, &[])?;
+        }
+        self.write_state(state)?;
+        if was_newcomer && !is_newcomer {
+            remove_if_present(&*self.disk, &mark)?;
+            sync_dir(&*self.disk, &self.folder)?;
+        }
+        Ok(())
+    }
+
     /// What `format` wrote. Kafka before 4.4 kept the voters in one file, and the records in another.
     pub fn read_bootstrap(&self) -> Result<Option<Snapshot>, StorageError> {
         let read = |path: PathBuf| match self.read_snapshot(SnapshotId::BOOTSTRAP, &path) {
@@ -77,22 +105,36 @@ impl QuorumFiles {
         self.snapshots()?.pop().map(|id| self.read_snapshot(id, &self.path_of(id))).transpose()
     }
 
-    /// The file appears whole and durable, or not at all. Then the oldest snapshots are removed.
+    /// The file appears whole and durable, or not at all.
     pub fn write_snapshot(&self, snapshot: &Snapshot, now_ms: i64) -> Result<(), StorageError> {
         self.disk.create_dir(&self.folder).at(&self.folder, "create")?;
-        let path = self.path_of(snapshot.id());
+        self.adopt(self.stage(snapshot.id(), snapshot.encode(now_ms), now_ms)?)
+    }
+
+    pub fn adopt(&self, staged: StagedSnapshot) -> Result<(), StorageError> {
+        let path = self.path_of(staged.id);
+        self.disk.rename(&staged.path, &path).at(&path, "replace")?;
+        sync_dir(&*self.disk, &self.folder)
+    }
+
+    pub fn discard(&self, staged: StagedSnapshot) -> Result<(), StorageError> {
+        remove_if_present(&*self.disk, &staged.path)
+    }
+
+    pub(super) fn stage(
+        &self,
+        id: SnapshotId,
+        parts: impl Iterator<Item = Bytes>,
+        now_ms: i64,
+    ) -> Result<StagedSnapshot, StorageError> {
         // The time keeps a restarted writer out of the file that its predecessor may still be writing.
-        let mut partial = path.with_extension("");
-        partial.as_mut_os_string().push(format!("{now_ms}{PARTIAL_SUFFIX}"));
-        if let Err(error) = self.write_batches(snapshot, &partial, now_ms) {
-            remove_if_present(&*self.disk, &partial)?;
+        let mut path = self.path_of(id).with_extension("");
+        path.as_mut_os_string().push(format!("{now_ms}{PARTIAL_SUFFIX}"));
+        if let Err(error) = self.write_parts(parts, &path) {
+            remove_if_present(&*self.disk, &path)?;
             return Err(error);
         }
-        self.disk.rename(&partial, &path).at(&path, "replace")?;
-        sync_dir(&*self.disk, &self.folder)?;
-
-        let mut outdated = self.snapshots()?.into_iter().rev().skip(KEPT_SNAPSHOTS);
-        outdated.try_for_each(|id| remove_if_present(&*self.disk, &self.path_of(id)))
+        Ok(StagedSnapshot { id, path })
     }
 
     /// Removes the snapshots that a crash left half written or half deleted.
@@ -110,18 +152,18 @@ impl QuorumFiles {
         Snapshot::decode(id, bytes.into()).map_err(|what| StorageError::corrupt(path, what))
     }
 
-    fn write_batches(&self, snapshot: &Snapshot, path: &Path, now_ms: i64) -> Result<(), StorageError> {
+    fn write_parts(&self, parts: impl Iterator<Item = Bytes>, path: &Path) -> Result<(), StorageError> {
         let file = self.disk.open(path, OpenMode::Truncate).at(path, "create")?;
         let mut position = 0;
-        for batch in snapshot.encode(now_ms) {
-            file.write_all_at(&mut [IoSlice::new(&batch)], position).at(path, "write")?;
-            position += batch.len() as u64;
+        for part in parts {
+            file.write_all_at(&mut [IoSlice::new(&part)], position).at(path, "write")?;
+            position += part.len() as u64;
         }
         file.sync().map_err(|error| StorageError::failed_sync(path, error))
     }
 
     /// Oldest first.
-    fn snapshots(&self) -> Result<Vec<SnapshotId>, StorageError> {
+    pub(super) fn snapshots(&self) -> Result<Vec<SnapshotId>, StorageError> {
         let mut ids: Vec<_> =
             self.names()?.iter().filter_map(|name| SnapshotId::from_file_name(name)).collect();
         ids.retain(|id| *id != SnapshotId::BOOTSTRAP);
@@ -136,7 +178,7 @@ impl QuorumFiles {
         }
     }
 
-    fn path_of(&self, id: SnapshotId) -> PathBuf {
+    pub(super) fn path_of(&self, id: SnapshotId) -> PathBuf {
         self.folder.join(id.to_string())
     }
 }

@@ -4,13 +4,15 @@
 mod batch;
 mod files;
 mod reserve;
+mod shelf;
 mod snapshot;
 mod state;
 #[cfg(test)]
 mod tests;
 
 pub use batch::{MetadataBatch, UnreadableBatch, control_batch, record_batch};
-pub use files::{METADATA_TOPIC, QuorumFiles};
+pub use files::{METADATA_TOPIC, QuorumFiles, StagedSnapshot};
 pub use reserve::Reserve;
+pub use shelf::{Piece, StoredSnapshot};
 pub use snapshot::{Snapshot, SnapshotId};
 pub use state::{QuorumState, StateLayout};

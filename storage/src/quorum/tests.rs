@@ -78,17 +78,60 @@ fn a_crash_at_any_point_leaves_the_old_snapshot_or_the_new() {
 }
 
 #[test]
-fn the_two_newest_snapshots_and_the_bootstrap_checkpoint_are_kept_under_kafkas_names() {
+fn old_snapshots_go_but_the_bootstrap_checkpoint_is_not_one_of_them() {
     let (disk, files) = blank();
     files.write_snapshot(&snapshot(0, 1), 1).unwrap();
     assert_eq!(files.read_latest_snapshot().unwrap(), None);
     [10, 20, 300].iter().for_each(|&end| files.write_snapshot(&snapshot(end, 1), 1).unwrap());
+    files.remove_snapshots_before(snapshot(20, 1).id()).unwrap();
     let kept = [
         "00000000000000000000-0000000000.checkpoint",
         "00000000000000000020-0000000002.checkpoint",
         "00000000000000000300-0000000002.checkpoint",
     ];
     assert_eq!(names(&disk, &files), kept);
+    let stored = files.survey_snapshots().unwrap();
+    assert_eq!(
+        Vec::from_iter(stored.iter().map(|it| (it.id.end_offset.0, it.timestamp_ms))),
+        [(20, 1234), (300, 1234)]
+    );
+}
+
+#[test]
+fn a_snapshot_travels_in_pieces_and_counts_only_if_it_is_whole_and_adopted() {
+    let ((_, leader), (disk, follower), sent) = (blank(), blank(), snapshot(10, 3));
+    leader.write_snapshot(&sent, 1).unwrap();
+    assert_eq!(leader.read_piece(snapshot(11, 3).id(), 0, 100).unwrap(), None);
+    let mut bytes = Vec::new();
+    while let Some(piece) = leader.read_piece(sent.id(), bytes.len() as u64, 100).unwrap()
+        && !piece.bytes.is_empty()
+    {
+        bytes.extend(piece.bytes);
+    }
+
+    assert!(follower.stage_fetched(sent.id(), bytes[..bytes.len() - 1].to_vec().into(), 1).is_err());
+    assert!(names(&disk, &follower).is_empty());
+    let (staged, control) = follower.stage_fetched(sent.id(), bytes.into(), 1).unwrap();
+    assert_eq!((control, follower.read_latest_snapshot().unwrap()), (sent.control.clone(), None));
+    follower.adopt(staged).unwrap();
+    assert_eq!(follower.read_latest_snapshot().unwrap(), Some(sent));
+}
+
+#[test]
+fn no_crash_leaves_a_newcomers_state_without_its_mark() {
+    for changes in 0.. {
+        let (disk, files) = blank();
+        disk.fail_after(Some(changes));
+        let outcome = files.write_election(&state(1), true);
+        disk.fail_after(None);
+        disk.lose_power(|choices| choices / 2);
+        assert!(files.is_newcomer().unwrap() || files.read_state().unwrap().is_none());
+        if outcome.is_ok() {
+            files.write_election(&state(1), false).unwrap();
+            assert!(!files.is_newcomer().unwrap());
+            break;
+        }
+    }
 }
 
 #[test]

@@ -23,9 +23,17 @@ impl Ballot {
 impl Raft {
     /// Stands for election without a timeout, if no other voter could be leading.
     pub(super) fn stand_if_alone(&mut self, effects: &mut Effects) {
-        if self.membership.voters.is_only(self.local.key) {
+        if self.membership().voters.is_only(self.local.key) {
             self.become_candidate(effects);
         }
+    }
+
+    /// One whose removal is not committed may hold the only log that can win, and then leads until it is.
+    pub(super) fn may_stand(&self) -> bool {
+        [Some(self.membership()), self.history.previous()]
+            .into_iter()
+            .flatten()
+            .any(|membership| membership.voters.includes(self.local.key))
     }
 
     /// The epoch stays, and so does whatever was promised in it.
@@ -56,10 +64,13 @@ impl Raft {
 
     /// A vote that binds is on its voter's disk by now.
     pub(super) fn count_vote(&mut self, voter: NodeId, is_granted: bool, effects: &mut Effects) {
+        let (voters, may_win) = (&self.history.current().voters, self.may_back(self.log_end));
         let (Role::Prospective(ballot) | Role::Candidate(ballot)) = &mut self.role else { return };
+        if voter == self.local.key.id && !voters.includes(self.local.key) {
+            return;
+        }
         if is_granted { &mut ballot.granted } else { &mut ballot.rejected }.insert(voter);
-        let voters = &self.membership.voters;
-        let is_won = ballot.granted.len() >= voters.majority();
+        let is_won = may_win && ballot.granted.len() >= voters.majority();
         let is_lost = voters.iter().count() - ballot.rejected.len() < voters.majority();
         match &mut self.role {
             Role::Prospective(_) if is_won => self.become_candidate(effects),
@@ -73,11 +84,9 @@ impl Raft {
     }
 
     fn become_candidate(&mut self, effects: &mut Effects) {
-        let election = ElectionState {
-            epoch: self.election.epoch.next(),
-            leader: None,
-            voted_for: Some(self.local.key),
-        };
+        let unattached = ElectionState::unattached(self.election.epoch.next());
+        let election = ElectionState { voted_for: Some(self.local.key), ..unattached };
+        self.note_backed(self.log_end);
         self.wait_for_election();
         self.enter(Role::Candidate(Ballot::default()), election, effects);
     }

@@ -2,17 +2,18 @@
 
 use klamm_protocol::{DirectoryId, LeaderEpoch, NodeId};
 
-/// The content of the `quorum-state` file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct ElectionState {
     pub epoch: LeaderEpoch,
     pub leader: Option<NodeId>,
     pub voted_for: Option<ReplicaKey>,
+    /// It began as a voter on a blank disk, and has yet to catch up with a leader.
+    pub is_newcomer: bool,
 }
 
 impl ElectionState {
     pub(super) fn unattached(epoch: LeaderEpoch) -> Self {
-        Self { epoch, leader: None, voted_for: None }
+        Self { epoch, leader: None, voted_for: None, is_newcomer: false }
     }
 }
 

@@ -1,36 +1,46 @@
 //! Requests between replicas: which to send, how to answer one, and what an answer changes.
 //!
-//! The machine keeps no account of what is in flight. The caller has one request outstanding to each voter,
-//! and asks for the next when that is answered or lost.
+//! The machine keeps no account of what is in flight. The caller has one request outstanding to each peer,
+//! and asks for the next when that is answered or lost. A peer is a voter, the leader, or an address at which
+//! to ask who leads, under an id that no node has.
 
 use klamm_protocol::{KafkaError, LeaderEpoch, NodeId};
 
-use super::messages::{Answer, Epochs, Fetch, LogEnd, Outcome, Request};
+use super::messages::{Answer, Epochs, Fetch, Fetched, Outcome, Request};
 use super::{Effects, Follow, Leadership, Raft, ReplicaKey, Role};
 
 impl Raft {
-    /// What to send to another voter now, if anything.
-    pub fn request_for(&self, voter: ReplicaKey) -> Option<Request> {
-        if !self.is_durable || voter.id == self.local.key.id {
+    /// What to send to a peer now, if anything.
+    pub fn request_for(&self, peer: ReplicaKey) -> Option<Request> {
+        if !self.is_durable || peer.id == self.local.key.id {
             return None;
         }
         let (leader, epoch) = (self.local.key.id, self.election.epoch);
+        let fetch = (self.synced_end == self.log_end.offset).then_some(Request::Fetch(Fetch {
+            replica: self.local.key,
+            epoch,
+            log_end: self.log_end,
+        }));
         match &self.role {
+            Role::Follower(_) if self.election.leader == Some(peer.id) => match self.download {
+                Some(download) => self.piece_request(download).map(Request::FetchSnapshot),
+                None => fetch,
+            },
+            Role::Follower(follower) => fetch.filter(|_| follower.is_in_doubt),
+            // One that knows of no leader asks everybody.
+            Role::Unattached => fetch,
+            _ if self.membership().voters.get(peer.id).is_none() => None,
             Role::Prospective(ballot) | Role::Candidate(ballot) => {
-                ballot.awaits(voter.id).then(|| Request::Vote(self.vote_request(voter)))
+                ballot.awaits(peer.id).then(|| Request::Vote(self.vote_request(peer)))
             }
             Role::Leader(role) => role
-                .must_tell(voter.id, self.now_ms, self.timing)
-                .then_some(Request::BeginEpoch { leader, epoch }),
-            Role::Resigned(role) => role.must_tell(voter.id).then(|| Request::EndEpoch {
+                .must_tell(peer.id, self.now_ms, self.timing)
+                .then_some(Request::BeginEpoch { leader, voter: peer, epoch }),
+            Role::Resigned(role) => role.must_tell(peer.id).then(|| Request::EndEpoch {
                 leader,
                 epoch,
                 successors: role.successors().to_vec(),
             }),
-            Role::Follower(_) if self.election.leader != Some(voter.id) => None,
-            // One that knows of no leader asks everybody.
-            Role::Follower(_) | Role::Unattached => (self.synced_end == self.log_end.offset)
-                .then_some(Request::Fetch(Fetch { replica: self.local.key, epoch, log_end: self.log_end })),
         }
     }
 
@@ -38,49 +48,84 @@ impl Raft {
     pub fn answer(&mut self, request: &Request, log: &impl Epochs, effects: &mut Effects) -> Answer {
         let outcome = match request {
             Request::Vote(vote) => self.answer_vote(vote, effects),
-            &Request::BeginEpoch { leader, epoch } => self.hear_from(leader, epoch, effects),
+            &Request::BeginEpoch { leader, voter, epoch } => {
+                let is_meant = voter.names(self.local.key);
+                let heard = self.hear_from(leader, epoch, effects);
+                heard.and_then(|noted| if is_meant { Ok(noted) } else { Err(KafkaError::InvalidVoterKey) })
+            }
             Request::EndEpoch { leader, epoch, successors } => {
                 self.hear_from(*leader, *epoch, effects).inspect(|_| self.prepare_to_succeed(successors))
             }
             Request::Fetch(fetch) => self.answer_fetch(fetch, log, effects),
+            Request::FetchSnapshot(fetch) => self.answer_fetch_snapshot(fetch),
         };
         Answer { leadership: self.leadership(), outcome }
     }
 
-    /// `fetched` is where the log would end with the batches that came with the answer, if any did.
+    /// `fetched` describes the batches that came with the answer, if any did.
+    ///
+    /// It gives `None` if the answer has led nowhere, and the caller should pause before it asks the same again.
     pub fn answered(
         &mut self,
-        voter: ReplicaKey,
+        peer: ReplicaKey,
         request: &Request,
         answer: Answer,
-        fetched: Option<LogEnd>,
+        fetched: Option<Fetched>,
         log: &impl Epochs,
         effects: &mut Effects,
-    ) -> Follow {
+    ) -> Option<Follow> {
         // An answer counts only while its question is still the one to ask.
-        let is_current = self.request_for(voter).as_ref() == Some(request);
+        let is_current = self.request_for(peer).as_ref() == Some(request);
         let before = (self.election, std::mem::discriminant(&self.role));
         self.learn(answer.leadership, effects);
-        let has_moved_on = before != (self.election, std::mem::discriminant(&self.role));
-        if !is_current || has_moved_on || answer.leadership.epoch != self.election.epoch {
-            return Follow::Nothing;
+        if !is_current || before != (self.election, std::mem::discriminant(&self.role)) {
+            return Some(Follow::Nothing);
         }
-        match (request, answer.outcome, &mut self.role) {
-            (Request::Vote(_), outcome, _) => {
-                self.count_vote(voter.id, outcome == Ok(Outcome::Vote { granted: true }), effects)
+        if answer.leadership.epoch != self.election.epoch {
+            self.unanswered(peer);
+            return None;
+        }
+        let is_fetch = matches!(request, Request::Fetch(_) | Request::FetchSnapshot(_));
+        match (request, answer.outcome, &mut self.role, self.election.leader) {
+            (Request::Vote(_), outcome, ..) => {
+                self.count_vote(peer.id, outcome == Ok(Outcome::Vote { granted: true }), effects)
             }
-            (Request::BeginEpoch { .. }, _, Role::Leader(leader)) => leader.note_told(voter.id, self.now_ms),
-            (Request::EndEpoch { .. }, _, Role::Resigned(resigned)) => resigned.note_told(voter.id),
-            (Request::Fetch(_), Ok(outcome), Role::Follower(_)) => {
+            (Request::BeginEpoch { .. }, _, Role::Leader(leader), _) => {
+                leader.note_told(peer.id, self.now_ms)
+            }
+            (Request::EndEpoch { .. }, _, Role::Resigned(resigned), _) => resigned.note_told(peer.id),
+            (_, Ok(outcome), Role::Follower(_), Some(leader)) if is_fetch && leader == peer.id => {
                 return self.follow(outcome, fetched, log, effects);
             }
-            _ => {}
+            // The leader that it had given up on is there after all.
+            (_, Ok(_), Role::Unattached, Some(leader)) if is_fetch && leader != self.local.key.id => {
+                self.become_follower(leader, self.election.epoch, effects)
+            }
+            (Request::FetchSnapshot(_), ..) => {
+                self.abandon_snapshot();
+                return None;
+            }
+            _ => {
+                self.unanswered(peer);
+                return None;
+            }
         }
-        Follow::Nothing
+        Some(Follow::Nothing)
+    }
+
+    /// A request was lost, or its answer made no sense.
+    pub fn unanswered(&mut self, peer: ReplicaKey) {
+        if self.election.leader == Some(peer.id) {
+            self.doubt_leader();
+        }
     }
 
     /// Takes up another replica's news of a later epoch, or of this epoch's leader.
     pub(super) fn learn(&mut self, news: Leadership, effects: &mut Effects) {
+        // No election could follow the last epoch, so no sound replica is there.
+        if news.epoch.0 == i32::MAX {
+            return;
+        }
         let is_later = news.epoch > self.election.epoch;
         match news.leader.filter(|&leader| leader != self.local.key.id) {
             Some(leader)
@@ -104,7 +149,7 @@ impl Raft {
         }
         let contradicts =
             epoch == self.election.epoch && self.election.leader.is_some_and(|known| known != leader);
-        if contradicts || leader == self.local.key.id {
+        if contradicts || leader == self.local.key.id || leader < NodeId::ZERO {
             return Err(KafkaError::InvalidRequest);
         }
         self.learn(Leadership { epoch, leader: Some(leader) }, effects);

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use klamm_protocol::records::control::{ControlRecord, LeaderChangeMessage, LeaderChangeVoter};
 use klamm_protocol::{KafkaError, LeaderEpoch, NodeId, Offset};
 
-use super::messages::{Epochs, Fetch, LogEnd, Outcome};
-use super::{Effect, Effects, ElectionState, Raft, ReplicaKey, Role, Timing};
+use super::messages::{Epochs, Fetch, FetchSnapshot, LogEnd, Outcome};
+use super::progress::Fetchers;
+use super::{Effect, Effects, ElectionState, Raft, ReplicaKey, Role, Timing, Voter};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum AppendRefused {
@@ -21,21 +22,18 @@ pub(super) struct Leader {
     elected_by: BTreeSet<NodeId>,
     /// The offset of the epoch's first record, which waits until the election is on disk.
     epoch_start: Option<Offset>,
-    /// How much of the log each voter has synced.
-    synced: BTreeMap<NodeId, Offset>,
-    /// When each other voter last fetched.
-    fetched_ms: BTreeMap<NodeId, i64>,
-    /// When each last showed that it knows of this epoch.
+    pub fetchers: Fetchers,
+    /// When it was elected, or last changed the voters.
+    pub since_ms: i64,
+    /// What the voters have said of themselves in this epoch.
+    pub introduced: BTreeMap<NodeId, Voter>,
+    /// When each voter last showed that it knows of this epoch.
     told_ms: BTreeMap<NodeId, i64>,
 }
 
 impl Leader {
     pub(super) fn has_begun(&self) -> bool {
         self.epoch_start.is_some()
-    }
-
-    pub(super) fn synced_by(&self, voter: NodeId) -> Option<Offset> {
-        self.synced.get(&voter).copied()
     }
 
     /// A voter that has gone quiet is told again: it may have restarted, and not know whom to fetch from.
@@ -68,11 +66,18 @@ impl Raft {
         Ok(self.log_end.offset)
     }
 
+    /// The high watermark, once this leader has committed a record of its own. An older one may be out of date.
+    pub fn epoch_high_watermark(&self) -> Option<Offset> {
+        let Role::Leader(Leader { epoch_start: Some(epoch_start), .. }) = self.role else { return None };
+        self.high_watermark.filter(|committed| *committed > epoch_start)
+    }
+
     pub(super) fn become_leader(&mut self, elected_by: BTreeSet<NodeId>, effects: &mut Effects) {
-        let leader = Leader { elected_by, ..Leader::default() };
-        self.deadline_ms = self.quorum_deadline_ms(self.now_ms);
+        let leader = Leader { elected_by, since_ms: self.now_ms, ..Leader::default() };
         let election = ElectionState { leader: Some(self.local.key.id), voted_for: None, ..self.election };
+        self.newcomer = None;
         self.enter(Role::Leader(leader), election, effects);
+        self.watch_quorum();
     }
 
     /// Opens the epoch with a control batch, whose commit also commits all that earlier leaders left.
@@ -80,75 +85,106 @@ impl Raft {
         let Role::Leader(leader @ Leader { epoch_start: None, .. }) = &mut self.role else { return };
         leader.epoch_start = Some(self.log_end.offset);
 
+        let membership = self.history.current();
         let named = |id: NodeId| LeaderChangeVoter { voter_id: id.0, ..Default::default() };
         let mut records = vec![ControlRecord::LeaderChange(LeaderChangeMessage {
             leader_id: self.local.key.id.0,
-            voters: self.membership.voters.iter().map(|voter| named(voter.key.id)).collect(),
+            voters: membership.voters.iter().map(|voter| named(voter.key.id)).collect(),
             granting_voters: leader.elected_by.iter().copied().map(named).collect(),
             ..Default::default()
         })];
-        records.extend(self.membership.restate(&self.local));
-
-        self.extend_log(records.len());
-        effects.push(Effect::AppendControl { epoch: self.election.epoch, records });
+        records.extend(membership.restate(&self.local));
+        self.append_control(records, effects);
         self.announce(effects);
+    }
+
+    pub(super) fn append_control(&mut self, records: Vec<ControlRecord>, effects: &mut Effects) {
+        for record in &records {
+            self.history.apply(self.log_end.offset, record);
+            self.extend_log(1);
+        }
+        effects.push(Effect::AppendControl { epoch: self.election.epoch, records });
+    }
+
+    pub(super) fn as_leader_of(&self, epoch: LeaderEpoch) -> Result<&Leader, KafkaError> {
+        match &self.role {
+            _ if epoch < self.election.epoch => Err(KafkaError::FencedLeaderEpoch),
+            _ if epoch > self.election.epoch => Err(KafkaError::UnknownLeaderEpoch),
+            Role::Leader(leader) if leader.has_begun() => Ok(leader),
+            _ => Err(KafkaError::NotLeaderOrFollower),
+        }
     }
 
     pub(super) fn answer_fetch(
         &mut self,
-        fetch: &Fetch,
+        &Fetch { replica, epoch, log_end }: &Fetch,
         log: &impl Epochs,
         effects: &mut Effects,
     ) -> Result<Outcome, KafkaError> {
-        let leader = match &mut self.role {
-            _ if fetch.epoch < self.election.epoch => return Err(KafkaError::FencedLeaderEpoch),
-            _ if fetch.epoch > self.election.epoch => return Err(KafkaError::UnknownLeaderEpoch),
-            _ if fetch.replica.id == self.local.key.id => return Err(KafkaError::InvalidRequest),
-            Role::Leader(leader) if leader.has_begun() => leader,
-            _ => return Err(KafkaError::NotLeaderOrFollower),
+        self.as_leader_of(epoch)?;
+        if !log_end.is_possible() || log_end.epoch > epoch {
+            return Err(KafkaError::InvalidRequest);
+        }
+        let (start, own) = (log.start(), log.end_of(log_end.epoch));
+        // For an empty log, a snapshot is the shorter way even where the records are still there.
+        let needs_snapshot =
+            log_end.offset == Offset::ZERO || log_end.offset < start.offset || log_end.epoch < start.epoch;
+        let detour = match log.latest_snapshot() {
+            Some(snapshot) if needs_snapshot => Some(Outcome::Snapshot(snapshot)),
+            _ if own.epoch != log_end.epoch || own.offset < log_end.offset => Some(Outcome::Diverging(own)),
+            _ => None,
         };
-        let is_voter = self.membership.voters.includes(fetch.replica);
-        if is_voter {
-            leader.fetched_ms.insert(fetch.replica.id, self.now_ms);
-            leader.note_told(fetch.replica.id, self.now_ms);
-            let mut times_ms: Vec<i64> = leader.fetched_ms.values().copied().collect();
-            times_ms.sort_unstable_by(|a, b| b.cmp(a));
-            // The leader is one of the majority, and there is another voter.
-            if let Some(&heard_ms) = times_ms.get(self.membership.voters.majority() - 2) {
-                self.deadline_ms = self.quorum_deadline_ms(heard_ms);
-            }
-        }
-        let own = log.end_of(fetch.log_end.epoch);
-        if own.epoch != fetch.log_end.epoch || own.offset < fetch.log_end.offset {
-            return Ok(Outcome::Diverging(own));
-        }
-        if is_voter {
-            self.note_progress(fetch.replica, fetch.log_end.offset, effects);
-        }
-        Ok(Outcome::Records { high_watermark: self.high_watermark })
+        self.note_fetch(replica, detour.is_none().then_some(log_end.offset));
+        self.advance_high_watermark(effects);
+        // That may have committed its own removal.
+        self.as_leader_of(epoch)?;
+        Ok(detour.unwrap_or(Outcome::Records { high_watermark: self.epoch_high_watermark() }))
+    }
+
+    pub(super) fn answer_fetch_snapshot(&mut self, fetch: &FetchSnapshot) -> Result<Outcome, KafkaError> {
+        self.as_leader_of(fetch.epoch)?;
+        self.note_fetch(fetch.replica, None);
+        Ok(Outcome::Noted)
     }
 
     /// Moves the high watermark to what a majority has synced.
     ///
     /// It stands still until that includes a record of this epoch: until then, a later leader could
     /// still overwrite what a majority holds.
-    pub(super) fn note_progress(&mut self, voter: ReplicaKey, synced_end: Offset, effects: &mut Effects) {
-        let Role::Leader(Leader { epoch_start: Some(epoch_start), synced, .. }) = &mut self.role else {
-            return;
-        };
-        synced.insert(voter.id, synced_end);
-        let mut ends: Vec<Offset> = synced.values().copied().collect();
+    pub(super) fn advance_high_watermark(&mut self, effects: &mut Effects) {
+        let Role::Leader(Leader { epoch_start: Some(epoch_start), .. }) = self.role else { return };
+        let mut ends: Vec<_> = self.voter_progress().iter().map(|voter| voter.end).collect();
         ends.sort_unstable_by(|a, b| b.cmp(a));
-        let Some(&reached) = ends.get(self.membership.voters.majority() - 1) else { return };
-        if reached > *epoch_start {
-            self.commit(reached, effects);
+        let reached = ends[self.membership().voters.majority() - 1];
+        let Some(reached) = reached.filter(|reached| *reached > epoch_start) else { return };
+        self.commit(reached, effects);
+        if !self.may_stand() {
+            self.resign(self.election.epoch, effects);
         }
     }
 
-    /// A leader that a majority has not fetched from for this long resigns, since they may have chosen another.
-    fn quorum_deadline_ms(&self, heard_ms: i64) -> i64 {
-        let is_alone = self.membership.voters.is_only(self.local.key);
-        if is_alone { i64::MAX } else { heard_ms + self.timing.fetch_timeout_ms * 3 / 2 }
+    /// A leader that a majority has not fetched from for a while resigns, since they may have chosen another.
+    pub(super) fn watch_quorum(&mut self) {
+        let Role::Leader(Leader { since_ms, .. }) = self.role else { return };
+        let voters = &self.membership().voters;
+        let mut times_ms: Vec<_> = self.voter_progress().iter().map(|voter| voter.fetched_ms).collect();
+        times_ms.sort_unstable_by(|a, b| b.cmp(a));
+        let heard_ms = times_ms[voters.majority() - 1].map_or(since_ms, |heard_ms| heard_ms.max(since_ms));
+        let is_alone = voters.is_only(self.local.key);
+        self.deadline_ms = if is_alone { i64::MAX } else { heard_ms + self.timing.fetch_timeout_ms * 3 / 2 };
+    }
+
+    fn note_fetch(&mut self, replica: ReplicaKey, end: Option<Offset>) {
+        let (Role::Leader(leader), voters) = (&mut self.role, &self.history.current().voters) else { return };
+        // Another process under this node's id must not pass for this one.
+        if replica.id == self.local.key.id {
+            return;
+        }
+        leader.fetchers.note(replica, end, (self.log_end.offset, self.now_ms), voters);
+        if voters.includes(replica) {
+            leader.note_told(replica.id, self.now_ms);
+            self.watch_quorum();
+        }
     }
 
     fn extend_log(&mut self, records: usize) {

@@ -73,20 +73,13 @@ impl Membership {
             return Vec::new();
         }
         let version = KRaftVersionRecord { k_raft_version: self.kraft_version, ..Default::default() };
-        let voters = self.voters.iter().map(Voter::to_record).collect();
-        let voters = VotersRecord { voters, ..Default::default() };
-        vec![ControlRecord::KRaftVersion(version), ControlRecord::Voters(voters)]
+        vec![ControlRecord::KRaftVersion(version), self.voters.to_record()]
     }
 
     /// What a new leader must append, so that the log names the voters and its own address is current.
-    pub(super) fn restate(&mut self, leader: &Voter) -> Vec<ControlRecord> {
-        if self.kraft_version == 0 || (self.replicated && self.voters.get(leader.key.id) == Some(leader)) {
-            return Vec::new();
-        }
-        let current = |voter: &Voter| if voter.key.id == leader.key.id { leader } else { voter }.clone();
-        self.voters = self.voters.iter().map(current).collect();
-        self.replicated = true;
-        self.records()
+    pub(super) fn restate(&self, leader: &Voter) -> Vec<ControlRecord> {
+        let restated = Self { voters: self.voters.with(leader), replicated: true, ..*self };
+        if restated == *self { Vec::new() } else { restated.records() }
     }
 }
 
@@ -111,6 +104,16 @@ impl VoterSet {
     pub(super) fn majority(&self) -> usize {
         self.0.len() / 2 + 1
     }
+
+    /// With `current` in the place of the entry that names it, if there is one.
+    pub(super) fn with(&self, current: &Voter) -> Self {
+        self.iter().map(|voter| if voter.key.names(current.key) { current } else { voter }.clone()).collect()
+    }
+
+    pub(super) fn to_record(&self) -> ControlRecord {
+        let voters = self.iter().map(Voter::to_record).collect();
+        ControlRecord::Voters(VotersRecord { voters, ..Default::default() })
+    }
 }
 
 impl FromIterator<Voter> for VoterSet {
@@ -130,6 +133,10 @@ impl Voter {
 
     pub fn endpoint(&self, listener: &str) -> Option<&Endpoint> {
         self.endpoints.iter().find(|endpoint| endpoint.listener.eq_ignore_ascii_case(listener))
+    }
+
+    pub(super) fn runs(&self, kraft_version: i16) -> bool {
+        (self.kraft_versions.0..=self.kraft_versions.1).contains(&kraft_version)
     }
 
     fn from_record(voter: &control::Voter) -> Self {

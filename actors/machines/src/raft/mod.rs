@@ -4,12 +4,17 @@
 //! knows the log only by its end: the caller performs the [`Effect`]s, and reports what has reached the disk.
 
 mod candidate;
+mod changes;
+mod download;
 mod election;
 mod exchange;
 mod follower;
+mod history;
 mod leader;
 mod membership;
 mod messages;
+mod newcomer;
+mod progress;
 mod resigned;
 #[cfg(test)]
 mod tests;
@@ -19,20 +24,25 @@ use klamm_protocol::records::control::ControlRecord;
 use klamm_protocol::{LeaderEpoch, NodeId, Offset};
 
 use candidate::Ballot;
+pub use changes::VoterChange;
+use download::Download;
 pub use election::{ElectionState, ReplicaKey};
 pub use follower::Follow;
 use follower::Follower;
+use history::History;
 pub use leader::AppendRefused;
 use leader::Leader;
 pub use membership::{Endpoint, Membership, Voter, VoterSet};
-pub use messages::{Answer, Epochs, Fetch, LogEnd, Outcome, Request, Vote};
+pub use messages::{Answer, Epochs, Fetch, FetchSnapshot, Fetched, LogEnd, Outcome, Request, Vote};
+use newcomer::Newcomer;
+pub use progress::ReplicaProgress;
 use resigned::Resigned;
 
 /// One replica of the metadata log.
 #[derive(Debug)]
 pub struct Raft {
     local: Voter,
-    membership: Membership,
+    history: History,
     election: ElectionState,
     /// Whether `election` is on disk.
     is_durable: bool,
@@ -41,6 +51,10 @@ pub struct Raft {
     log_end: LogEnd,
     synced_end: Offset,
     high_watermark: Option<Offset>,
+    /// It runs ahead of this replica's own while that catches up.
+    leaders_high_watermark: Option<Offset>,
+    newcomer: Option<Newcomer>,
+    download: Option<Download>,
     timing: Timing,
     random: fastrand::Rng,
     /// Counted from the start.
@@ -68,7 +82,10 @@ impl Default for Timing {
 #[derive(Debug, Clone)]
 pub struct Recovered {
     pub election: Option<ElectionState>,
+    /// As of the latest snapshot.
     pub membership: Membership,
+    /// The control records of the log after that.
+    pub control: Vec<(Offset, ControlRecord)>,
     pub log_end: Offset,
     /// The epoch of the last record, in the log or in its snapshot.
     pub last_epoch: LeaderEpoch,
@@ -113,6 +130,10 @@ enum Role {
 }
 
 impl Raft {
+    /// All that [`Self::state`] can say.
+    pub const STATES: [&str; 7] =
+        ["leader", "resigned", "candidate", "prospective", "observer", "follower", "unattached"];
+
     /// Takes up where the disk left off. The only voter has nobody to wait for, and stands at once.
     ///
     /// None of the log counts as synced until [`Self::log_synced`] says so.
@@ -123,18 +144,29 @@ impl Raft {
         seed: u64,
         effects: &mut Effects,
     ) -> Self {
-        let Recovered { election, membership, log_end, last_epoch } = recovered;
+        let Recovered { election, membership, control, log_end, last_epoch } = recovered;
+        let mut history = History::new(membership);
+        control.iter().for_each(|(offset, record)| history.apply(*offset, record));
+        let voters = &history.current().voters;
+        let has_peers = voters.includes(local.key) && !voters.is_only(local.key);
+        let is_newcomer = has_peers && election.map_or(log_end == Offset::ZERO, |it| it.is_newcomer);
         let election = election.filter(|election| election.epoch >= last_epoch);
         let mut raft = Self {
             local,
-            membership,
-            election: election.unwrap_or(ElectionState::unattached(last_epoch)),
+            history,
+            election: ElectionState {
+                is_newcomer,
+                ..election.unwrap_or(ElectionState::unattached(last_epoch))
+            },
             is_durable: true,
             role: Role::Unattached,
             announced: None,
             log_end: LogEnd { epoch: last_epoch, offset: log_end },
             synced_end: Offset::ZERO,
             high_watermark: None,
+            leaders_high_watermark: None,
+            newcomer: is_newcomer.then(Newcomer::default),
+            download: None,
             timing,
             random: fastrand::Rng::with_seed(seed),
             now_ms: 0,
@@ -147,7 +179,7 @@ impl Raft {
             Some(leader) if leader == raft.local.key.id => {
                 raft.role = Role::Resigned(Resigned::new(raft.other_voters()))
             }
-            Some(leader) if raft.membership.voters.get(leader).is_some() => {
+            Some(leader) if raft.membership().voters.get(leader).is_some() => {
                 raft.become_follower(leader, raft.election.epoch, effects)
             }
             _ => {}
@@ -167,7 +199,7 @@ impl Raft {
             Role::Leader(_) => self.resign(self.election.epoch, effects),
             Role::Resigned(_) => self.become_unattached(self.election.epoch.next(), effects),
             Role::Prospective(_) => self.give_up_prospects(effects),
-            _ if self.membership.voters.includes(self.local.key) => self.become_prospective(effects),
+            _ if self.may_stand() => self.become_prospective(effects),
             // An observer looks for the leader among all voters for a while, and then tries the one it knew.
             Role::Unattached if self.election.leader.is_some() => self.give_up_prospects(effects),
             _ => {
@@ -177,8 +209,14 @@ impl Raft {
         }
     }
 
+    /// When the passing of time may next call for a decision or a request.
     pub fn deadline_ms(&self) -> i64 {
-        self.deadline_ms
+        match self.role {
+            Role::Leader(_) if self.deadline_ms < i64::MAX => {
+                self.deadline_ms.min(self.now_ms + (self.timing.fetch_timeout_ms / 4).max(1))
+            }
+            _ => self.deadline_ms,
+        }
     }
 
     /// An [`Effect::PersistElection`] has reached the disk. Only now does what it says count.
@@ -203,7 +241,8 @@ impl Raft {
     pub fn log_synced(&mut self, end: Offset, effects: &mut Effects) {
         assert!(end <= self.log_end(), "offset {end} was synced, but the log ends at {}", self.log_end());
         self.synced_end = end;
-        self.note_progress(self.local.key, end, effects);
+        self.advance_high_watermark(effects);
+        self.settle_in(effects);
     }
 
     pub fn leadership(&self) -> Leadership {
@@ -216,7 +255,33 @@ impl Raft {
     }
 
     pub fn membership(&self) -> &Membership {
-        &self.membership
+        self.history.current()
+    }
+
+    pub fn election(&self) -> ElectionState {
+        self.election
+    }
+
+    pub fn local(&self) -> &Voter {
+        &self.local
+    }
+
+    /// Its role, under Kafka's name.
+    pub fn state(&self) -> &'static str {
+        match self.role {
+            Role::Leader(_) => "leader",
+            Role::Resigned(_) => "resigned",
+            Role::Candidate(_) => "candidate",
+            Role::Prospective(_) => "prospective",
+            _ if !self.membership().voters.includes(self.local.key) => "observer",
+            Role::Follower(_) => "follower",
+            Role::Unattached => "unattached",
+        }
+    }
+
+    /// Whether it began as a voter on a blank disk, and has yet to catch up with a leader.
+    pub fn is_newcomer(&self) -> bool {
+        self.newcomer.is_some()
     }
 
     pub fn log_end(&self) -> Offset {
@@ -228,13 +293,23 @@ impl Raft {
         self.high_watermark
     }
 
+    /// The most that is known to be committed, which this replica may not have yet.
+    pub fn quorum_high_watermark(&self) -> Option<Offset> {
+        self.high_watermark.max(self.leaders_high_watermark)
+    }
+
     fn enter(&mut self, role: Role, election: ElectionState, effects: &mut Effects) {
         self.role = role;
+        self.download.take_if(|_| election.epoch != self.election.epoch);
+        self.persist(ElectionState { is_newcomer: self.is_newcomer(), ..election }, effects);
+        self.announce(effects);
+    }
+
+    fn persist(&mut self, election: ElectionState, effects: &mut Effects) {
         if std::mem::replace(&mut self.election, election) != election {
             self.is_durable = false;
             effects.push(Effect::PersistElection(election));
         }
-        self.announce(effects);
     }
 
     fn announce(&mut self, effects: &mut Effects) {
@@ -247,6 +322,7 @@ impl Raft {
     fn commit(&mut self, high_watermark: Offset, effects: &mut Effects) {
         if Some(high_watermark) > self.high_watermark {
             self.high_watermark = Some(high_watermark);
+            self.history.commit(high_watermark);
             effects.push(Effect::Commit { high_watermark });
         }
     }
@@ -258,7 +334,7 @@ impl Raft {
     }
 
     fn other_voters(&self) -> Vec<NodeId> {
-        self.membership
+        self.membership()
             .voters
             .iter()
             .map(|voter| voter.key.id)

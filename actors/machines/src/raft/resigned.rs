@@ -40,7 +40,8 @@ impl Raft {
             && epoch == self.election.epoch
         {
             let mut successors = self.other_voters();
-            successors.sort_by_key(|&voter| std::cmp::Reverse(leader.synced_by(voter)));
+            let synced_by = |id| leader.fetchers.of(self.membership().voters.get(id)?.key).end;
+            successors.sort_by_key(|&voter| std::cmp::Reverse(synced_by(voter)));
             self.wait_for_election();
             self.enter(Role::Resigned(Resigned::new(successors)), self.election, effects);
             self.stand_if_alone(effects);

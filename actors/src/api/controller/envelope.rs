@@ -15,7 +15,7 @@ use klamm_protocol::wire::{self, Request};
 
 use crate::Node;
 use crate::api::forward::PRINCIPAL_VERSION;
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, quorum};
 
 pub struct Envelope;
 
@@ -47,7 +47,7 @@ async fn deliver(node: &Node, envelope: EnvelopeRequest) -> Result<Bytes, KafkaE
         IncrementalAlterConfigsRequest::KEY => {
             perform::<IncrementalAlterConfigsRequest>(node, &header, body).await
         }
-        _ => Err(KafkaError::InvalidRequest),
+        _ => quorum::deliver(node, &header, body).await,
     }
 }
 

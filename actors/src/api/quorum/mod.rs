@@ -1,22 +1,162 @@
-//! The calls about the metadata quorum.
+//! The calls about the metadata quorum: those between its replicas, and an operator's.
 
 mod describe_quorum;
+mod elections;
+mod fetch;
+mod fetch_snapshot;
+mod voters;
 
+use std::ops::RangeInclusive;
+
+use bytes::Bytes;
+use klamm_config::limits::controller::FORWARD_TIMEOUT;
+use klamm_machines::raft::{Endpoint, Leadership};
 use klamm_protocol::messages::*;
+use klamm_protocol::wire::{self, Message, Request, StrBytes};
+use klamm_protocol::{ApiError, KafkaError, NodeId};
+use klamm_storage::quorum::METADATA_TOPIC;
 
-use describe_quorum::DescribeQuorum;
-
-use super::Apis;
+use super::forward::forward_within;
 use super::outcome::outcomes;
+use super::{Api, Apis, Call};
+use crate::Node;
+use crate::quorum::{Inbound, Served};
 
 pub fn on_broker(apis: Apis) -> Apis {
-    apis.with::<DescribeQuorum>()
+    apis.with::<Forwarded<DescribeQuorumRequest>>()
+        .with::<Forwarded<AddRaftVoterRequest>>()
+        .with::<Forwarded<RemoveRaftVoterRequest>>()
 }
 
 pub fn on_controller(apis: Apis) -> Apis {
-    apis.with::<DescribeQuorum>()
+    apis.with::<elections::Vote>()
+        .with::<elections::BeginQuorumEpoch>()
+        .with::<elections::EndQuorumEpoch>()
+        .with::<fetch::Fetch>()
+        .with::<fetch_snapshot::FetchSnapshot>()
+        .with::<voters::UpdateRaftVoter>()
+        .with::<Direct<DescribeQuorumRequest>>()
+        .with::<Direct<AddRaftVoterRequest>>()
+        .with::<Direct<RemoveRaftVoterRequest>>()
+}
+
+/// Answers a request that came in an Envelope. The response has its header, as the client would have got it.
+pub(super) async fn deliver(node: &Node, header: &RequestHeader, body: Bytes) -> Result<Bytes, KafkaError> {
+    match header.request_api_key {
+        DescribeQuorumRequest::KEY => open::<DescribeQuorumRequest>(node, header, body).await,
+        AddRaftVoterRequest::KEY => open::<AddRaftVoterRequest>(node, header, body).await,
+        RemoveRaftVoterRequest::KEY => open::<RemoveRaftVoterRequest>(node, header, body).await,
+        _ => Err(KafkaError::InvalidRequest),
+    }
+}
+
+/// An operator's request, which only the quorum's leader can answer.
+trait ForLeader: Request<Response: Send> + Send + Sync + 'static {
+    fn answer(
+        &self,
+        node: &Node,
+        version: i16,
+    ) -> impl Future<Output = Result<Self::Response, ApiError>> + Send;
+
+    fn refusal(&self, error: &ApiError) -> Self::Response;
+}
+
+struct Direct<R>(R);
+
+impl<R: ForLeader> Api for Direct<R> {
+    type Request = R;
+    const VERSIONS: RangeInclusive<i16> = <R as Message>::VERSIONS.min..=<R as Message>::VERSIONS.max;
+
+    async fn handle(call: &Call, request: R) -> R::Response {
+        request.answer(&call.node, call.version).await.unwrap_or_else(|error| request.refusal(&error))
+    }
+}
+
+struct Forwarded<R>(R);
+
+impl<R: ForLeader> Api for Forwarded<R> {
+    type Request = R;
+    const VERSIONS: RangeInclusive<i16> = Direct::<R>::VERSIONS;
+
+    async fn handle(call: &Call, request: R) -> R::Response {
+        let forwarded = forward_within(call, &request, FORWARD_TIMEOUT.as_millis() as i32).await;
+        forwarded.unwrap_or_else(|error| request.refusal(&error))
+    }
+}
+
+async fn open<R: ForLeader>(
+    node: &Node,
+    header: &RequestHeader,
+    mut body: Bytes,
+) -> Result<Bytes, KafkaError> {
+    let version = header.request_api_version;
+    let request: R = wire::decode(&mut body, version).map_err(|_| KafkaError::UnsupportedVersion)?;
+    let response = match request.answer(node, version).await {
+        // This is what makes the broker look for the leader again.
+        Err(refusal) if refusal.error == KafkaError::NotLeaderOrFollower => {
+            return Err(KafkaError::NotController);
+        }
+        answered => answered.unwrap_or_else(|error| request.refusal(&error)),
+    };
+    let header = ResponseHeader::default().with_correlation_id(header.correlation_id);
+    let encoded = wire::encode(&header, wire::response_header_version(R::KEY, version))
+        .and_then(|header| Ok([header, wire::encode(&response, version)?].concat()));
+    encoded.map(Bytes::from).map_err(|_| KafkaError::UnknownServerError)
+}
+
+/// A request that names no cluster passes, as in Kafka.
+fn check_cluster(node: &Node, cluster_id: &Option<StrBytes>) -> Result<(), KafkaError> {
+    let is_ours = cluster_id.as_ref().is_none_or(|id| id.as_str() == node.cluster_id.as_str());
+    if is_ours { Ok(()) } else { Err(KafkaError::InconsistentClusterId) }
+}
+
+/// The one item of a request's list of topics or partitions, which must be that of the metadata log.
+fn only<T>(items: &[T], is_ours: impl FnOnce(&T) -> bool) -> Result<&T, KafkaError> {
+    match items {
+        [item] if is_ours(item) => Ok(item),
+        _ => Err(KafkaError::InvalidRequest),
+    }
+}
+
+fn topic_name() -> TopicName {
+    TopicName(METADATA_TOPIC.into())
+}
+
+fn endpoint(listener: &StrBytes, host: &StrBytes, port: u16) -> Endpoint {
+    Endpoint { listener: listener.to_ascii_uppercase(), host: host.to_string(), port }
+}
+
+/// While Raft restarts, the caller gets the error that Kafka's replicas take for a lost connection.
+async fn serve(call: &Call, inbound: Inbound) -> Result<Served, KafkaError> {
+    call.node.quorum.raft.serve(inbound).await.map_err(|_| KafkaError::BrokerNotAvailable)
+}
+
+impl Served {
+    fn error_code(&self) -> i16 {
+        self.answer.outcome.err().map_or(0, |error| error.code())
+    }
+
+    fn leader_and_epoch(&self) -> (BrokerId, i32) {
+        let Leadership { epoch, leader } = self.answer.leadership;
+        (leader.unwrap_or(NodeId::NONE).0.into(), epoch.0)
+    }
+
+    /// Where the caller finds the leader, if its version of the response has room for that.
+    fn leader_address(&self, call: &Call, from_version: i16) -> Option<(BrokerId, StrBytes, u16)> {
+        let leader = self.leader.as_ref().filter(|_| call.version >= from_version)?;
+        let endpoint = leader.endpoint(&call.listener)?;
+        Some((leader.key.id.0.into(), endpoint.host.clone().into(), endpoint.port))
+    }
 }
 
 outcomes! {
+    AddRaftVoterResponse[code]
+    BeginQuorumEpochResponse[code topics[partitions[code]]]
     DescribeQuorumResponse[code topics[partitions[code]]]
+    EndQuorumEpochResponse[code topics[partitions[code]]]
+    FetchResponse[code responses[partitions[code]]]
+    FetchSnapshotResponse[code topics[partitions[code]]]
+    RemoveRaftVoterResponse[code]
+    UpdateRaftVoterResponse[code]
+    VoteResponse[code topics[partitions[code]]]
 }

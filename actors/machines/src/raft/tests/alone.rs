@@ -78,11 +78,17 @@ fn voter(id: NodeId, disk: DirectoryId, port: u16) -> Voter {
 
 fn blank() -> Recovered {
     let membership = Membership::configured(VoterSet::from_iter([voter(ME, DirectoryId::ZERO, 9093)]));
-    Recovered { election: None, membership, log_end: Offset::ZERO, last_epoch: LeaderEpoch::ZERO }
+    Recovered {
+        election: None,
+        membership,
+        control: Vec::new(),
+        log_end: Offset::ZERO,
+        last_epoch: LeaderEpoch::ZERO,
+    }
 }
 
 fn led(epoch: i32) -> Option<ElectionState> {
-    Some(ElectionState { epoch: LeaderEpoch(epoch), leader: Some(ME), voted_for: None })
+    Some(ElectionState { epoch: LeaderEpoch(epoch), leader: Some(ME), voted_for: None, is_newcomer: false })
 }
 
 fn dynamic(only: Voter) -> Membership {
@@ -101,7 +107,10 @@ fn neither_a_vote_nor_a_win_counts_before_it_is_on_disk() {
     assert_eq!(replica.append(1, 0, 1), Err(AppendRefused::NotLeader(LeaderEpoch(1))));
 
     let voted_for = Some(ReplicaKey::new(ME, MY_DISK));
-    assert_eq!(replica.persist(), ElectionState { epoch: LeaderEpoch(1), leader: None, voted_for });
+    assert_eq!(
+        replica.persist(),
+        ElectionState { epoch: LeaderEpoch(1), leader: None, voted_for, is_newcomer: false }
+    );
     assert_eq!(replica.append(1, 0, 1), Err(AppendRefused::NotLeader(LeaderEpoch(1))));
 
     assert_eq!(replica.persist(), led(1).unwrap());

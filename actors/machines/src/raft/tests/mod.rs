@@ -1,3 +1,5 @@
 mod alone;
+mod log;
 mod quorum;
 mod simulation;
+mod voters;

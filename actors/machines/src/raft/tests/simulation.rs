@@ -3,9 +3,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use klamm_protocol::{DirectoryId, LeaderEpoch, NodeId, Offset};
+use klamm_protocol::records::control::ControlRecord;
+use klamm_protocol::{DirectoryId, KafkaError, LeaderEpoch, NodeId, Offset};
 use uuid::Uuid;
 
+use super::log::{Log, Record};
 use crate::raft::*;
 
 const STEP_MS: i64 = 5;
@@ -13,9 +15,15 @@ const REQUEST_TIMEOUT_MS: i64 = 200;
 const TIMING: Timing =
     Timing { election_timeout_ms: 100, fetch_timeout_ms: 200, election_backoff_max_ms: 100 };
 
-/// Each record is its epoch and a number that no other record has.
-#[derive(Default, Clone)]
-pub struct Records(pub Vec<(LeaderEpoch, u64)>);
+/// A snapshot has a byte for each record, and travels in pieces of this many.
+const PIECE_BYTES: u64 = 40;
+
+/// How the voters are named.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Static,
+    Dynamic,
+}
 
 /// A caller's mistake, to show that the checks would catch it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,14 +34,16 @@ pub enum Bug {
 
 pub struct World {
     pub replicas: Vec<Replica>,
-    pub committed: Vec<(LeaderEpoch, u64)>,
+    pub committed: Vec<Record>,
     /// Messages between these two, in this direction, are lost.
     pub cut: BTreeSet<(usize, usize)>,
     pub bug: Option<Bug>,
     /// The chance that a message is lost, and again that it is slow.
     pub noise: f32,
     pub random: fastrand::Rng,
-    voters: VoterSet,
+    pub snapshots_fetched: usize,
+    /// What every replica begins with.
+    formatted: Membership,
     now_ms: i64,
     /// Each with the time of its arrival, its sender and its receiver.
     network: Vec<(i64, usize, usize, Packet)>,
@@ -43,7 +53,7 @@ pub struct World {
 
 pub struct Replica {
     pub key: ReplicaKey,
-    pub log: Records,
+    pub log: Log,
     pub process: Option<Process>,
     synced: usize,
     election: Option<ElectionState>,
@@ -61,42 +71,32 @@ pub struct Process {
 
 enum Packet {
     Request(u64, Request),
-    Answer(u64, Request, Answer, Records),
-}
-
-impl Epochs for Records {
-    fn end_of(&self, epoch: LeaderEpoch) -> LogEnd {
-        self.cut_at(Offset(self.0.partition_point(|(own, _)| *own <= epoch) as i64))
-    }
-
-    fn cut_at(&self, offset: Offset) -> LogEnd {
-        LogEnd {
-            epoch: self.0[..offset.0 as usize].last().map_or(LeaderEpoch::ZERO, |(epoch, _)| *epoch),
-            offset,
-        }
-    }
+    Answer(u64, Request, Answer, Vec<Record>),
 }
 
 impl World {
     /// The voters come first, and one observer last. All are running.
-    pub fn new(voters: usize, seed: u64) -> Self {
+    pub fn new(voters: usize, kind: Kind, seed: u64) -> Self {
         let key =
             |index| ReplicaKey::new(NodeId(index as i32), DirectoryId(Uuid::from_u128(1000 + index as u128)));
-        let replica = |index| Replica {
-            key: key(index),
-            log: Records::default(),
-            process: None,
-            synced: 0,
-            election: None,
+        let listed = |key: &dyn Fn(usize) -> ReplicaKey| {
+            (0..voters).map(|index| Voter::new(key(index), Vec::new())).collect()
+        };
+        let formatted = match kind {
+            Kind::Static => {
+                Membership::configured(listed(&|index| ReplicaKey { directory_id: None, ..key(index) }))
+            }
+            Kind::Dynamic => Membership::initial(listed(&key)),
         };
         let mut world = Self {
-            replicas: (0..=voters).map(replica).collect(),
+            replicas: (0..=voters).map(|index| Replica::blank(key(index))).collect(),
             committed: Vec::new(),
             cut: BTreeSet::new(),
             bug: None,
             noise: 0.0,
             random: fastrand::Rng::with_seed(seed),
-            voters: (0..voters).map(|index| Voter::new(key(index), Vec::new())).collect(),
+            snapshots_fetched: 0,
+            formatted,
             now_ms: 0,
             network: Vec::new(),
             leaders: BTreeMap::new(),
@@ -108,17 +108,17 @@ impl World {
 
     pub fn start(&mut self, index: usize) {
         let (replica, mut effects) = (&mut self.replicas[index], Effects::new());
-        let end = replica.log.cut_at(Offset(replica.log.0.len() as i64));
-        let membership = Membership::configured(self.voters.clone());
-        let recovered =
-            Recovered { election: replica.election, membership, log_end: end.offset, last_epoch: end.epoch };
-        let raft = Raft::start(
-            Voter::new(replica.key, Vec::new()),
-            recovered,
-            TIMING,
-            self.random.u64(..),
-            &mut effects,
-        );
+        let (log, mut membership) = (&replica.log, self.formatted.clone());
+        log.covered_control().iter().for_each(|record| membership.apply(record));
+        let recovered = Recovered {
+            election: replica.election,
+            membership,
+            control: log.control(log.covered),
+            log_end: log.end().offset,
+            last_epoch: log.end().epoch,
+        };
+        let local = Voter::new(replica.key, Vec::new());
+        let raft = Raft::start(local, recovered, TIMING, self.random.u64(..), &mut effects);
         let (unpersisted, held_answers, outstanding) = Default::default();
         replica.process =
             Some(Process { raft, started_ms: self.now_ms, unpersisted, held_answers, outstanding });
@@ -129,15 +129,36 @@ impl World {
     pub fn crash(&mut self, index: usize) {
         let replica = &mut self.replicas[index];
         replica.process = None;
-        replica.log.0.truncate(self.random.usize(replica.synced..=replica.log.0.len()));
+        replica.log.records.truncate(self.random.usize(replica.synced..=replica.log.records.len()));
     }
 
-    /// The replica comes back as another: with a new directory id, and nothing else.
-    pub fn wipe(&mut self, index: usize) {
-        let key =
-            ReplicaKey::new(NodeId(index as i32), DirectoryId(Uuid::from_u128(self.random.u128(2000..))));
-        self.replicas[index] =
-            Replica { key, log: Records::default(), process: None, synced: 0, election: None };
+    /// The replica comes back with nothing but its node id, and its directory id if it `keeps_id`.
+    pub fn wipe(&mut self, index: usize, keeps_id: bool) {
+        let old = self.replicas[index].key;
+        let new = ReplicaKey::new(old.id, DirectoryId(Uuid::from_u128(self.random.u128(2000..))));
+        self.replicas[index] = Replica::blank(if keeps_id { old } else { new });
+    }
+
+    /// Takes a snapshot of all that it has committed, and drops the log behind that.
+    pub fn trim(&mut self, index: usize) {
+        let committed = self.raft(index).high_watermark().map_or(0, |offset| offset.0 as usize);
+        let Replica { log, synced, .. } = &mut self.replicas[index];
+        log.covered = log.covered.max(committed.min(*synced));
+    }
+
+    /// The outer error is a broken invariant, and the inner a refusal.
+    pub fn change_voters(
+        &mut self,
+        index: usize,
+        change: &VoterChange,
+    ) -> Result<Result<(), KafkaError>, String> {
+        let mut effects = Effects::new();
+        let outcome = self.raft(index).change_voters(change, &mut effects);
+        self.perform(index, effects).map(|()| outcome.map(drop).map_err(|refusal| refusal.error))
+    }
+
+    pub fn voter(&self, index: usize) -> Voter {
+        Voter::new(self.replicas[index].key, Vec::new())
     }
 
     pub fn isolate(&mut self, index: usize) {
@@ -202,28 +223,32 @@ impl World {
             process.raft.election_persisted(state, &mut effects);
         } else if self.random.f32() < 0.4 {
             if self.bug != Some(Bug::NoFsyncBeforeFetch) || self.random.f32() < 0.05 {
-                *synced = log.0.len();
+                *synced = log.records.len();
             }
-            process.raft.log_synced(Offset(log.0.len() as i64), &mut effects);
+            process.raft.log_synced(Offset(log.records.len() as i64), &mut effects);
         }
         self.perform(index, effects)?;
 
         let (epoch, end) = (self.raft(index).leadership().epoch, self.raft(index).log_end());
         if self.random.f32() < 0.1 && self.raft(index).append(epoch, end, 1).is_ok() {
-            self.write(index, epoch, 1);
+            self.write(index, epoch, None);
         }
         self.speak(index);
         Ok(())
     }
 
     fn speak(&mut self, index: usize) {
+        let peers = 0..self.replicas.len();
         let process = self.replicas[index].process.as_mut().expect("it is running");
         let mut packets =
             if process.raft.is_durable() { std::mem::take(&mut process.held_answers) } else { Vec::new() };
-        process.outstanding.retain(|_, (_, sent_ms)| self.now_ms - *sent_ms < REQUEST_TIMEOUT_MS);
-        for (to, voter) in self.voters.iter().enumerate() {
+        let is_lost = |_: &usize, (_, sent_ms): &mut (u64, i64)| self.now_ms - *sent_ms >= REQUEST_TIMEOUT_MS;
+        for (to, _) in process.outstanding.extract_if(.., is_lost) {
+            process.raft.unanswered(peer(&process.raft, to));
+        }
+        for to in peers {
             if !process.outstanding.contains_key(&to)
-                && let Some(request) = process.raft.request_for(voter.key)
+                && let Some(request) = process.raft.request_for(peer(&process.raft, to))
             {
                 self.serial += 1;
                 process.outstanding.insert(to, (self.serial, self.now_ms));
@@ -251,33 +276,59 @@ impl World {
         let process = process.as_mut().expect("it is running");
         match packet {
             Packet::Request(serial, request) => {
-                let answer = process.raft.answer(&request, log, &mut effects);
-                let records = match (&request, answer.outcome) {
-                    (Request::Fetch(fetch), Ok(Outcome::Records { .. })) => log
-                        .0
-                        .iter()
-                        .skip(fetch.log_end.offset.0 as usize)
-                        .take(self.random.usize(1..30))
-                        .copied()
-                        .collect(),
-                    _ => Vec::new(),
+                let mut answer = process.raft.answer(&request, log, &mut effects);
+                let sent = match (&request, answer.outcome) {
+                    (Request::Fetch(fetch), Ok(Outcome::Records { .. })) => {
+                        let from = fetch.log_end.offset.0 as usize;
+                        assert!(from >= log.covered, "it serves records that it has dropped");
+                        from..log.records.len().min(from + self.random.usize(1..30))
+                    }
+                    (Request::FetchSnapshot(fetch), Ok(_))
+                        if Some(fetch.snapshot) == log.latest_snapshot() =>
+                    {
+                        let size_bytes = log.covered as u64;
+                        let piece_bytes = PIECE_BYTES.min(size_bytes - fetch.position);
+                        answer.outcome = Ok(Outcome::Piece { piece_bytes, size_bytes });
+                        0..if fetch.position + piece_bytes == size_bytes { log.covered } else { 0 }
+                    }
+                    (Request::FetchSnapshot(_), Ok(_)) => {
+                        answer.outcome = Err(KafkaError::SnapshotNotFound);
+                        0..0
+                    }
+                    _ => 0..0,
                 };
-                process.held_answers.push((from, Packet::Answer(serial, request, answer, Records(records))));
+                process
+                    .held_answers
+                    .push((from, Packet::Answer(serial, request, answer, log.records[sent].to_vec())));
             }
-            Packet::Answer(serial, request, answer, Records(records)) => {
+            Packet::Answer(serial, request, answer, records) => {
                 if process.outstanding.get(&from).is_none_or(|(expected, _)| *expected != serial) {
                     return Ok(());
                 }
                 process.outstanding.remove(&from);
-                let end = Offset((log.0.len() + records.len()) as i64);
-                let fetched = records.last().map(|&(epoch, _)| LogEnd { epoch, offset: end });
-                let voter = self.voters.get(NodeId(from as i32)).expect("only voters are asked").key;
-                match process.raft.answered(voter, &request, answer, fetched, log, &mut effects) {
-                    Follow::Nothing => {}
-                    Follow::TruncateTo(offset) => log.0.truncate(offset.0 as usize),
-                    Follow::Append => log.0.extend(records),
+                let (sent, end) = (Log { records, covered: 0 }, log.end().offset);
+                let fetched = sent.records.last().map(|last| Fetched {
+                    end: LogEnd { epoch: last.epoch, offset: end + sent.records.len() as i64 },
+                    control: sent.control(0).into_iter().map(|(nth, record)| (end + nth.0, record)).collect(),
+                });
+                match process.raft.answered(
+                    peer(&process.raft, from),
+                    &request,
+                    answer,
+                    fetched,
+                    log,
+                    &mut effects,
+                ) {
+                    None | Some(Follow::Nothing | Follow::KeepPiece { is_last: false, .. }) => {}
+                    Some(Follow::TruncateTo(offset)) => log.records.truncate(offset.0 as usize),
+                    Some(Follow::Append) => log.records.extend(sent.records),
+                    Some(Follow::KeepPiece { snapshot, .. }) => {
+                        *log = Log { covered: sent.records.len(), ..sent };
+                        assert!(process.raft.snapshot_fetched(snapshot, &log.covered_control()));
+                        (*synced, self.snapshots_fetched) = (log.covered, self.snapshots_fetched + 1);
+                    }
                 }
-                *synced = log.0.len().min(*synced);
+                *synced = log.records.len().min(*synced);
             }
         }
         self.perform(to, effects)
@@ -290,12 +341,12 @@ impl World {
                     self.replicas[index].process.as_mut().expect("it is running").unpersisted.push(state)
                 }
                 Effect::AppendControl { epoch, records } => {
-                    if !self.replicas[index].log.0.starts_with(&self.committed)
+                    if !self.replicas[index].log.records.starts_with(&self.committed)
                         && self.leaders.keys().all(|&led| led <= epoch)
                     {
                         return Err(format!("the leader of epoch {epoch} lacks committed records"));
                     }
-                    self.write(index, epoch, records.len());
+                    records.into_iter().for_each(|record| self.write(index, epoch, Some(record)));
                 }
                 Effect::Announce(Leadership { epoch, leader: Some(leader) }) => {
                     if *self.leaders.entry(epoch).or_insert(leader) != leader {
@@ -304,21 +355,36 @@ impl World {
                 }
                 Effect::Announce(_) => {}
                 Effect::Commit { high_watermark } => {
-                    let own = &self.replicas[index].log.0[..high_watermark.0 as usize];
+                    let own = &self.replicas[index].log.records[..high_watermark.0 as usize];
                     if own.iter().zip(&self.committed).any(|(own, committed)| own != committed) {
                         return Err(format!("a committed record below offset {high_watermark} has changed"));
                     }
-                    self.committed.extend(own.iter().skip(self.committed.len()));
+                    self.committed.extend(own.iter().skip(self.committed.len()).cloned());
                 }
             }
         }
         Ok(())
     }
 
-    fn write(&mut self, index: usize, epoch: LeaderEpoch, records: usize) {
-        for _ in 0..records {
-            self.serial += 1;
-            self.replicas[index].log.0.push((epoch, self.serial));
-        }
+    fn write(&mut self, index: usize, epoch: LeaderEpoch, control: Option<ControlRecord>) {
+        self.serial += 1;
+        self.replicas[index].log.records.push(Record { epoch, serial: self.serial, control });
     }
+}
+
+impl Replica {
+    fn blank(key: ReplicaKey) -> Self {
+        Self { key, log: Log::default(), process: None, synced: 0, election: None }
+    }
+
+    /// Whether its disk holds records, and no longer the mark of a newcomer.
+    pub fn is_settled(&self) -> bool {
+        self.synced > 0 && self.election.is_some_and(|election| !election.is_newcomer)
+    }
+}
+
+/// Every replica knows where every other is.
+fn peer(raft: &Raft, index: usize) -> ReplicaKey {
+    let id = NodeId(index as i32);
+    raft.membership().voters.get(id).map_or(ReplicaKey { id, directory_id: None }, |voter| voter.key)
 }
