@@ -7,6 +7,7 @@ pub mod connection;
 pub mod controller;
 pub mod coordinator;
 pub mod disk;
+pub mod fetcher;
 pub mod format;
 pub mod host;
 pub mod housekeeping;

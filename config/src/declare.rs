@@ -17,6 +17,8 @@ pub(crate) const NO_PURGATORY: &str = "a request stops waiting as soon as it is 
 pub(crate) const ONE_LZ4_LEVEL: &str = "Klamm's LZ4 encoder has one level";
 pub(crate) const GROWING_FILES: &str = "a segment's file grows as it is written";
 pub(crate) const NOTHING_UNSTABLE: &str = "Klamm has no version or level that is still in development";
+pub(crate) const KERNEL_BUFFERS: &str = "the kernel sizes the buffers of the connections that a node opens";
+pub(crate) const ONE_SETUP_TIMEOUT: &str = "every attempt to connect has socket.connection.setup.timeout.ms";
 pub(crate) const NO_LINGER: &str =
     "records that come during one fsync share the next, and none waits for more";
 pub(crate) const KEYS_ONLY: &str =

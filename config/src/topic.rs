@@ -48,6 +48,10 @@ settings! {
         /// How far in the future a producer's timestamp may be.
         MESSAGE_TIMESTAMP_AFTER_MAX_MS: i64 = HOUR_MS,
             at_least(0), inherits(&broker::LOG_MESSAGE_TIMESTAMP_AFTER_MAX_MS);
+        /// The `PARTITION:BROKER` pairs that are throttled as leaders; `*` is all.
+        LEADER_REPLICATION_THROTTLED_REPLICAS: Vec<String> = "", form(forms::throttled_replicas);
+        /// The `PARTITION:BROKER` pairs that are throttled as followers; `*` is all.
+        FOLLOWER_REPLICATION_THROTTLED_REPLICAS: Vec<String> = "", form(forms::throttled_replicas);
     }
 
     Partly(KEYS_ONLY) => {
@@ -76,13 +80,6 @@ settings! {
         /// The part of a log that must be new for it to be compacted.
         MIN_CLEANABLE_DIRTY_RATIO: f64 = 0.5,
             fraction_up_to(1.0), inherits(&broker::LOG_CLEANER_MIN_CLEANABLE_RATIO);
-    }
-
-    NotBuilt(Replication) => {
-        /// The `PARTITION:BROKER` pairs that are throttled as leaders; `*` is all.
-        LEADER_REPLICATION_THROTTLED_REPLICAS: Vec<String> = "", form(forms::throttled_replicas);
-        /// The `PARTITION:BROKER` pairs that are throttled as followers; `*` is all.
-        FOLLOWER_REPLICATION_THROTTLED_REPLICAS: Vec<String> = "", form(forms::throttled_replicas);
     }
 
     NotBuilt(Tiering) => {

@@ -69,7 +69,7 @@ impl LogFile {
         }
     }
 
-    fn name(self) -> String {
+    pub fn name(self) -> String {
         match self {
             Self::Records(base) => format!("{:020}.log", base.0),
             Self::OffsetIndex(base) => format!("{:020}.index", base.0),
@@ -223,8 +223,12 @@ impl Folder {
         self.retired.store(retired, Ordering::SeqCst);
     }
 
+    pub fn is_retired(&self) -> bool {
+        self.retired.load(Ordering::SeqCst)
+    }
+
     fn check_name(&self) -> Result<(), StorageError> {
-        if self.retired.load(Ordering::SeqCst) {
+        if self.is_retired() {
             let gone = io::Error::new(io::ErrorKind::NotFound, "the log has been deleted");
             return Err(StorageError::io(&self.path, "open", gone));
         }

@@ -17,7 +17,7 @@ mod segment;
 #[cfg(test)]
 mod tests;
 
-pub use dir::{CheckpointEntry, FoundLog, LogDir, MetaProperties, RemoveJob};
+pub use dir::{CheckpointEntry, FoundLog, LogCopy, LogDir, MetaProperties, RemoveJob};
 pub use disk::{DirEntry, Disk, DiskFile, MemoryDisk, OpenMode, OsDisk, read_file, replace_file, sync_dir};
 pub use error::StorageError;
 pub use log::{

@@ -4,6 +4,7 @@
 
 mod coordinators;
 mod family;
+mod fetchers;
 mod partitions;
 mod restarts;
 mod root;

@@ -31,7 +31,7 @@ impl Actor for Partitions {
     async fn start(&mut self, ctx: &mut Context<Self>) -> Result<(), Fault> {
         let pool =
             self.replicas.insert(ctx.adopt_pool(self.node.spawner.pool(DEFAULT_TENANT, Members::Restarted)));
-        self.node.replicas.children().into_iter().for_each(|replica| pool.spawn(replica));
+        self.node.replicas.children(&self.node).into_iter().for_each(|replica| pool.spawn(replica));
         self.handle(ImageChanged, ctx)
     }
 

@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use klamm_actors::runtime::Child;
-use klamm_actors::{Node, connection, controller, disk, housekeeping, lifecycle, peers, quorum, telemetry};
+use klamm_actors::{
+    Node, connection, controller, disk, housekeeping, lifecycle, peers, quorum, replica, telemetry,
+};
 
 use crate::coordinators::coordinators_child;
+use crate::fetchers::fetchers_child;
 use crate::partitions::partitions_child;
 use crate::{Alarm, Supervisor};
 
@@ -33,6 +36,10 @@ pub(crate) fn of(node: &Arc<Node>, alarm: &Alarm) -> Child {
     if is_broker {
         let broker = supervisor("broker")
             .child(partitions_child(node))
+            .child(fetchers_child(node))
+            .child(replica::mover_child(node))
+            .essential(replica::proposer_child(node))
+            .essential(replica::assigner_child(node))
             .child(coordinators_child(node))
             .child(controller::auto_creator_child(node))
             .child(housekeeping::housekeeping_child(node))

@@ -5,4 +5,5 @@ pub mod group;
 pub mod image;
 pub mod lifecycle;
 pub mod raft;
+pub mod replication;
 pub mod shard;

@@ -7,6 +7,7 @@ mod controller;
 mod fetch;
 mod forward;
 mod groups;
+mod leader_hints;
 mod logs;
 mod outcome;
 mod producers;

@@ -63,6 +63,7 @@ macro_rules! outcomes {
 pub(super) use outcomes;
 
 outcomes! {
+    AlterReplicaLogDirsResponse[results[partitions[code]]]
     ApiVersionsResponse[code]
     CreateAclsResponse[results[code]]
     DeleteAclsResponse[filter_results[code]]

@@ -42,6 +42,7 @@ impl Apis {
             .with::<logs::ListOffsets>()
             .with::<logs::OffsetForLeaderEpoch>()
             .with::<logs::DescribeLogDirs>()
+            .with::<logs::AlterReplicaLogDirs>()
             .with::<producers::InitProducerId>()
             .with::<producers::DescribeProducers>()
             .with::<topics::Metadata>()

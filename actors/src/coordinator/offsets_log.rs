@@ -58,7 +58,9 @@ impl OffsetsLog {
     /// Sends one batch at once, so that appends keep their order.
     pub fn append(&self, changes: &[Change]) -> impl Future<Output = Appended> + Send + use<> {
         let (index, timeout) = (self.term.partition.index, self.commit_timeout);
-        let sent = self.batch(changes).map(|batch| self.replica.append(batch, self.term.epoch));
+        let sent = self
+            .batch(changes)
+            .map(|batch| self.replica.append(batch, self.term.epoch, timeout.as_millis() as i32));
         async move {
             let failure = match sent {
                 Err(error) => error,

@@ -93,6 +93,7 @@ impl Actor for DiskActor {
             }
             Message::Offline => {
                 self.check_node_can_go_on()?;
+                self.node.lifecycle.note_directory_failed();
                 self.node.replicas.restart_those_on(&self.disk);
             }
         }

@@ -7,12 +7,12 @@ mod workers;
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
 
 use klamm_config::Settings;
 use klamm_config::broker::CORDONED_LOG_DIRS;
 use klamm_config::limits::replicas::{DISK_MAILBOX, READ_THREADS, SYNC_THREADS};
-use klamm_protocol::TopicPartition;
+use klamm_protocol::{DirectoryId, TopicPartition};
 use klamm_storage::{LogDir, StorageError};
 
 use actor::Message;
@@ -43,6 +43,7 @@ pub struct Disk {
     offline: AtomicBool,
     /// Some log has moved since the checkpoints were written.
     changed: AtomicBool,
+    replicas: AtomicIsize,
 }
 
 impl Disks {
@@ -96,7 +97,20 @@ impl Disk {
             syncers: Workers::new(threads, "klamm-sync", SYNC_THREADS),
             offline: false.into(),
             changed: false.into(),
+            replicas: 0.into(),
         }
+    }
+
+    pub fn id(&self) -> DirectoryId {
+        self.dir.meta().directory_id
+    }
+
+    pub(crate) fn replica_count(&self) -> isize {
+        self.replicas.load(Relaxed)
+    }
+
+    pub(crate) fn count_replicas(&self, more: isize) {
+        self.replicas.fetch_add(more, Relaxed);
     }
 
     /// An fsync has failed here, so nothing more is read or written until the node restarts.

@@ -13,7 +13,7 @@ use klamm_config::broker;
 use klamm_config::limits::quorum::MAX_PRODUCER_ID_WAITERS;
 use klamm_machines::image::Image;
 use klamm_machines::lifecycle::{Call, HeartbeatAnswer, Lifecycle, ProducerIds, Step, Timing, Wakeup};
-use klamm_protocol::{BrokerEpoch, ProducerId};
+use klamm_protocol::{BrokerEpoch, DirectoryId, ProducerId};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
@@ -32,6 +32,9 @@ pub(super) enum Message {
     Wake(Wakeup),
     ImageChanged(watch::Receiver<Arc<Image>>),
     ShutDown(Reply<()>),
+    DirectoryFailed,
+    /// `log.dir.failure.timeout.ms` has passed since these had failed.
+    ReportOverdue(Vec<DirectoryId>),
     ProducerIds(Result<Range<i64>, CallError>),
 }
 
@@ -61,6 +64,7 @@ impl Actor for LifecycleActor {
         let mut images = self.node.watch_image();
         images.mark_changed();
         follow(images, ctx);
+        self.await_report(ctx);
         let first = self.machine.start(self.node.image().offset());
         self.take(first, ctx)
     }
@@ -77,6 +81,22 @@ impl Actor for LifecycleActor {
                     self.machine.note_directories_changed();
                 }
                 self.machine.metadata_advanced(offset)
+            }
+            Message::DirectoryFailed => {
+                self.await_report(ctx);
+                self.machine.note_directories_changed();
+                self.machine.metadata_advanced(self.node.image().offset())
+            }
+            Message::ReportOverdue(failed) => {
+                let own = self.node.image().broker(self.node.id).cloned();
+                if own.is_some_and(|own| failed.iter().any(|directory| own.directories.contains(directory))) {
+                    let setting = broker::LOG_DIR_FAILURE_TIMEOUT_MS.name();
+                    return Err(Fault::fatal(format!(
+                        "the controller did not learn of a failed log directory within {setting}, \
+                         so only a stop can move its leaders"
+                    )));
+                }
+                Step::Wait
             }
             Message::ShutDown(reply) => {
                 self.leaving = Some(reply);
@@ -160,6 +180,15 @@ impl LifecycleActor {
                 }
                 self.machine.call_failed(self.started.elapsed())
             }
+        }
+    }
+
+    fn await_report(&self, ctx: &mut Context<Self>) {
+        let failed: Vec<_> =
+            self.node.disks.data().iter().filter(|disk| disk.is_offline()).map(|disk| disk.id()).collect();
+        if !failed.is_empty() {
+            let patience_ms = self.node.settings().get(&broker::LOG_DIR_FAILURE_TIMEOUT_MS);
+            ctx.send_after(Duration::from_millis(patience_ms as u64), Message::ReportOverdue(failed));
         }
     }
 

@@ -66,6 +66,10 @@ impl LifecycleHandle {
         }
     }
 
+    pub(crate) fn note_directory_failed(&self) {
+        self.mailbox.send(Message::DirectoryFailed);
+    }
+
     /// An id that no producer has had, or `None` if none can be had just now.
     pub async fn new_producer_id(&self) -> Option<ProducerId> {
         self.mailbox.ask(Message::NewProducerId).await.ok()

@@ -64,7 +64,7 @@ pub(super) async fn register_broker(node: &Node) -> Result<BrokerEpoch, CallErro
         .with_listeners(listeners.collect())
         .with_features(features.collect())
         .with_rack(settings.get(&broker::BROKER_RACK).map(StrBytes::from_string))
-        .with_log_dirs(dirs.iter().map(|disk| disk.dir.meta().directory_id.0).collect())
+        .with_log_dirs(dirs.iter().map(|disk| disk.id().0).collect())
         .with_previous_broker_epoch(previous.flatten().unwrap_or(BrokerEpoch::NONE).0);
     let link = node.peers.controller(Purpose::Heartbeats);
     let response = link.call(request, BROKER_REGISTRATION_VERSION, call_timeout(node)).await?;
@@ -101,7 +101,10 @@ pub(super) async fn heartbeat(node: &Node, heartbeat: Heartbeat) -> Result<Heart
     let settings = node.settings();
     let cordoned = node.disks.data().iter().filter(|disk| disk.is_cordoned(&settings));
     let request = BrokerHeartbeatRequest::default()
-        .with_cordoned_log_dirs(Some(cordoned.map(|disk| disk.dir.meta().directory_id.0).collect()))
+        .with_cordoned_log_dirs(Some(cordoned.map(|disk| disk.id().0).collect()))
+        .with_offline_log_dirs(
+            node.disks.data().iter().filter(|disk| disk.is_offline()).map(|disk| disk.id().0).collect(),
+        )
         .with_broker_id(node.id.0.into())
         .with_broker_epoch(heartbeat.broker_epoch.0)
         .with_current_metadata_offset(heartbeat.metadata_offset.0)

@@ -1,15 +1,16 @@
-//! The offsets of a replica that outlive its actor, and that others read without asking it.
+//! The state of a replica that outlives its actor, and which others read without asking it.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 
-use klamm_protocol::Offset;
+use klamm_machines::replication::Leader;
+use klamm_protocol::{NodeId, Offset};
 use klamm_storage::Log;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
-use super::ReplicaHandle;
+use super::{Position, ReplicaHandle};
 
 /// Only the replica's actor writes the offsets.
 #[derive(Default)]
@@ -25,7 +26,26 @@ pub struct Cell {
     known: AtomicBool,
     /// It has been written to since the last sweep.
     busy: AtomicBool,
-    watchers: Mutex<Vec<Arc<Notify>>>,
+    /// The log has lost records, and may not lead until it has copied them and is in the ISR again.
+    mending: AtomicBool,
+    /// A restart inside a leader epoch must not forget the ISR that the controller has, or may have, agreed to.
+    leader: Mutex<Option<Box<Leader>>>,
+    offer: Mutex<Offer>,
+    watchers: Mutex<Vec<(Arc<Notify>, Interest)>>,
+}
+
+#[derive(Default)]
+struct Offer {
+    position: Option<Position>,
+    /// The fetchers that found no position for them. A former leader's may look once more after the new one's.
+    waiting: Vec<Arc<Notify>>,
+}
+
+/// The offsets whose moves wake a watcher. A change of terms or of service wakes all.
+#[derive(Debug, Clone, Copy)]
+pub struct Interest {
+    pub high_watermark: bool,
+    pub written_end: bool,
 }
 
 /// Wakes one waiting request when any of several replicas changes.
@@ -45,7 +65,7 @@ impl Cell {
     }
 
     pub fn written_end(&self) -> Offset {
-        Offset(self.written_end.load(Relaxed))
+        Offset(self.written_end.load(Acquire))
     }
 
     pub fn synced_end(&self) -> Offset {
@@ -60,6 +80,36 @@ impl Cell {
         self.serving.load(Acquire)
     }
 
+    pub(crate) fn leader(&self) -> MutexGuard<'_, Option<Box<Leader>>> {
+        self.leader.lock()
+    }
+
+    /// Where to fetch from `leader`. If that cannot be said just now, `ready` is told when it can.
+    pub(crate) fn position(&self, leader: NodeId, ready: &Arc<Notify>) -> Option<Position> {
+        let mut offer = self.offer.lock();
+        let position = offer.position.filter(|position| position.leader == leader);
+        if position.is_none() && !offer.waiting.iter().any(|other| Arc::ptr_eq(other, ready)) {
+            offer.waiting.retain(|other| Arc::strong_count(other) > 1);
+            offer.waiting.push(ready.clone());
+        }
+        position
+    }
+
+    pub(super) fn set_position(&self, position: Option<Position>) {
+        let mut offer = self.offer.lock();
+        if std::mem::replace(&mut offer.position, position) != position && position.is_some() {
+            std::mem::take(&mut offer.waiting).iter().for_each(|ready| ready.notify_one());
+        }
+    }
+
+    pub(super) fn is_mending(&self) -> bool {
+        self.mending.load(Acquire)
+    }
+
+    pub(super) fn set_mending(&self, mending: bool) {
+        self.mending.store(mending, Release);
+    }
+
     pub(super) fn is_known(&self) -> bool {
         self.known.load(Acquire)
     }
@@ -70,37 +120,51 @@ impl Cell {
 
     pub(super) fn publish(&self, log: &Log, high_watermark: Offset) {
         self.log_start.store(log.start_offset().0, Relaxed);
-        self.written_end.store(log.written_end_offset().0, Relaxed);
         self.synced_end.store(log.synced_end_offset().0, Relaxed);
         self.size_bytes.store(log.size_bytes(), Relaxed);
         self.busy.store(true, Relaxed);
         self.known.store(true, Release);
-        if self.high_watermark.swap(high_watermark.0, Release) != high_watermark.0 {
-            self.wake_watchers();
+        let has_moved = |field: &AtomicI64, to: Offset| field.swap(to.0, Release) != to.0;
+        let written = has_moved(&self.written_end, log.written_end_offset());
+        let committed = has_moved(&self.high_watermark, high_watermark);
+        if written || committed {
+            let watchers = self.watchers.lock();
+            let woken =
+                watchers.iter().filter(|(_, it)| written && it.written_end || committed && it.high_watermark);
+            woken.for_each(|(watcher, _)| watcher.notify_one());
         }
+    }
+
+    /// The log is about to be cut, perhaps at the start of a batch before `end`. That is then no loss.
+    pub(super) fn note_cutting_at(&self, end: Offset) {
+        self.written_end.store(0, Release);
+        self.log_start.fetch_min(end.0, Release);
+        self.high_watermark.fetch_min(end.0, Release);
     }
 
     /// A log that is closed has synced all that it wrote.
     pub(super) fn note_closed_at(&self, end: Offset) {
-        for offset in [&self.written_end, &self.synced_end, &self.high_watermark] {
-            offset.store(end.0, Release);
-        }
+        self.written_end.store(end.0, Release);
+        self.synced_end.store(end.0, Release);
     }
 
     pub(super) fn set_serving(&self, serving: bool) {
         self.serving.store(serving, Release);
+        if !serving {
+            self.set_position(None);
+        }
         self.wake_watchers();
     }
 
     pub(super) fn wake_watchers(&self) {
-        self.watchers.lock().iter().for_each(|watcher| watcher.notify_one());
+        self.watchers.lock().iter().for_each(|(watcher, _)| watcher.notify_one());
     }
 }
 
 impl<'a> Watch<'a> {
     /// A change from now on is not missed, even if [`Self::changed`] is called later.
-    pub fn add(&mut self, replica: &'a ReplicaHandle) {
-        replica.cell.watchers.lock().push(self.changed.clone());
+    pub fn add(&mut self, replica: &'a ReplicaHandle, interest: Interest) {
+        replica.cell.watchers.lock().push((self.changed.clone(), interest));
         self.replicas.push(replica);
     }
 
@@ -113,7 +177,7 @@ impl Drop for Watch<'_> {
     fn drop(&mut self) {
         for replica in &self.replicas {
             let mut watchers = replica.cell.watchers.lock();
-            if let Some(own) = watchers.iter().position(|watcher| Arc::ptr_eq(watcher, &self.changed)) {
+            if let Some(own) = watchers.iter().position(|(watcher, _)| Arc::ptr_eq(watcher, &self.changed)) {
                 watchers.swap_remove(own);
             }
         }

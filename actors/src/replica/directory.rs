@@ -6,25 +6,41 @@ use std::sync::Arc;
 use dashmap::DashMap;
 use klamm_config::limits::replicas::SETTLE_TIMEOUT;
 use klamm_machines::image::{Image, TopicImage};
-use klamm_protocol::{KafkaError, Offset, PartitionId, TopicId, TopicPartition};
+use klamm_protocol::{DirectoryId, KafkaError, Offset, PartitionId, TopicId, TopicPartition};
 use klamm_storage::CheckpointEntry;
 use parking_lot::Mutex;
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use super::actor::replica_child;
+use super::backlog::Backlog;
 use super::files::{self, Files};
+use super::meters::ReplicaMeters;
+use super::moves::Moves;
 use super::placement::Placement;
 use super::terms::TopicTerms;
+use super::throttles::Throttles;
 use super::{Message, ReplicaHandle};
 use crate::Node;
 use crate::disk::{Disk, Disks};
+use crate::fetcher::Followed;
 use crate::runtime::{Child, Fault};
+use crate::telemetry::Meters;
 
 pub struct Replicas {
     by_id: DashMap<PartitionId, Arc<ReplicaHandle>, foldhash::fast::RandomState>,
     applied: Mutex<Applied>,
     /// The offset of the image that the handles reflect.
     settled: watch::Sender<Offset>,
+    /// Those that may have an ISR to propose.
+    pub(super) proposing: Backlog,
+    /// Those whose directory the metadata may have wrong.
+    pub(super) unassigned: Backlog,
+    pub(crate) followed: Followed,
+    pub(crate) throttles: Throttles,
+    pub(crate) moves: Moves,
+    pub(crate) meters: ReplicaMeters,
+    started: Instant,
 }
 
 /// The actors to stop, by name, and then those to start.
@@ -36,6 +52,8 @@ pub struct Changes {
 
 struct Applied {
     image: Arc<Image>,
+    /// Whether that image shows this process's registration, or `None` if none has yet.
+    is_registered: Option<bool>,
     topics: HashMap<TopicId, BTreeMap<i32, Arc<ReplicaHandle>>>,
     placement: Placement,
     /// Deleted logs whose folders may still have their names.
@@ -43,10 +61,36 @@ struct Applied {
 }
 
 impl Replicas {
-    pub(crate) fn new(disks: &Disks) -> Self {
-        let (image, placement) = (Arc::default(), Placement::survey(disks));
-        let applied = Applied { image, topics: HashMap::new(), placement, departing: HashMap::new() };
-        Self { by_id: DashMap::default(), applied: applied.into(), settled: watch::Sender::new(Offset::NONE) }
+    pub(crate) fn new(disks: &Disks, meters: &Meters) -> Self {
+        let applied = Applied {
+            image: Arc::default(),
+            is_registered: None,
+            topics: HashMap::new(),
+            placement: Placement::survey(disks),
+            departing: HashMap::new(),
+        };
+        Self {
+            by_id: DashMap::default(),
+            applied: applied.into(),
+            settled: watch::Sender::new(Offset::NONE),
+            proposing: Backlog::default(),
+            unassigned: Backlog::default(),
+            followed: Followed::default(),
+            throttles: Throttles::default(),
+            moves: Moves::default(),
+            meters: ReplicaMeters::new(meters),
+            started: Instant::now(),
+        }
+    }
+
+    /// A clock for lags and deadlines, which is never set back.
+    pub(crate) fn now_ms(&self) -> i64 {
+        self.started.elapsed().as_millis() as i64
+    }
+
+    /// It changes whenever the replicas have followed an image.
+    pub fn watch_settled(&self) -> watch::Receiver<Offset> {
+        self.settled.subscribe()
     }
 
     pub fn get(&self, id: PartitionId) -> Option<Arc<ReplicaHandle>> {
@@ -69,20 +113,30 @@ impl Replicas {
     }
 
     /// An actor for each replica, for a supervisor that has just started.
-    pub fn children(&self) -> Vec<Child> {
-        self.all().iter().map(replica_child).collect()
+    pub fn children(&self, node: &Arc<Node>) -> Vec<Child> {
+        self.all().iter().map(|replica| replica_child(node, replica)).collect()
     }
 
     /// Follows the node's image, at a cost in proportion to what has changed, and has `apply` do likewise.
-    pub fn reconcile(&self, node: &Node, apply: impl FnOnce(Changes)) {
+    pub fn reconcile(&self, node: &Arc<Node>, apply: impl FnOnce(Changes)) {
         let (image, mut applied) = (node.image(), self.applied.lock());
         if image.offset() == applied.image.offset() {
             return;
         }
+        // Until it shows this process's registration the image may be history, and no folder is judged by it.
+        let is_registered = image.broker(node.id).is_some_and(|own| own.incarnation == node.incarnation_id);
+        if !is_registered && applied.is_registered.is_none() {
+            self.settled.send_replace(image.offset());
+            return;
+        }
+        self.throttles.follow(&node.settings(), self.now_ms());
         let mut changed = image.changed_topics(&applied.image);
         // Topics inherit from the broker's settings.
         let scopes = [None, Some(node.id)];
-        if scopes.iter().any(|&scope| image.broker_overrides(scope) != applied.image.broker_overrides(scope))
+        if applied.is_registered.replace(is_registered) != Some(is_registered)
+            || scopes
+                .iter()
+                .any(|&scope| image.broker_overrides(scope) != applied.image.broker_overrides(scope))
         {
             changed.extend(applied.topics.keys());
         }
@@ -145,7 +199,7 @@ impl Replicas {
     }
 
     fn on(&self, disk: &Arc<Disk>) -> impl Iterator<Item = Arc<ReplicaHandle>> {
-        self.all().into_iter().filter(|replica| Arc::ptr_eq(&replica.disk, disk))
+        self.all().into_iter().filter(|replica| Arc::ptr_eq(&replica.disk(), disk))
     }
 
     fn remove_unassigned(
@@ -163,7 +217,8 @@ impl Replicas {
         for (_, replica) in held.extract_if(.., |&index, _| !is_assigned(index)) {
             self.by_id.remove(&replica.id);
             replica.files.mark_deleted();
-            applied.placement.release(&replica.disk, &node.disks);
+            self.followed.change(&replica, replica.peek_terms().follows, None);
+            replica.disk().count_replicas(-1);
             changes.retired.push(replica.name.to_string());
             let (departing, departed) = watch::channel(());
             applied.departing.insert(replica.name.clone(), departed);
@@ -176,23 +231,23 @@ impl Replicas {
 
     fn update_assigned(
         &self,
-        node: &Node,
+        node: &Arc<Node>,
         applied: &mut Applied,
         image: &Image,
         topic: &TopicImage,
         changes: &mut Changes,
     ) {
         let settings = node.settings();
-        let shared = TopicTerms::of(&topic.name, image, &settings);
+        let shared = TopicTerms::of(&topic.name, image, &settings, applied.is_registered == Some(true));
         for (&index, partition) in topic.partitions.iter().filter(|(_, it)| it.replicas.contains(&node.id)) {
-            let (terms, held) =
-                (shared.with(partition, node.id), applied.topics.entry(topic.id).or_default());
+            let (terms, held) = (shared.with(index, partition), applied.topics.entry(topic.id).or_default());
             if let Some(replica) = held.get(&index) {
                 let old = replica.terms();
-                if (&old.partition, &old.settings, old.rules)
-                    != (&terms.partition, &terms.settings, terms.rules)
-                {
+                if *old != terms {
+                    let follows = terms.follows;
                     replica.set_terms(terms);
+                    self.followed.change(replica, old.follows, follows);
+                    self.unassigned.add(replica.id);
                 }
                 continue;
             }
@@ -207,7 +262,16 @@ impl Replicas {
             );
             let files = Files::after(applied.departing.remove(&name));
             let replica = Arc::new(ReplicaHandle::new(id, name, disk, files, terms));
-            changes.added.push(replica_child(&replica));
+            // The controller counts on an eligible leader to hold what was committed, and its disk is gone.
+            let is_gone =
+                |id: DirectoryId| !id.is_reserved() && node.disks.data().iter().all(|disk| disk.id() != id);
+            replica.cell.set_mending(
+                partition.replicas.len() > 1
+                    && partition.eligible_leader_replicas.contains(&node.id)
+                    && partition.directory_of(node.id).is_some_and(is_gone),
+            );
+            self.followed.change(&replica, None, replica.peek_terms().follows);
+            changes.added.push(replica_child(node, &replica));
             held.insert(index, replica.clone());
             self.by_id.insert(id, replica);
         }

@@ -1,13 +1,15 @@
-//! Opens, closes and deletes a replica's log, so that no two incarnations ever touch it together.
+//! Opens, cuts, moves, closes and deletes a replica's log, so that no two incarnations ever touch it together.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
+use klamm_protocol::Offset;
 use klamm_storage::{Log, LogConfig, StorageError};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::ReplicaHandle;
+use super::moves::Handover;
 use crate::runtime::Fault;
 
 /// A job on a disk thread outlives the actor that gave it. This keeps such jobs apart.
@@ -19,6 +21,13 @@ pub(super) struct Files {
     deleted: AtomicBool,
     /// Closes once a deleted topic of the same name has given up the folder.
     predecessor: Option<watch::Receiver<()>>,
+}
+
+/// What takes a log away from its actor for a while.
+pub(crate) enum Operation {
+    Truncate(Offset),
+    RestartAt(Offset),
+    Move(Box<Handover>),
 }
 
 impl Files {
@@ -43,44 +52,74 @@ impl Files {
 
 /// Waits for the writes of earlier incarnations, and recovers the log from what they left.
 pub(super) async fn open(replica: &Arc<ReplicaHandle>) -> Result<Log, Fault> {
-    let (disk, incarnation) = (&replica.disk, replica.files.incarnation.fetch_add(1, SeqCst) + 1);
+    replica.files.incarnation.fetch_add(1, SeqCst);
+    let disk = replica.disk();
     if disk.is_offline() {
         return Err(Fault::lasting(format!("its directory {:?} is offline", disk.dir.path())));
     }
     replica.files.predecessor_is_gone().await;
-    disk.fence(replica.lane).await.map_err(|_| match disk.is_quarantined() {
+    disk.fence(disk.lane_of(&replica.name)).await.map_err(|_| match disk.is_quarantined() {
         true => Fault::lasting("its disk's actor is quarantined"),
         false => Fault::collateral("its disk's actor has restarted"),
     })?;
+    let log = exclusively(replica.clone(), open_log).await?;
 
-    let own = replica.clone();
-    let opened = disk.readers.run(move || {
-        let _in_use = own.files.in_use.lock();
-        (own.files.incarnation.load(SeqCst) == incarnation && !own.files.is_deleted()).then(|| open_log(&own))
-    });
-    let log = opened.await?.ok_or_else(|| Fault::collateral("its topic has been deleted"))?;
-    let log = log.map_err(|error| fault(replica, &error))?;
-
-    // Serving it would give readers other records at offsets that they have seen.
-    let (end, written) = (log.end_offset(), replica.cell.written_end());
-    if end < written {
-        return Err(Fault::lasting(format!(
-            "its log ends at offset {end}, though it was written up to {written}. \
-             Restore its files, or restart the node to accept the loss"
-        )));
+    // As a leader it would give readers other records at offsets that they have seen, and as a member of the ISR
+    // it could become one. It can only copy them from another leader, while the controller cannot elect it.
+    let (end, written, terms) = (log.end_offset(), replica.cell.written_end(), replica.terms());
+    if end < written || replica.cell.is_mending() && !terms.is_in_isr {
+        let is_electable = terms.partition.directory_of(disk.dir.meta().node_id) == Some(disk.id());
+        if terms.follows.is_none() || terms.is_in_isr || is_electable {
+            let loss = match end < written {
+                true => format!("its log ends at offset {end}, though it was written up to {written}"),
+                false => "its log has lost records".to_owned(),
+            };
+            return Err(Fault::lasting(format!(
+                "{loss}. It waits for another leader to copy them from. If there can be none, \
+                 restore its files, or restart the node to accept the loss"
+            )));
+        }
+        replica.cell.set_mending(true);
     }
     Ok(log)
 }
 
 pub(super) async fn close(replica: &Arc<ReplicaHandle>, log: Log) -> Result<(), Fault> {
-    let (own, end) = (replica.clone(), log.end_offset());
-    let closed = replica.disk.readers.run(move || {
-        let _in_use = own.files.in_use.lock();
-        log.close()
-    });
-    closed.await?.map_err(|error| fault(replica, &error))?;
+    let end = log.end_offset();
+    exclusively(replica.clone(), |_| log.close()).await?;
     replica.cell.note_closed_at(end);
     Ok(())
+}
+
+pub(super) fn operate(
+    replica: Arc<ReplicaHandle>,
+    log: Log,
+    operation: Operation,
+) -> impl Future<Output = Result<Log, Fault>> {
+    if let Operation::Truncate(end) | Operation::RestartAt(end) = operation {
+        replica.cell.note_cutting_at(end);
+    }
+    exclusively(replica, |replica| match operation {
+        Operation::Truncate(end) => log.truncate(end),
+        Operation::RestartAt(start) => log.restart_at(start),
+        Operation::Move(handover) => handover.run(replica, log).and_then(|()| open_log(replica)),
+    })
+}
+
+/// Starts a job on a disk thread. It does nothing if another incarnation has begun by the time that its turn comes.
+pub(super) fn exclusively<T: Send + 'static>(
+    replica: Arc<ReplicaHandle>,
+    job: impl FnOnce(&ReplicaHandle) -> Result<T, StorageError> + Send + 'static,
+) -> impl Future<Output = Result<T, Fault>> {
+    let (own, incarnation) = (replica.clone(), replica.files.incarnation.load(SeqCst));
+    let done = replica.disk().readers.run(move || {
+        let _in_use = own.files.in_use.lock();
+        (own.files.incarnation.load(SeqCst) == incarnation && !own.files.is_deleted()).then(|| job(&own))
+    });
+    async move {
+        let outcome = done.await?.ok_or_else(|| Fault::collateral("its partition has left this broker"))?;
+        outcome.map_err(|error| fault(&replica, &error))
+    }
 }
 
 /// Frees the folder's name, which it reports by dropping `departing`, and then removes the files.
@@ -88,13 +127,13 @@ pub(super) async fn delete(replica: Arc<ReplicaHandle>, departing: watch::Sender
     replica.files.predecessor_is_gone().await;
     replica.mailbox.vacated().await;
     // Without the fence a late write only fails, because the folder is marked as retired.
-    let _unfenced = replica.disk.fence(replica.lane).await;
-    let own = replica.clone();
-    replica.disk.readers.submit(move || {
+    let (own, disk) = (replica.clone(), replica.disk());
+    let _unfenced = disk.fence(disk.lane_of(&replica.name)).await;
+    disk.readers.submit(move || {
         let in_use = own.files.in_use.lock();
-        let renamed = own.disk.dir.delete_log(&own.name);
+        let renamed = own.disk().dir.delete_log(&own.name);
         drop((in_use, departing));
-        own.disk.note_changed();
+        own.disk().note_changed();
         match renamed.and_then(|removal| removal.run()) {
             Ok(()) => tracing::info!(log = %own.name, "deleted a log"),
             Err(error) => tracing::warn!(log = %own.name, %error, "cannot delete a log"),
@@ -104,12 +143,12 @@ pub(super) async fn delete(replica: Arc<ReplicaHandle>, departing: watch::Sender
 
 /// How a failure of storage ends the actor.
 pub(super) fn fault(replica: &ReplicaHandle, error: &StorageError) -> Fault {
-    replica.disk.note_failure(error);
+    replica.disk().note_failure(error);
     if error.is_corruption() || error.is_failed_sync() { Fault::lasting(error) } else { Fault::new(error) }
 }
 
 fn open_log(replica: &ReplicaHandle) -> Result<Log, StorageError> {
-    let (dir, name, config) = (&replica.disk.dir, &replica.name, LogConfig::of(&replica.terms().settings));
+    let (dir, name, config) = (&replica.disk().dir, &replica.name, LogConfig::of(&replica.terms().settings));
     let open = || Log::open(dir, name.clone(), replica.id.topic, config, dir.recovery_hints(name));
     open().or_else(|error| {
         let is_of_another_topic = |id| id != replica.id.topic;

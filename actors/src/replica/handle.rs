@@ -11,7 +11,9 @@ use klamm_storage::{Appended, Log, Read, StorageError};
 
 use super::cell::Cell;
 use super::files::{self, Files};
-use super::{Found, Lookup, Message, Terms};
+use super::following::Delivered;
+use super::leading::Append;
+use super::{Acks, Delivery, Found, Lookup, Message, Reader, Terms};
 use crate::disk::Disk;
 use crate::runtime::{Gather, Handle, Reply};
 
@@ -19,12 +21,11 @@ use crate::runtime::{Gather, Handle, Reply};
 pub struct ReplicaHandle {
     pub id: PartitionId,
     pub name: TopicPartition,
-    pub disk: Arc<Disk>,
     pub cell: Cell,
-    pub(super) lane: usize,
     pub(super) mailbox: Handle<Message>,
     pub(super) files: Files,
     terms: ArcSwap<Terms>,
+    disk: ArcSwap<Disk>,
 }
 
 /// Whole batches, for a coordinator that rebuilds its state.
@@ -43,17 +44,16 @@ impl ReplicaHandle {
         files: Files,
         terms: Terms,
     ) -> Self {
-        let (lane, mailbox) = (disk.lane_of(&name), Handle::new(REPLICA_MAILBOX));
-        Self {
-            id,
-            name,
-            disk,
-            cell: Cell::default(),
-            lane,
-            mailbox,
-            files,
-            terms: ArcSwap::from_pointee(terms),
-        }
+        let (cell, mailbox) = (Cell::default(), Handle::new(REPLICA_MAILBOX));
+        Self { id, name, cell, mailbox, files, terms: ArcSwap::from_pointee(terms), disk: disk.into() }
+    }
+
+    pub fn disk(&self) -> Arc<Disk> {
+        self.disk.load_full()
+    }
+
+    pub(super) fn set_disk(&self, disk: Arc<Disk>) {
+        self.disk.store(disk);
     }
 
     pub fn terms(&self) -> Arc<Terms> {
@@ -67,14 +67,15 @@ impl ReplicaHandle {
 
     /// It is sent at once, and answered when the high watermark has passed the batch.
     ///
-    /// After NOT_LEADER_OR_FOLLOWER or KAFKA_STORAGE_ERROR the batch may or may not be in the log.
+    /// After NOT_LEADER_OR_FOLLOWER, REQUEST_TIMED_OUT or KAFKA_STORAGE_ERROR the batch may or may not be in the log.
     pub fn append(
         self: &Arc<Self>,
         batch: ValidBatch,
         epoch: LeaderEpoch,
+        timeout_ms: i32,
     ) -> impl Future<Output = Result<Appended, ApiError>> + Send + use<> {
         let (own, (reply, answer)) = (self.clone(), Gather::one());
-        self.send_append(batch, epoch, reply);
+        self.send_append(batch, epoch, Acks::Isr { timeout_ms }, reply);
         async move { answer.await.unwrap_or_else(|_| Err(own.absence().into())) }
     }
 
@@ -116,11 +117,13 @@ impl ReplicaHandle {
         &self,
         job: F,
     ) -> impl Future<Output = Result<T, KafkaError>> + Send + use<'_, T, F> {
-        let done = self.disk.readers.run(job);
+        let done = self.disk().readers.run(job);
         async {
             match done.await {
                 Ok(Ok(value)) => Ok(value),
-                Ok(Err(_)) if self.files.is_deleted() => Err(KafkaError::NotLeaderOrFollower),
+                Ok(Err(error)) if error.is_superseded() || self.files.is_deleted() => {
+                    Err(KafkaError::NotLeaderOrFollower)
+                }
                 Ok(Err(error)) => {
                     self.mailbox.send(Message::Fail(files::fault(self, &error)));
                     Err(KafkaError::KafkaStorageError)
@@ -130,9 +133,14 @@ impl ReplicaHandle {
         }
     }
 
+    /// A replica that has lost the lead by failing says so, in place of the `error` that follows from that.
+    pub fn explain(&self, error: KafkaError) -> KafkaError {
+        Some(self.absence()).filter(|&absence| absence == KafkaError::KafkaStorageError).unwrap_or(error)
+    }
+
     /// Why the actor has not answered. A client retries on either.
     pub fn absence(&self) -> KafkaError {
-        if self.mailbox.is_quarantined() || self.disk.is_offline() {
+        if self.mailbox.is_quarantined() || self.disk().is_offline() {
             KafkaError::KafkaStorageError
         } else {
             KafkaError::NotLeaderOrFollower
@@ -143,13 +151,23 @@ impl ReplicaHandle {
         &self,
         batch: ValidBatch,
         epoch: LeaderEpoch,
+        acks: Acks,
         reply: Reply<Result<Appended, ApiError>>,
     ) {
-        self.mailbox.send(Message::Append(super::actor::Append { batch, epoch, reply }));
+        self.mailbox.send(Message::Append(Append { batch, epoch, acks, reply }));
     }
 
-    pub(crate) fn send_lookup(&self, lookup: Lookup, reply: Reply<Result<Found, KafkaError>>) {
-        self.mailbox.send(Message::Read(lookup, reply));
+    pub(crate) fn send_lookup(
+        &self,
+        lookup: Lookup,
+        reader: Reader,
+        reply: Reply<Result<Found, KafkaError>>,
+    ) {
+        self.mailbox.send(Message::Read(lookup, reader, reply));
+    }
+
+    pub(crate) fn deliver(&self, delivery: Delivery, delivered: Delivered) {
+        self.mailbox.send(Message::Deliver(delivery, delivered));
     }
 
     pub(super) fn set_terms(&self, terms: Terms) {

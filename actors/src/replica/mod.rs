@@ -1,17 +1,33 @@
 //! Partition replicas: the actor, what outlives it, and the node's directory of them.
 
 mod actor;
+mod assigner;
+mod backlog;
 mod cell;
 mod directory;
 mod files;
+mod following;
 mod handle;
+mod leading;
+mod meters;
+mod moves;
+mod open;
 mod placement;
+mod proposer;
 mod read;
 mod terms;
+mod throttles;
+mod waiters;
 
 pub(crate) use actor::Message;
-pub(crate) use cell::Watch;
+pub use assigner::assigner_child;
+pub(crate) use cell::{Interest, Watch};
 pub use directory::{Changes, Replicas};
+pub(crate) use following::{Delivery, News, Position};
 pub use handle::{Loaded, ReplicaHandle};
-pub(crate) use read::{Found, Lookup};
+pub use moves::mover_child;
+pub use proposer::proposer_child;
+pub(crate) use read::{Found, Lookup, Reader};
 pub use terms::Terms;
+pub(crate) use throttles::Throttle;
+pub use waiters::Acks;

@@ -9,8 +9,6 @@ use klamm_protocol::{DirectoryId, TopicId, TopicPartition};
 use crate::disk::{Disk, Disks};
 
 pub(super) struct Placement {
-    /// The replicas in each directory.
-    counts: Vec<usize>,
     /// The folders that were there at the start, and that no replica has claimed.
     unclaimed: HashMap<TopicPartition, Vec<(usize, Option<TopicId>)>>,
 }
@@ -23,7 +21,7 @@ impl Placement {
                 unclaimed.entry(log.name).or_default().push((index, log.topic_id));
             }
         }
-        Self { counts: vec![0; disks.data().len()], unclaimed }
+        Self { unclaimed }
     }
 
     /// Where its files are, or else where the metadata wants it, or else where there are the fewest.
@@ -36,7 +34,7 @@ impl Placement {
         settings: &Settings,
     ) -> Arc<Disk> {
         let disks = disks.data();
-        let is_assigned = |index: usize| Some(disks[index].dir.meta().directory_id) == assigned;
+        let is_assigned = |index: usize| Some(disks[index].id()) == assigned;
         let existing = self.unclaimed.get_mut(name).and_then(|folders| {
             let own = (0..folders.len()).filter(|&at| folders[at].1.is_none_or(|id| id == topic));
             let best = own.max_by_key(|&at| (folders[at].1.is_some(), is_assigned(folders[at].0)))?;
@@ -45,7 +43,7 @@ impl Placement {
         let index = existing.unwrap_or_else(|| {
             let unfitness = |&index: &usize| {
                 let disk = &disks[index];
-                (!is_assigned(index), disk.is_offline(), disk.is_cordoned(settings), self.counts[index])
+                (!is_assigned(index), disk.is_offline(), disk.is_cordoned(settings), disk.replica_count())
             };
             (0..disks.len()).min_by_key(unfitness).expect("a broker has a log directory")
         });
@@ -53,14 +51,8 @@ impl Placement {
         if let Some(folders) = self.unclaimed.get_mut(name) {
             folders.retain(|(other, _)| *other != index);
         }
-        self.counts[index] += 1;
+        disks[index].count_replicas(1);
         disks[index].clone()
-    }
-
-    pub fn release(&mut self, disk: &Arc<Disk>, disks: &Disks) {
-        if let Some(index) = disks.data().iter().position(|other| Arc::ptr_eq(other, disk)) {
-            self.counts[index] -= 1;
-        }
     }
 
     /// Renames the folders that the metadata does not know. Like Kafka, we leave them for an operator.

@@ -1,33 +1,52 @@
 //! What the metadata and the settings say of one replica.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use klamm_config::{Settings, TopicSettings, broker, topic};
 use klamm_machines::image::{Image, PartitionImage};
+use klamm_machines::replication::Limits;
 use klamm_protocol::batch::{Codec, Compression, Rules, TimestampType};
 use klamm_protocol::messages::ProduceRequest;
 use klamm_protocol::wire::Message;
 use klamm_protocol::{KafkaError, LeaderEpoch, NodeId};
 
 /// It is replaced whole, so a request sees one consistent set.
+#[derive(PartialEq)]
 pub struct Terms {
     pub partition: Arc<PartitionImage>,
     pub settings: Arc<TopicSettings>,
     /// For the latest version of Produce.
     pub rules: Rules,
+    pub limits: Limits,
     pub leads: bool,
-    /// Whether the ISR is large enough for `acks=all`.
-    pub has_enough_replicas: bool,
+    /// The leader, if it is another broker.
+    pub follows: Option<NodeId>,
+    pub is_in_isr: bool,
+    pub is_throttled_as_leader: bool,
+    pub is_throttled_as_follower: bool,
 }
 
 /// The part that a topic's partitions share.
 pub(super) struct TopicTerms {
     settings: Arc<TopicSettings>,
     rules: Rules,
+    local: NodeId,
+    /// False if another process has registered with this node's id. The partitions are then that one's.
+    is_registered: bool,
+    max_lag_ms: i64,
+    throttled_as_leader: Throttled,
+    throttled_as_follower: Throttled,
+}
+
+/// Which of a topic's partitions a throttle names on this broker.
+enum Throttled {
+    All,
+    These(BTreeSet<i32>),
 }
 
 impl TopicTerms {
-    pub fn of(name: &str, image: &Image, node: &Settings) -> Self {
+    pub fn of(name: &str, image: &Image, node: &Settings, is_registered: bool) -> Self {
         let settings = TopicSettings::resolve(node, image.topic_overrides(name).iter());
         let compression =
             Codec::from_setting(&settings.get(&topic::COMPRESSION_TYPE)).map(|codec| match codec {
@@ -49,30 +68,81 @@ impl TopicTerms {
             max_decompressed_record_bytes: settings.get(&topic::MAX_DECOMPRESSED_MESSAGE_BYTES) as usize,
             max_decompressed_bytes: node.get(&broker::KLAMM_MAX_DECOMPRESSED_BATCH_BYTES) as usize,
         };
-        Self { settings: settings.into(), rules }
+        let local = node.node_id();
+        Self {
+            rules,
+            local,
+            is_registered,
+            max_lag_ms: node.get(&broker::REPLICA_LAG_TIME_MAX_MS),
+            throttled_as_leader: Throttled::of(
+                &settings.get(&topic::LEADER_REPLICATION_THROTTLED_REPLICAS),
+                local,
+            ),
+            throttled_as_follower: Throttled::of(
+                &settings.get(&topic::FOLLOWER_REPLICATION_THROTTLED_REPLICAS),
+                local,
+            ),
+            settings: settings.into(),
+        }
     }
 
-    pub fn with(&self, partition: &Arc<PartitionImage>, local: NodeId) -> Terms {
+    pub fn with(&self, index: i32, partition: &Arc<PartitionImage>) -> Terms {
         // As on Kafka, a minimum above the number of replicas asks for all of them.
         let min_isr = (self.settings.get(&topic::MIN_INSYNC_REPLICAS) as usize).min(partition.replicas.len());
+        let leader = partition.leader.filter(|_| self.is_registered);
         Terms {
             partition: partition.clone(),
             settings: self.settings.clone(),
             rules: self.rules,
-            leads: partition.leader == Some(local),
-            has_enough_replicas: partition.isr.len() >= min_isr,
+            limits: Limits { min_isr, max_lag_ms: self.max_lag_ms },
+            leads: leader == Some(self.local),
+            follows: leader.filter(|&leader| leader != self.local),
+            is_in_isr: partition.isr.contains(&self.local),
+            is_throttled_as_leader: self.throttled_as_leader.names(index),
+            is_throttled_as_follower: self.throttled_as_follower.names(index),
+        }
+    }
+}
+
+impl Throttled {
+    fn of(items: &[String], local: NodeId) -> Self {
+        let own = |item: &String| {
+            let (index, broker) = item.split_once(':')?;
+            index.trim().parse().ok().filter(|_| broker.trim().parse() == Ok(local.0))
+        };
+        if items.iter().any(|item| item == "*") {
+            Self::All
+        } else {
+            Self::These(items.iter().filter_map(own).collect())
+        }
+    }
+
+    fn names(&self, index: i32) -> bool {
+        match self {
+            Self::All => true,
+            Self::These(indexes) => indexes.contains(&index),
         }
     }
 }
 
 impl Terms {
-    /// Checks that this node leads, in the epoch that a client names. -1 names none.
-    pub fn check_leads(&self, claimed: LeaderEpoch) -> Result<(), KafkaError> {
+    /// Checks the leader epoch that a client names. -1 names none.
+    pub fn check_epoch(&self, claimed: LeaderEpoch) -> Result<(), KafkaError> {
         match self.partition.leader_epoch {
             epoch if claimed > epoch => Err(KafkaError::UnknownLeaderEpoch),
             epoch if claimed < epoch && claimed != LeaderEpoch::NONE => Err(KafkaError::FencedLeaderEpoch),
-            _ if self.leads => Ok(()),
-            _ => Err(KafkaError::NotLeaderOrFollower),
+            _ => Ok(()),
         }
+    }
+
+    /// As [`Self::check_epoch`], and that this node leads.
+    pub fn check_leads(&self, claimed: LeaderEpoch) -> Result<(), KafkaError> {
+        self.check_epoch(claimed)?;
+        if self.leads { Ok(()) } else { Err(KafkaError::NotLeaderOrFollower) }
+    }
+
+    /// Whether the ISR is large enough for `acks=all`.
+    pub fn has_enough_replicas(&self) -> bool {
+        self.partition.isr.len() >= self.limits.min_isr
     }
 }

@@ -47,6 +47,7 @@ impl Observed for Node {
 
     fn render_metrics(&self) -> String {
         self.actors.measure();
+        self.replicas.measure(self);
         self.meters.render()
     }
 

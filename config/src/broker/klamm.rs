@@ -21,6 +21,8 @@ settings! {
         KLAMM_MAX_DECOMPRESSED_BATCH_BYTES: i32 = 64 << 20, at_least(1), live(), unlisted();
         /// How long the rest of a request may take to arrive once it has begun.
         KLAMM_REQUEST_READ_TIMEOUT_MS: i64 = 30_000, at_least(1), unlisted();
+        /// Bytes a second that this broker fetches for all its replicas that are outside their ISR.
+        KLAMM_REPLICATION_CATCH_UP_BYTE_RATE: i64 = i64::MAX, at_least(1), live(), unlisted();
         /// Threads that run actors; by default one for every two of the cgroup's processors.
         KLAMM_WORKER_THREADS: Option<i32> = None, between(1, 1024), unlisted();
     }

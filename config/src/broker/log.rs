@@ -61,6 +61,8 @@ settings! {
         PRODUCER_ID_EXPIRATION_MS: i32 = 86_400_000, at_least(1), live();
         /// How often silent producers are looked for.
         PRODUCER_ID_EXPIRATION_CHECK_INTERVAL_MS: i32 = 600_000, at_least(1), unlisted();
+        /// How long a broker may fail to report a dead directory before it stops.
+        LOG_DIR_FAILURE_TIMEOUT_MS: i64 = 30_000, at_least(1);
     }
 
     Partly(KEYS_ONLY) => {
@@ -121,10 +123,5 @@ settings! {
     NoEffect(GROWING_FILES) => {
         /// The default of a topic's `preallocate`.
         LOG_PREALLOCATE: bool = false, live();
-    }
-
-    NotBuilt(Replication) => {
-        /// How long a broker may fail to report a dead directory before it stops.
-        LOG_DIR_FAILURE_TIMEOUT_MS: i64 = 30_000, at_least(1);
     }
 }

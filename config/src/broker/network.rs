@@ -84,7 +84,7 @@ settings! {
         CLIENT_QUOTA_CALLBACK_CLASS: Option<ClassName> = None;
     }
 
-    NotBuilt(Replication) => {
+    NoEffect(ONE_SETUP_TIMEOUT) => {
         /// How long later attempts may take.
         SOCKET_CONNECTION_SETUP_TIMEOUT_MAX_MS: i64 = 30_000;
     }

@@ -34,6 +34,8 @@ settings! {
         DEFAULT_REPLICATION_FACTOR: i32 = 1;
         /// The most partitions in one page of DescribeTopicPartitions.
         MAX_REQUEST_PARTITION_SIZE_LIMIT: i32 = 2000, at_least(1);
+        /// How long this node waits for the answer to a request that it sends.
+        REQUEST_TIMEOUT_MS: i32 = 30_000;
     }
 
     NotBuilt(ClientMetrics) => {
@@ -74,11 +76,6 @@ settings! {
         CONTROLLER_PERFORMANCE_SAMPLE_PERIOD_MS: i64 = 60_000, at_least(100), unlisted();
         /// A controller event slower than this is always logged.
         CONTROLLER_PERFORMANCE_ALWAYS_LOG_THRESHOLD_MS: i64 = 2000, at_least(0), unlisted();
-    }
-
-    NotBuilt(Replication) => {
-        /// How long this node waits for the answer to a request that it sends.
-        REQUEST_TIMEOUT_MS: i32 = 30_000;
     }
 
     NoEffect(NOTHING_UNSTABLE) => {

@@ -6,12 +6,28 @@ settings! {
     of Broker;
 
     NotBuilt(Replication) => {
+        /// Whether leadership goes back to preferred replicas by itself.
+        AUTO_LEADER_REBALANCE_ENABLE: bool = true;
+        /// How often leadership is moved back.
+        LEADER_IMBALANCE_CHECK_INTERVAL_SECONDS: i64 = 300, at_least(1);
+        /// How often leaderless partitions are tried for an unclean election.
+        UNCLEAN_LEADER_ELECTION_INTERVAL_MS: i64 = 300_000, at_least(1), unlisted();
+    }
+
+    NoEffect(THREADS) => {
+        /// Threads that move replicas between log directories.
+        NUM_REPLICA_ALTER_LOG_DIRS_THREADS: Option<i32> = None;
+    }
+
+    Honoured => {
+        /// How often high watermarks are written down.
+        REPLICA_HIGH_WATERMARK_CHECKPOINT_INTERVAL_MS: i64 = 5000;
+        /// The default of a topic's `unclean.leader.election.enable`.
+        UNCLEAN_LEADER_ELECTION_ENABLE: bool = false, live();
         /// How long a follower may stay behind before it leaves the ISR.
         REPLICA_LAG_TIME_MAX_MS: i64 = 30_000;
         /// How long a follower waits for its leader's answer.
         REPLICA_SOCKET_TIMEOUT_MS: i32 = 30_000;
-        /// The kernel's receive buffer for a follower's connection.
-        REPLICA_SOCKET_RECEIVE_BUFFER_BYTES: i32 = 65_536;
         /// The most that a follower asks of one partition at once.
         REPLICA_FETCH_MAX_BYTES: i32 = 1 << 20, at_least(0);
         /// How long a follower's fetch waits for records.
@@ -24,14 +40,8 @@ settings! {
         REPLICA_FETCH_RESPONSE_MAX_BYTES: i32 = 10 << 20, at_least(0);
         /// Fetchers for each broker that is followed.
         NUM_REPLICA_FETCHERS: i32 = 1, at_least(1), live();
-        /// Whether leadership goes back to preferred replicas by itself.
-        AUTO_LEADER_REBALANCE_ENABLE: bool = true;
-        /// How often leadership is moved back.
-        LEADER_IMBALANCE_CHECK_INTERVAL_SECONDS: i64 = 300, at_least(1);
-        /// How often leaderless partitions are tried for an unclean election.
-        UNCLEAN_LEADER_ELECTION_INTERVAL_MS: i64 = 300_000, at_least(1), unlisted();
-        /// How the replica that a consumer reads from is chosen.
-        REPLICA_SELECTOR_CLASS: Option<String> = None;
+        /// Kafka's `RackAwareReplicaSelector` sends consumers to a follower in their rack.
+        REPLICA_SELECTOR_CLASS: Option<String> = None, one_of(&["org.apache.kafka.common.replica.RackAwareReplicaSelector"]);
         /// Bytes a second that throttled leaders send.
         LEADER_REPLICATION_THROTTLED_RATE: i64 = i64::MAX, at_least(0), live(), unlisted();
         /// Bytes a second that throttled followers fetch.
@@ -48,15 +58,8 @@ settings! {
         ALTER_LOG_DIRS_REPLICATION_QUOTA_WINDOW_SIZE_SECONDS: i32 = 1, at_least(1);
     }
 
-    NoEffect(THREADS) => {
-        /// Threads that move replicas between log directories.
-        NUM_REPLICA_ALTER_LOG_DIRS_THREADS: Option<i32> = None;
-    }
-
-    Honoured => {
-        /// How often high watermarks are written down.
-        REPLICA_HIGH_WATERMARK_CHECKPOINT_INTERVAL_MS: i64 = 5000;
-        /// The default of a topic's `unclean.leader.election.enable`.
-        UNCLEAN_LEADER_ELECTION_ENABLE: bool = false, live();
+    NoEffect(KERNEL_BUFFERS) => {
+        /// The kernel's receive buffer for a follower's connection.
+        REPLICA_SOCKET_RECEIVE_BUFFER_BYTES: i32 = 65_536;
     }
 }

@@ -31,3 +31,31 @@ pub const MIN_CHECKPOINT_INTERVAL: Duration = Duration::from_millis(100);
 
 /// How long a request waits for the replicas of a new image, before it is answered from what there is.
 pub const SETTLE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// After the controller has refused an ISR, the leader proposes none for this long. Its metadata is behind.
+pub const REFUSED_PROPOSAL_PAUSE_MS: i64 = 100;
+
+/// While the high watermark waits for a follower outside the ISR, this often it is asked whether that may still join.
+pub const JOIN_RECHECK_MS: i64 = 500;
+
+/// Partitions in one AlterPartition or AssignReplicasToDirs. Kafka's controller refuses more than 2,250 in the latter.
+pub const MAX_PARTITIONS_PER_CONTROLLER_CALL: usize = 2000;
+
+/// The first pause after a fetch, or a call about replicas, has failed. Most such failures mean that two nodes see
+/// the metadata a moment apart. It doubles from here.
+pub const FIRST_REPLICATION_BACKOFF: Duration = Duration::from_millis(5);
+
+/// The longest pause before the controller is asked again about a replica.
+pub const MAX_CONTROLLER_BACKOFF: Duration = Duration::from_secs(1);
+
+/// How long a fetcher waits for its replicas' writes, before it goes on without the slow ones.
+pub const DELIVERY_PATIENCE: Duration = Duration::from_millis(200);
+
+/// A fetch that leaves out a partition which has become ready is given this long, and then its connection is dropped.
+pub const INTERRUPTED_FETCH_GRACE: Duration = Duration::from_millis(20);
+
+/// What a move between directories copies at a time. The last such step holds up its partition.
+pub const MOVE_STEP_BYTES: u64 = 4 << 20;
+
+/// Moves between directories that are copied at once. The others wait their turn.
+pub const MAX_CONCURRENT_MOVES: usize = 2;

@@ -1,6 +1,7 @@
 //! One log directory: its lock, its identity, its checkpoints and the logs in it.
 
 mod checkpoints;
+mod copy;
 mod meta;
 mod names;
 mod open_files;
@@ -16,6 +17,7 @@ use parking_lot::Mutex;
 
 pub use self::checkpoints::CheckpointEntry;
 use self::checkpoints::{Checkpoints, Marks};
+pub use self::copy::LogCopy;
 pub use self::meta::MetaProperties;
 use self::names::{DELETE_SUFFIX, METADATA_TOPIC, STRAY_SUFFIX};
 pub(crate) use self::open_files::{FileSlot, OpenFiles};

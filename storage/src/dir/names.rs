@@ -4,6 +4,7 @@ use klamm_protocol::{FullName, TopicPartition};
 use uuid::Uuid;
 
 pub const DELETE_SUFFIX: &str = "-delete";
+pub const FUTURE_SUFFIX: &str = "-future";
 pub const STRAY_SUFFIX: &str = "-stray";
 
 /// The Raft log shares a directory with the partitions, but is none of them.
@@ -26,13 +27,18 @@ pub fn is_safe_topic(topic: &str) -> bool {
 
 /// Whether [`retired`] could have made this name. Nothing else is ever removed.
 pub fn is_retired(folder: &str, suffix: &str) -> bool {
-    let parts = folder.strip_suffix(suffix).and_then(|rest| rest.rsplit_once('.'));
-    parts.is_some_and(|(partition, _unique)| partition_of(partition).is_some())
+    retired_partition(folder, suffix).is_some()
+}
+
+pub fn retired_partition(folder: &str, suffix: &str) -> Option<TopicPartition> {
+    let (partition, _unique) = folder.strip_suffix(suffix)?.rsplit_once('.')?;
+    partition_of(partition)
 }
 
 /// Folders that are expected, though they hold no log for us.
 pub fn is_ignored(folder: &str) -> bool {
-    matches!(folder, "lost+found" | "remote-log-index-cache") || is_retired(folder, STRAY_SUFFIX)
+    matches!(folder, "lost+found" | "remote-log-index-cache")
+        || [STRAY_SUFFIX, FUTURE_SUFFIX].iter().any(|it| is_retired(folder, it))
 }
 
 /// A name that is never used again: `orders-3.<32 hex digits>-delete`.

@@ -100,16 +100,16 @@ impl Region {
         let mut bytes = vec![0; self.len];
         self.read(&mut bytes, 0)?;
         if !self.is_intact() {
-            return Err(StorageError::unusable(
-                &self.segment.path(),
-                "the log was truncated during the read",
-            ));
+            return Err(StorageError::superseded(&self.segment.path()));
         }
         Ok(bytes.into())
     }
 
     fn read(&self, buffer: &mut [u8], skipped: usize) -> Result<(), StorageError> {
         let read = self.file.read_exact_at(buffer, self.position + skipped as u64);
-        read.map_err(|error| StorageError::io(&self.segment.path(), "read", error))
+        read.map_err(|error| match self.is_intact() {
+            true => StorageError::io(&self.segment.path(), "read", error),
+            false => StorageError::superseded(&self.segment.path()),
+        })
     }
 }

@@ -105,6 +105,8 @@ impl Log {
         for (file, (position, bytes)) in [times, (LogFile::OffsetIndex(base), last.offsets.hand_over())] {
             self.queue.push(Step::Put { file, position, bytes });
         }
+        // A copy of the files that began while they were being cut must notice too.
+        self.folder.note_shortened(self.durability.synced_end);
         self.segments.push(last);
         (self.start, self.written_end, self.created_base) = (self.start.min(end), end, base);
         (self.snapshot, self.active_since_ms, self.recent) = (None, None, Default::default());

@@ -41,7 +41,7 @@ impl SegmentFile {
     }
 
     pub fn is_superseded(&self) -> bool {
-        self.superseded.load(SeqCst)
+        self.superseded.load(SeqCst) || self.folder.is_retired()
     }
 
     pub fn folder(&self) -> &Arc<Folder> {

@@ -70,3 +70,24 @@ fn a_later_start_drops_only_the_segments_that_lie_wholly_before_it() {
     assert_eq!(machine.segment_bases(), [5, 10]);
     assert_eq!(base_offsets(&contents(&log)), [7, 8, 9, 10, 11]);
 }
+
+#[test]
+fn a_moved_log_has_what_was_written_and_cut_while_it_was_being_copied() {
+    let machine = Machine::new(small_segments());
+    meta().write(&machine.disk, Path::new("/other")).unwrap();
+    let other = LogDir::open(Arc::new(machine.disk.clone()), "/other").unwrap();
+    let (dir, mut log) = machine.start();
+    store(&mut log, ticking(12));
+    let mut copy = LogCopy::begin(&dir, &other, &name()).unwrap();
+    while copy.step(130).unwrap() >= 130 {}
+    assert_eq!((copy.size_bytes(), other.unfinished_moves().unwrap()), (log.size_bytes(), vec![name()]));
+
+    let mut log = log.truncate(Offset(7)).unwrap();
+    store(&mut log, (0..9).map(|sequence| sequenced(1, 0, sequence)));
+    let (expected, producers) = (contents(&log), log.producers());
+    log.close().unwrap();
+    copy.finish().unwrap().run().unwrap();
+    let moved = machine.open(&other).unwrap();
+    assert_eq!((contents(&moved), moved.producers()), (expected, producers));
+    assert_eq!((dir.found(), other.unfinished_moves().unwrap()), (vec![], vec![]));
+}

@@ -110,7 +110,7 @@ fn a_job_of_a_deleted_log_never_reads_its_namesake() {
     let Read::Job(job) = log.read(Offset(0), NO_BOUND, 1_000) else { panic!("the log is cold") };
     dir.delete_log(&name()).unwrap().run().unwrap();
     store(&mut machine.open(&dir).unwrap(), ticking(3));
-    assert!(job.run().unwrap_err().is_not_found());
+    assert!(job.run().unwrap_err().is_superseded());
 }
 
 #[test]

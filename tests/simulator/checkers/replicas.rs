@@ -18,7 +18,7 @@ impl Replicas {
     pub fn see(&mut self, node: &Node, disk: &dyn Disk) {
         for replica in node.replicas.all().iter().filter(|replica| replica.cell.is_serving()) {
             let (folder, end) =
-                (replica.disk.dir.path().join(replica.name.to_string()), replica.cell.high_watermark());
+                (replica.disk().dir.path().join(replica.name.to_string()), replica.cell.high_watermark());
             let merged = self.0.entry(replica.id).or_default().merge(node.id, disk, &folder, end);
             let reached = merged.unwrap_or_else(|how| broken(INVARIANT, how)).unwrap_or(Offset::ZERO);
             if reached < end {

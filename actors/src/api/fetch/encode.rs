@@ -8,6 +8,7 @@ use klamm_protocol::{KafkaError, NodeId};
 use klamm_storage::Region;
 
 use super::partition::{Fetched, Topic};
+use crate::api::leader_hints::LeaderHints;
 use crate::api::outcome::{Errors, Outcome};
 use crate::connection::Output;
 use crate::replica::ReplicaHandle;
@@ -19,12 +20,18 @@ const FIRST_VERSION_WITH_SESSIONS: i16 = 7;
 const FIRST_VERSION_WITH_PREFERRED_REPLICA: i16 = 11;
 const FIRST_FLEXIBLE_VERSION: i16 = 12;
 
+const NO_TAGS: u8 = 0;
+const NODE_ENDPOINTS_TAG: u8 = 0;
+const DIVERGING_EPOCH_TAG: u8 = 0;
+const CURRENT_LEADER_TAG: u8 = 1;
+
 #[derive(Default)]
 pub struct Response {
     pub error: Option<KafkaError>,
     pub session_id: i32,
     pub read_committed: bool,
     pub partitions: Vec<Fetched>,
+    pub leaders: LeaderHints,
 }
 
 struct Writer<'a> {
@@ -74,7 +81,26 @@ impl Writer<'_> {
             partitions.iter().for_each(|partition| self.partition(partition, response.read_committed));
             self.no_tags();
         }
-        self.no_tags();
+        if response.leaders.brokers().len() == 0 {
+            return self.no_tags();
+        }
+        let mut endpoints = Vec::new();
+        put_varint(&mut endpoints, response.leaders.brokers().len() + 1);
+        for (broker, endpoint) in response.leaders.brokers() {
+            endpoints.put_i32(broker.id.0);
+            put_text(&mut endpoints, Some(&endpoint.host));
+            endpoints.put_i32(endpoint.port.into());
+            put_text(&mut endpoints, broker.rack.as_deref());
+            endpoints.put_u8(NO_TAGS);
+        }
+        self.output.bytes.put_u8(1);
+        self.tagged(NODE_ENDPOINTS_TAG, &[&endpoints]);
+    }
+
+    fn tagged(&mut self, tag: u8, parts: &[&[u8]]) {
+        self.output.bytes.put_u8(tag);
+        put_varint(&mut self.output.bytes, parts.iter().map(|part| part.len()).sum());
+        parts.iter().for_each(|part| self.output.bytes.put_slice(part));
     }
 
     fn topic(&mut self, topic: &Topic) {
@@ -103,21 +129,22 @@ impl Writer<'_> {
         let aborted_transactions = (read_committed || partition.is_refused()).then_some(0);
         self.length(aborted_transactions);
         if self.version >= FIRST_VERSION_WITH_PREFERRED_REPLICA {
-            self.output.bytes.put_i32(NodeId::NONE.0);
+            self.output.bytes.put_i32(partition.preferred_replica.unwrap_or(NodeId::NONE).0);
         }
         self.length(Some(partition.record_bytes()));
         if let Some((region, replica)) = &partition.records {
             self.records(region, replica);
         }
-        match partition.diverging {
-            Some((epoch, end)) => {
-                let (fields, tag, size_bytes) = (1, 0, 4 + 8 + 1);
-                self.output.bytes.put_slice(&[fields, tag, size_bytes]);
-                self.output.bytes.put_i32(epoch.0);
-                self.output.bytes.put_i64(end.0);
-                self.no_tags();
-            }
-            None => self.no_tags(),
+        if self.version >= FIRST_FLEXIBLE_VERSION {
+            self.output.bytes.put_u8(
+                u8::from(partition.diverging.is_some()) + u8::from(partition.current_leader.is_some()),
+            );
+        }
+        if let Some((epoch, end)) = partition.diverging {
+            self.tagged(DIVERGING_EPOCH_TAG, &[&epoch.0.to_be_bytes(), &end.0.to_be_bytes(), &[NO_TAGS]]);
+        }
+        if let Some((leader, epoch)) = partition.current_leader {
+            self.tagged(CURRENT_LEADER_TAG, &[&leader.0.to_be_bytes(), &epoch.0.to_be_bytes(), &[NO_TAGS]]);
         }
     }
 
@@ -151,17 +178,25 @@ impl Writer<'_> {
         if self.version < FIRST_FLEXIBLE_VERSION {
             return self.output.bytes.put_i32(length.map_or(-1, |length| length as i32));
         }
-        let mut rest = length.map_or(0, |length| length + 1);
-        while rest >= 0x80 {
-            self.output.bytes.put_u8(rest as u8 | 0x80);
-            rest >>= 7;
-        }
-        self.output.bytes.put_u8(rest as u8);
+        put_varint(&mut self.output.bytes, length.map_or(0, |length| length + 1));
     }
 
     fn no_tags(&mut self) {
         if self.version >= FIRST_FLEXIBLE_VERSION {
-            self.output.bytes.put_u8(0);
+            self.output.bytes.put_u8(NO_TAGS);
         }
     }
+}
+
+fn put_text(out: &mut impl BufMut, text: Option<&str>) {
+    put_varint(out, text.map_or(0, |text| text.len() + 1));
+    out.put_slice(text.unwrap_or_default().as_bytes());
+}
+
+fn put_varint(out: &mut impl BufMut, mut rest: usize) {
+    while rest >= 0x80 {
+        out.put_u8(rest as u8 | 0x80);
+        rest >>= 7;
+    }
+    out.put_u8(rest as u8);
 }

@@ -1,5 +1,6 @@
 //! Fetch: finds the partitions that a request or its session names, reads them, and waits if there is too little.
 
+mod asker;
 mod encode;
 mod partition;
 mod reading;
@@ -24,6 +25,7 @@ use crate::connection::{Closed, Output};
 pub const VERSIONS: RangeInclusive<i16> = 4..=18;
 
 const FIRST_VERSION_WITH_IDS: i16 = 13;
+const FIRST_VERSION_WITH_LEADER_HINTS: i16 = 16;
 
 pub async fn answer(call: &Call, mut body: Bytes, output: &mut Output) -> Result<(), Closed> {
     let request: FetchRequest = wire::decode(&mut body, call.version)?;
@@ -42,7 +44,7 @@ pub async fn answer(call: &Call, mut body: Bytes, output: &mut Output) -> Result
         Ok((session, wanted)) => {
             call.node.settled().await;
             let reading = Reading::new(call, &request, wanted);
-            response.partitions = reading.until_enough(call, deadline).await;
+            response.partitions = reading.until_enough(deadline).await;
             response.session_id =
                 call.node.fetch_sessions.conclude(session, reading.wanted(), &mut response.partitions);
             response
@@ -50,7 +52,20 @@ pub async fn answer(call: &Call, mut body: Bytes, output: &mut Output) -> Result
                 .sort_by_key(|it| it.is_refused().then_some(it.error != Some(KafkaError::UnknownTopicId)));
         }
     }
+    if call.version >= FIRST_VERSION_WITH_LEADER_HINTS {
+        name_leaders(call, &mut response);
+    }
     call.apis.count_errors(call.key, &response);
     response.encode(output, call.version).await;
     Ok(())
+}
+
+fn name_leaders(call: &Call, response: &mut Response) {
+    for fetched in &mut response.partitions {
+        if let Some(KafkaError::NotLeaderOrFollower | KafkaError::FencedLeaderEpoch) = fetched.error
+            && let Ok(topic) = fetched.key.topic.find(&call.node.image())
+        {
+            fetched.current_leader = response.leaders.add(call, topic, fetched.key.index);
+        }
+    }
 }

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use klamm_machines::image::{Image, TopicImage};
 use klamm_protocol::messages::fetch_request::FetchPartition;
-use klamm_protocol::{FullName, KafkaError, LeaderEpoch, Offset, TopicId};
+use klamm_protocol::{FullName, KafkaError, LeaderEpoch, NodeId, Offset, TopicId};
 use klamm_storage::Region;
 
-use crate::replica::{Lookup, ReplicaHandle};
+use crate::replica::ReplicaHandle;
 
 /// A topic as the client named it, which depends on the request's version.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -24,8 +25,14 @@ pub struct Key {
 #[derive(Debug, Clone)]
 pub struct Wanted {
     pub key: Key,
-    pub lookup: Lookup,
+    pub from: Offset,
+    pub max_bytes: usize,
+    pub last_epoch: Option<LeaderEpoch>,
     pub leader_epoch: LeaderEpoch,
+    /// Where a follower's own log starts.
+    pub log_start: Offset,
+    /// What the session has told the reader.
+    pub known_high_watermark: Option<Offset>,
 }
 
 pub struct Fetched {
@@ -33,39 +40,67 @@ pub struct Fetched {
     pub error: Option<KafkaError>,
     pub high_watermark: Offset,
     pub log_start: Offset,
+    /// The end of what the reader could see.
+    pub visible_end: Offset,
     pub diverging: Option<(LeaderEpoch, Offset)>,
+    /// The follower that the consumer should read from instead.
+    pub preferred_replica: Option<NodeId>,
+    pub current_leader: Option<(NodeId, LeaderEpoch)>,
     /// With the replica whose disk holds them.
     pub records: Option<(Region, Arc<ReplicaHandle>)>,
 }
 
+impl Topic {
+    pub fn find<'a>(&self, image: &'a Image) -> Result<&'a Arc<TopicImage>, KafkaError> {
+        match self {
+            Self::Name(name) => image.topic(name).ok_or(KafkaError::UnknownTopicOrPartition),
+            Self::Id(id) => image.topic_by_id(*id).ok_or(KafkaError::UnknownTopicId),
+        }
+    }
+}
+
 impl Wanted {
     pub fn new(topic: Topic, partition: &FetchPartition) -> Self {
-        let lookup = Lookup {
+        Self {
+            key: Key { topic, index: partition.partition },
             from: Offset(partition.fetch_offset),
             max_bytes: partition.partition_max_bytes.max(0) as usize,
             last_epoch: LeaderEpoch::known(partition.last_fetched_epoch),
-        };
-        Self {
-            key: Key { topic, index: partition.partition },
-            lookup,
+            log_start: Offset(partition.log_start_offset),
+            known_high_watermark: None,
             leader_epoch: LeaderEpoch::known(partition.current_leader_epoch).unwrap_or(LeaderEpoch::NONE),
         }
     }
 }
 
 impl Fetched {
-    pub fn empty(key: Key, log_start: Offset, high_watermark: Offset) -> Self {
-        Self { key, error: None, high_watermark, log_start, diverging: None, records: None }
+    pub fn empty(key: Key, log_start: Offset, high_watermark: Offset, visible_end: Offset) -> Self {
+        Self {
+            key,
+            error: None,
+            high_watermark,
+            log_start,
+            visible_end,
+            diverging: None,
+            preferred_replica: None,
+            current_leader: None,
+            records: None,
+        }
     }
 
     pub fn failed(key: Key, error: KafkaError) -> Self {
-        Self { error: Some(error), ..Self::empty(key, Offset::NONE, Offset::NONE) }
+        Self { error: Some(error), ..Self::empty(key, Offset::NONE, Offset::NONE, Offset::NONE) }
     }
 
     /// Whether it failed before any replica was looked for. Kafka lists these last.
     pub fn is_refused(&self) -> bool {
         use KafkaError::{InvalidRequest, UnknownTopicId, UnknownTopicOrPartition};
         matches!(self.error, Some(UnknownTopicOrPartition | UnknownTopicId | InvalidRequest))
+    }
+
+    /// Whether the reader must act on it, so that waiting for records is pointless.
+    pub fn is_urgent(&self) -> bool {
+        self.error.is_some() || self.diverging.is_some() || self.preferred_replica.is_some()
     }
 
     pub fn record_bytes(&self) -> usize {

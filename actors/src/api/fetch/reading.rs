@@ -4,16 +4,19 @@ use std::sync::Arc;
 
 use klamm_protocol::batch::HEADER_BYTES;
 use klamm_protocol::messages::FetchRequest;
-use klamm_protocol::{KafkaError, LeaderEpoch, PartitionId};
+use klamm_protocol::{KafkaError, PartitionId};
 use klamm_storage::{Read, Region};
 use tokio::time::{Instant, timeout_at};
 
+use super::asker::Asker;
 use super::partition::{Fetched, Topic, Wanted};
 use crate::api::Call;
-use crate::replica::{Found, Lookup, ReplicaHandle, Watch};
+use crate::replica::{Found, Lookup, Reader, ReplicaHandle, Watch};
 use crate::runtime::Gather;
 
-pub struct Reading {
+pub struct Reading<'a> {
+    call: &'a Call,
+    asker: Asker,
     wanted: Vec<Wanted>,
     /// One for each of `wanted`.
     replicas: Vec<Result<Arc<ReplicaHandle>, KafkaError>>,
@@ -27,24 +30,14 @@ struct Allowance {
     is_untouched: bool,
 }
 
-impl Reading {
-    pub fn new(call: &Call, request: &FetchRequest, wanted: Vec<Wanted>) -> Self {
-        let is_follower = request.replica_id.0.max(request.replica_state.replica_id.0) >= 0;
-        let replicas = wanted.iter().map(|wanted| {
-            let replica = resolve(call, wanted)?;
-            let terms = replica.peek_terms();
-            match terms.check_leads(wanted.leader_epoch)? {
-                // No partition has a follower, so this is a broker that knows of metadata which we do not.
-                () if is_follower && wanted.leader_epoch != LeaderEpoch::NONE => {
-                    Err(KafkaError::UnknownLeaderEpoch)
-                }
-                () if is_follower => Err(KafkaError::NotLeaderOrFollower),
-                () => Ok(replica),
-            }
-        });
+impl<'a> Reading<'a> {
+    pub fn new(call: &'a Call, request: &FetchRequest, wanted: Vec<Wanted>) -> Self {
+        let asker = Asker::of(&call.node, request, call.version);
+        let refusal = asker.is_superseded(&call.node).then_some(KafkaError::NotLeaderOrFollower);
+        let replicas = wanted.iter().map(|wanted| refusal.map_or_else(|| resolve(call, wanted), Err));
         let max_bytes = (request.max_bytes.max(0) as usize).min(call.node.fetch_sessions.max_fetch_bytes);
         let min_bytes = (request.min_bytes.max(0) as usize).min(max_bytes);
-        Self { replicas: replicas.collect(), wanted, min_bytes, max_bytes }
+        Self { call, asker, replicas: replicas.collect(), wanted, min_bytes, max_bytes }
     }
 
     pub fn wanted(&self) -> &[Wanted] {
@@ -52,73 +45,83 @@ impl Reading {
     }
 
     /// One answer for each partition, in order.
-    pub async fn until_enough(&self, call: &Call, deadline: Instant) -> Vec<Fetched> {
-        let mut fetched = self.read().await;
-        if self.is_enough(&fetched) || Instant::now() >= deadline || !call.park() {
-            return fetched;
-        }
-        let mut watch = Watch::default();
-        self.replicas.iter().flatten().for_each(|replica| watch.add(replica));
-        loop {
-            let is_late = !self.has_changed(&fetched) && timeout_at(deadline, watch.changed()).await.is_err();
-            if self.has_changed(&fetched) {
-                fetched = self.read().await;
+    pub async fn until_enough(&self, deadline: Instant) -> Vec<Fetched> {
+        let mut fetched = self.read(true).await;
+        if !self.is_enough(&fetched) && Instant::now() < deadline && self.call.park() {
+            let mut watch = Watch::default();
+            self.replicas.iter().flatten().for_each(|replica| watch.add(replica, self.asker.interest()));
+            loop {
+                let is_late =
+                    !self.has_changed(&fetched) && timeout_at(deadline, watch.changed()).await.is_err();
+                if self.has_changed(&fetched) {
+                    fetched = self.read(false).await;
+                }
+                if is_late || self.is_enough(&fetched) || Instant::now() >= deadline {
+                    break;
+                }
             }
-            if is_late || self.is_enough(&fetched) || Instant::now() >= deadline {
-                return fetched;
-            }
         }
+        if let (Asker::Follower { .. }, replicas) = (&self.asker, &self.call.node.replicas) {
+            let sent = fetched.iter().filter_map(|fetched| fetched.records.as_ref());
+            let throttled = sent.filter(|(_, replica)| replica.peek_terms().is_throttled_as_leader);
+            replicas
+                .throttles
+                .leader
+                .count(throttled.map(|(region, _)| region.len()).sum(), replicas.now_ms());
+        }
+        fetched
     }
 
     fn has_changed(&self, fetched: &[Fetched]) -> bool {
         self.replicas.iter().flatten().zip(fetched).zip(&self.wanted).any(|((replica, fetched), wanted)| {
-            replica.cell.high_watermark() != fetched.high_watermark
+            (replica.cell.high_watermark(), self.asker.visible_end(replica))
+                != (fetched.high_watermark, fetched.visible_end)
                 || !replica.cell.is_serving()
-                || replica.peek_terms().check_leads(wanted.leader_epoch).is_err()
+                || self.asker.admit(replica, wanted).is_err()
         })
     }
 
     fn is_enough(&self, fetched: &[Fetched]) -> bool {
         // Waiting adds nothing to a partition that has more than one response can take.
         let bytes = fetched.iter().zip(&self.wanted).map(|(fetched, wanted)| match &fetched.records {
-            Some((region, _)) if region.next_offset() < fetched.high_watermark => {
-                region.len().max(wanted.lookup.max_bytes)
+            Some((region, _)) if region.next_offset() < fetched.visible_end => {
+                region.len().max(wanted.max_bytes)
             }
             _ => fetched.record_bytes(),
         });
+        let has_commit_to_tell = |(fetched, wanted): (&Fetched, &Wanted)| {
+            wanted.known_high_watermark.is_some_and(|known| known != fetched.high_watermark)
+        };
         fetched.is_empty()
-            || fetched.iter().any(|it| it.error.is_some() || it.diverging.is_some())
+            || fetched.iter().any(Fetched::is_urgent)
             || bytes.fold(0, usize::saturating_add) >= self.min_bytes
+            || matches!(self.asker, Asker::Follower { serves_consumers: true, .. })
+                && fetched.iter().zip(&self.wanted).any(has_commit_to_tell)
     }
 
     /// Asks the replicas in waves, each of as many as could fill what is left of the response.
-    async fn read(&self) -> Vec<Fetched> {
+    async fn read(&self, is_first: bool) -> Vec<Fetched> {
         let mut fetched = Vec::with_capacity(self.wanted.len());
         let mut allowance = Allowance { bytes: self.max_bytes, is_untouched: true };
         while fetched.len() < self.wanted.len() {
             let (answers, mut asked, mut asked_bytes) = (Gather::new(), Vec::new(), 0);
             while fetched.len() < self.wanted.len() && asked_bytes <= allowance.bytes {
                 let (at, wanted) = (fetched.len(), &self.wanted[fetched.len()]);
-                let leader = self.replicas[at].as_ref().map_err(|error| *error);
-                let leader =
-                    leader.and_then(|it| it.peek_terms().check_leads(wanted.leader_epoch).map(|()| it));
-                let Ok(replica) = leader else {
-                    fetched.extend(leader.err().map(|error| Fetched::failed(wanted.key.clone(), error)));
-                    continue;
-                };
-                let known = Fetched::empty(
-                    wanted.key.clone(),
-                    replica.cell.log_start(),
-                    replica.cell.high_watermark(),
-                );
-                let max_bytes = wanted.lookup.max_bytes.min(allowance.bytes);
-                let has_room = allowance.is_untouched || max_bytes >= HEADER_BYTES;
-                if !replica.cell.is_serving() || needs_actor(&wanted.lookup, &known, has_room) {
-                    replica.send_lookup(Lookup { max_bytes, ..wanted.lookup }, answers.reply());
-                    asked.push((at, replica, max_bytes));
-                    asked_bytes += max_bytes.max(1);
+                let replica = self.replicas[at].as_ref().map_err(|error| *error);
+                match replica
+                    .and_then(|replica| Ok((replica, self.look(replica, wanted, &allowance, is_first)?)))
+                {
+                    Ok((replica, (known, question))) => {
+                        if let Some((lookup, reader)) = question {
+                            let max_bytes = lookup.max_bytes.unwrap_or(0);
+                            replica.send_lookup(lookup, reader, answers.reply());
+                            asked.push((at, replica, max_bytes));
+                            asked_bytes += max_bytes.max(1);
+                        }
+                        fetched.push(known);
+                    }
+                    Err(error) => fetched.push(Fetched::failed(wanted.key.clone(), error)),
                 }
-                fetched.push(known);
             }
 
             // The cold reads of a wave all start before any is waited for.
@@ -129,7 +132,7 @@ impl Reading {
                 match read.await {
                     Ok((found, region)) => {
                         (slot.log_start, slot.high_watermark) = (found.log_start, found.high_watermark);
-                        slot.diverging = found.diverging;
+                        (slot.visible_end, slot.diverging) = (found.visible_end, found.diverging);
                         slot.records = region
                             .and_then(|it| allowance.take(it, *max_bytes))
                             .map(|it| (it, Arc::clone(replica)));
@@ -139,6 +142,50 @@ impl Reading {
             }
         }
         fetched
+    }
+
+    /// What the cell knows, and what the actor must be asked. A reader at the end of a log, as most are, costs the
+    /// actor nothing.
+    fn look(
+        &self,
+        replica: &ReplicaHandle,
+        wanted: &Wanted,
+        allowance: &Allowance,
+        is_first: bool,
+    ) -> Result<(Fetched, Option<(Lookup, Reader)>), KafkaError> {
+        let (node, cell, asker) = (&self.call.node, &replica.cell, &self.asker);
+        // The offsets come first. They are then this leader's own, if it is still found to lead afterwards.
+        let mut known = Fetched::empty(
+            wanted.key.clone(),
+            cell.log_start(),
+            cell.high_watermark(),
+            asker.visible_end(replica),
+        );
+        let leader_epoch = asker.admit(replica, wanted)?;
+        known.preferred_replica = asker.nearer_replica(node, replica, wanted.from);
+        if known.preferred_replica.is_some() {
+            return Ok((known, None));
+        }
+        let (reader, must_be_checked) = match asker.progress(wanted) {
+            Some(progress) => {
+                let is_news = is_first
+                    && !cell
+                        .leader()
+                        .as_ref()
+                        .is_some_and(|it| it.epoch() == leader_epoch && it.has_noted(&progress));
+                (Reader::Follower { leader_epoch, progress: is_news.then_some(progress) }, is_news)
+            }
+            None => (Reader::Consumer, wanted.last_epoch.is_some()),
+        };
+        let has_room = |&max_bytes: &usize| allowance.is_untouched || max_bytes >= HEADER_BYTES;
+        let max_bytes = Some(wanted.max_bytes.min(allowance.bytes))
+            .filter(|it| has_room(it) && !asker.is_held_back(node, replica));
+        let needs_actor = must_be_checked
+            || !cell.is_serving()
+            || !(known.log_start..=known.visible_end).contains(&wanted.from)
+            || wanted.from < known.visible_end && max_bytes.is_some();
+        let lookup = Lookup { from: wanted.from, max_bytes, last_epoch: wanted.last_epoch };
+        Ok((known, needs_actor.then_some((lookup, reader))))
     }
 }
 
@@ -152,13 +199,6 @@ impl Allowance {
         *self = Self { bytes: self.bytes.saturating_sub(region.len()), is_untouched: false };
         Some(region)
     }
-}
-
-/// A reader at the end of a log, as most are, costs its replica nothing.
-fn needs_actor(lookup: &Lookup, known: &Fetched, has_room: bool) -> bool {
-    lookup.last_epoch.is_some()
-        || !(known.log_start..=known.high_watermark).contains(&lookup.from)
-        || lookup.from < known.high_watermark && has_room
 }
 
 /// Starts the search on the disk at once, if the actor could not name the region from memory.
@@ -188,10 +228,5 @@ fn resolve(call: &Call, wanted: &Wanted) -> Result<Arc<ReplicaHandle>, KafkaErro
     {
         return Ok(replica);
     }
-    let image = call.node.image();
-    let topic = match &wanted.key.topic {
-        Topic::Name(name) => image.topic(name).ok_or(KafkaError::UnknownTopicOrPartition),
-        Topic::Id(id) => image.topic_by_id(*id).ok_or(KafkaError::UnknownTopicId),
-    };
-    replicas.of_topic(topic?, index)
+    replicas.of_topic(wanted.key.topic.find(&call.node.image())?, index)
 }

@@ -20,6 +20,8 @@ const CLOSING_EPOCH: i32 = -1;
 pub struct FetchSessions {
     /// `fetch.max.bytes`
     pub(super) max_fetch_bytes: usize,
+    /// Whether `replica.selector.class` sends consumers to a follower in their rack.
+    pub(super) selects_by_rack: bool,
     max_sessions: usize,
     cache: Mutex<Cache>,
 }
@@ -62,6 +64,7 @@ impl FetchSessions {
     pub fn new(settings: &Settings) -> Self {
         Self {
             max_fetch_bytes: settings.get(&broker::FETCH_MAX_BYTES) as usize,
+            selects_by_rack: settings.get(&broker::REPLICA_SELECTOR_CLASS).is_some(),
             max_sessions: settings.get(&broker::MAX_INCREMENTAL_FETCH_SESSION_CACHE_SLOTS) as usize,
             cache: Mutex::default(),
         }
@@ -187,7 +190,11 @@ impl Session {
     fn in_turn(&self) -> Vec<Wanted> {
         let mut cached: Vec<_> = self.partitions.values().collect();
         cached.sort_unstable_by_key(|cached| cached.turn);
-        cached.into_iter().map(|cached| cached.wanted.clone()).collect()
+        let wanted = |cached: &Cached| Wanted {
+            known_high_watermark: cached.reported.map(|(high_watermark, _)| high_watermark),
+            ..cached.wanted.clone()
+        };
+        cached.into_iter().map(wanted).collect()
     }
 
     /// Whether the client must hear of this partition.
@@ -205,7 +212,7 @@ impl Cached {
     fn report(&mut self, fetched: &Fetched) -> bool {
         let now = fetched.error.is_none().then_some((fetched.high_watermark, fetched.log_start));
         let has_moved = std::mem::replace(&mut self.reported, now) != now;
-        has_moved || fetched.records.is_some() || fetched.error.is_some() || fetched.diverging.is_some()
+        has_moved || fetched.records.is_some() || fetched.is_urgent()
     }
 }
 

@@ -52,12 +52,25 @@ async fn describe(call: &Call, disk: &Arc<Disk>, replicas: &[Arc<ReplicaHandle>]
         return result.with_error_code(KafkaError::KafkaStorageError.code());
     };
     let mut topics = BTreeMap::<_, Vec<_>>::new();
-    for replica in replicas.iter().filter(|replica| Arc::ptr_eq(&replica.disk, disk)) {
+    for replica in replicas {
         let partition = DescribeLogDirsPartition::default().with_partition_index(replica.name.index);
-        topics
-            .entry(&replica.name.topic)
-            .or_default()
-            .push(partition.with_partition_size(replica.cell.size_bytes() as i64));
+        let (cell, size_bytes) = (&replica.cell, replica.cell.size_bytes());
+        let partition = if Arc::ptr_eq(&replica.disk(), disk) {
+            partition.with_partition_size(size_bytes as i64)
+        } else if let Some(arriving) =
+            call.node.replicas.moves.of(replica.id).filter(|it| Arc::ptr_eq(&it.target, disk))
+        {
+            // A move copies files and not batches, so its lag is estimated from the bytes that are left.
+            let left = size_bytes.saturating_sub(arriving.copied_bytes()) as f64 / size_bytes.max(1) as f64;
+            let lag = (left * (cell.written_end() - cell.log_start()) as f64).ceil() as i64;
+            partition
+                .with_is_future_key(true)
+                .with_partition_size(arriving.copied_bytes() as i64)
+                .with_offset_lag(lag)
+        } else {
+            continue;
+        };
+        topics.entry(&replica.name.topic).or_default().push(partition);
     }
     let topics = topics.into_iter().map(|(name, partitions)| {
         DescribeLogDirsTopic::default().with_name(call.spoken_name(name).into()).with_partitions(partitions)

@@ -8,10 +8,10 @@ use klamm_protocol::messages::list_offsets_response::{
     ListOffsetsPartitionResponse, ListOffsetsTopicResponse,
 };
 use klamm_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
-use klamm_protocol::{KafkaError, LeaderEpoch};
-use klamm_storage::{TimeQuery, TimedOffset};
+use klamm_protocol::{KafkaError, LeaderEpoch, Offset};
+use klamm_storage::{Log, TimeQuery, TimedOffset};
 
-use super::leader_of;
+use super::{leader_of, replica_of};
 use crate::api::{Api, Call};
 
 const LATEST: i64 = -1;
@@ -20,6 +20,10 @@ const MAX_TIMESTAMP: i64 = -3;
 const EARLIEST_LOCAL: i64 = -4;
 const LATEST_TIERED: i64 = -5;
 const EARLIEST_PENDING_UPLOAD: i64 = -6;
+
+const CONSUMER_REPLICA_ID: i32 = -1;
+const DEBUGGING_REPLICA_ID: i32 = -2;
+const FIRST_VERSION_WITH_OFFSET_NOT_AVAILABLE: i16 = 5;
 
 const NO_TIMESTAMP: i64 = -1;
 
@@ -43,7 +47,7 @@ impl Api for ListOffsets {
             let mut partitions = Vec::new();
             for wanted in &topic.partitions {
                 let found = match times_named.remove(&(&topic.name, wanted.partition_index)) {
-                    Some(1) => find(call, &topic.name, wanted).await,
+                    Some(1) => find(call, request.replica_id.0, &topic.name, wanted).await,
                     Some(_) => Err(KafkaError::InvalidRequest),
                     None => continue,
                 };
@@ -67,9 +71,10 @@ impl Api for ListOffsets {
     }
 }
 
-/// No transaction is ever open, so both isolation levels see up to the high watermark.
+/// No transaction is ever open, so both isolation levels see up to the high watermark. A broker sees all.
 async fn find(
     call: &Call,
+    asker: i32,
     topic: &str,
     wanted: &ListOffsetsPartition,
 ) -> Result<Option<TimedOffset>, KafkaError> {
@@ -84,13 +89,31 @@ async fn find(
     if call.version < first_version {
         return Err(KafkaError::UnsupportedVersion);
     }
-    let replica = leader_of(call, topic, wanted.partition_index, LeaderEpoch(wanted.current_leader_epoch))?;
+    let claimed = LeaderEpoch(wanted.current_leader_epoch);
+    let replica = match asker {
+        DEBUGGING_REPLICA_ID => replica_of(call, topic, wanted.partition_index)
+            .and_then(|it| it.peek_terms().check_epoch(claimed).map(|()| it)),
+        _ => leader_of(call, topic, wanted.partition_index, claimed),
+    }?;
+    let visible_end = move |log: &Log, high_watermark| {
+        if asker == CONSUMER_REPLICA_ID { high_watermark } else { log.written_end_offset() }
+    };
+    // Until its followers have fetched, a new leader's high watermark may lie before what its predecessor showed.
+    let check_is_current = |end: Offset| match replica.cell.leader().as_ref() {
+        Some(leader) if asker == CONSUMER_REPLICA_ID && end < leader.epoch_start() => {
+            Err(match call.version {
+                FIRST_VERSION_WITH_OFFSET_NOT_AVAILABLE.. => KafkaError::OffsetNotAvailable,
+                _ => KafkaError::LeaderNotAvailable,
+            })
+        }
+        _ => Ok(()),
+    };
     let query = match wanted.timestamp {
         LATEST => {
-            let epoch = Some(replica.peek_terms().partition.leader_epoch);
-            return replica
-                .inspect(move |_, offset| Some(TimedOffset { offset, timestamp_ms: NO_TIMESTAMP, epoch }))
-                .await;
+            let (epoch, offset) =
+                (replica.peek_terms().partition.leader_epoch, replica.inspect(visible_end).await?);
+            return check_is_current(offset)
+                .map(|()| Some(TimedOffset { offset, timestamp_ms: NO_TIMESTAMP, epoch: Some(epoch) }));
         }
         EARLIEST | EARLIEST_LOCAL => {
             let start =
@@ -103,6 +126,14 @@ async fn find(
         MAX_TIMESTAMP => TimeQuery::Max,
         time_ms => TimeQuery::AtOrAfter(time_ms),
     };
-    let search = replica.inspect(move |log, high_watermark| log.find_time(query, high_watermark)).await?;
-    replica.on_disk(|| search.run()).await
+    let search = move |log: &Log, high_watermark| {
+        let end = visible_end(log, high_watermark);
+        (log.find_time(query, end), end)
+    };
+    let (search, end) = replica.inspect(search).await?;
+    let found = replica.on_disk(|| search.run()).await?;
+    if found.is_none() || query == TimeQuery::Max {
+        check_is_current(end)?;
+    }
+    Ok(found)
 }

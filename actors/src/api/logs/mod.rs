@@ -1,5 +1,6 @@
-//! The calls that ask about logs without reading their records.
+//! The calls about logs that neither read nor write their records.
 
+mod alter_replica_log_dirs;
 mod describe_log_dirs;
 mod list_offsets;
 mod offset_for_leader_epoch;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 
 use klamm_protocol::{KafkaError, LeaderEpoch};
 
+pub use alter_replica_log_dirs::AlterReplicaLogDirs;
 pub use describe_log_dirs::DescribeLogDirs;
 pub use list_offsets::ListOffsets;
 pub use offset_for_leader_epoch::OffsetForLeaderEpoch;
@@ -22,9 +24,13 @@ pub(super) fn leader_of(
     index: i32,
     epoch: LeaderEpoch,
 ) -> Result<Arc<ReplicaHandle>, KafkaError> {
-    let image = call.node.image();
-    let replica =
-        call.node.replicas.of_topic(image.topic(topic).ok_or(KafkaError::UnknownTopicOrPartition)?, index)?;
-    replica.peek_terms().check_leads(epoch)?;
+    let replica = replica_of(call, topic, index)?;
+    replica.peek_terms().check_leads(epoch).map_err(|error| replica.explain(error))?;
     Ok(replica)
+}
+
+pub(super) fn replica_of(call: &Call, topic: &str, index: i32) -> Result<Arc<ReplicaHandle>, KafkaError> {
+    call.node
+        .replicas
+        .of_topic(call.node.image().topic(topic).ok_or(KafkaError::UnknownTopicOrPartition)?, index)
 }

@@ -2,15 +2,15 @@
 
 use std::ops::RangeInclusive;
 
+use klamm_protocol::KafkaError;
 use klamm_protocol::messages::describe_producers_response::{
     PartitionResponse, ProducerState, TopicResponse,
 };
 use klamm_protocol::messages::{DescribeProducersRequest, DescribeProducersResponse};
 use klamm_protocol::wire::StrBytes;
-use klamm_protocol::{KafkaError, LeaderEpoch};
 use klamm_storage::ProducerSummary;
 
-use crate::api::logs::leader_of;
+use crate::api::logs::replica_of;
 use crate::api::{Api, Call};
 
 pub struct DescribeProducers;
@@ -44,7 +44,7 @@ impl Api for DescribeProducers {
 
 async fn producers(call: &Call, topic: &str, index: i32) -> Result<Vec<ProducerSummary>, KafkaError> {
     klamm_machines::controller::check_topic_name(topic).map_err(|_| KafkaError::InvalidTopicException)?;
-    leader_of(call, topic, index, LeaderEpoch::NONE)?.inspect(|log, _| log.producers()).await
+    replica_of(call, topic, index)?.inspect(|log, _| log.producers()).await
 }
 
 fn state(producer: &ProducerSummary) -> ProducerState {

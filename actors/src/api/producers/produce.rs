@@ -8,21 +8,23 @@ use klamm_machines::image::TopicImage;
 use klamm_protocol::batch::{Rejection, Rules};
 use klamm_protocol::messages::produce_request::PartitionProduceData;
 use klamm_protocol::messages::produce_response::{
-    BatchIndexAndErrorMessage, PartitionProduceResponse, TopicProduceResponse,
+    BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceResponse, TopicProduceResponse,
 };
 use klamm_protocol::messages::{ProduceRequest, ProduceResponse};
 use klamm_protocol::wire::{self, Request, StrBytes};
-use klamm_protocol::{ApiError, KafkaError, LeaderEpoch, TopicId};
+use klamm_protocol::{ApiError, KafkaError, TopicId};
 use klamm_storage::Appended;
 
 use super::validation::Validator;
 use crate::api::Call;
+use crate::api::leader_hints::LeaderHints;
 use crate::connection::{Closed, Output};
-use crate::replica::ReplicaHandle;
+use crate::replica::{Acks, ReplicaHandle};
 use crate::runtime::Gather;
 
 pub const VERSIONS: RangeInclusive<i16> = 3..=13;
 
+const FIRST_VERSION_WITH_LEADER_HINTS: i16 = 10;
 const FIRST_VERSION_WITH_IDS: i16 = 13;
 const NO_ACKS: i16 = 0;
 const ALL_ACKS: i16 = -1;
@@ -34,6 +36,7 @@ pub struct Producing {
     correlation_id: i32,
     version: i16,
     acks: i16,
+    timeout_ms: i32,
     /// Complete, but for the partitions in `sent`.
     response: ProduceResponse,
     /// Each with its topic's and its own place in the response, in the order of `answers`.
@@ -52,6 +55,7 @@ impl Producing {
             correlation_id: call.correlation_id,
             version: call.version,
             acks: request.acks,
+            timeout_ms: request.timeout_ms,
             response: ProduceResponse::default().with_responses(Vec::with_capacity(request.topic_data.len())),
             sent: Vec::with_capacity(partitions),
             waiting: Gather::with_capacity(partitions),
@@ -108,6 +112,9 @@ impl Producing {
             let error = partitions.find_map(|partition| KafkaError::try_from_code(partition.error_code));
             return error.map_or(Ok(()), |error| Err(Closed::Unacknowledged(error)));
         }
+        if self.version >= FIRST_VERSION_WITH_LEADER_HINTS {
+            name_leaders(call, &mut response, self.version);
+        }
         output.begin_frame(self.correlation_id, ProduceRequest::KEY, self.version);
         output.encode(&response, self.version)?;
         call.apis.route(ProduceRequest::KEY).meters.response_bytes.increment(output.end_frame() as u64);
@@ -131,8 +138,10 @@ impl Producing {
             return Err(ApiError::new(KafkaError::InvalidTopicException, why).into());
         }
         let terms = replica.terms();
-        terms.check_leads(LeaderEpoch::NONE)?;
-        if self.acks == ALL_ACKS && !terms.has_enough_replicas {
+        if !terms.leads {
+            return Err(replica.absence().into());
+        }
+        if self.acks == ALL_ACKS && !terms.has_enough_replicas() {
             return Err(Refusal::by(&replica, KafkaError::NotEnoughReplicas.into()));
         }
         let rules = Rules { produce_version: self.version, ..terms.rules };
@@ -145,9 +154,39 @@ impl Producing {
             )
             .into());
         }
-        replica.send_append(batch, terms.partition.leader_epoch, self.waiting.reply());
+        let acks =
+            if self.acks == ALL_ACKS { Acks::Isr { timeout_ms: self.timeout_ms } } else { Acks::Leader };
+        replica.send_append(batch, terms.partition.leader_epoch, acks, self.waiting.reply());
         Ok(replica)
     }
+}
+
+fn name_leaders(call: &Call, response: &mut ProduceResponse, version: i16) {
+    let mut hints = LeaderHints::default();
+    for TopicProduceResponse { name, topic_id, partition_responses, .. } in &mut response.responses {
+        for answer in partition_responses
+            .iter_mut()
+            .filter(|it| it.error_code == KafkaError::NotLeaderOrFollower.code())
+        {
+            let image = call.node.image();
+            let topic = if version >= FIRST_VERSION_WITH_IDS {
+                image.topic_by_id(TopicId(*topic_id))
+            } else {
+                image.topic(name)
+            };
+            if let Some((leader, epoch)) = topic.and_then(|topic| hints.add(call, topic, answer.index)) {
+                answer.current_leader =
+                    LeaderIdAndEpoch::default().with_leader_id(leader.0.into()).with_leader_epoch(epoch.0);
+            }
+        }
+    }
+    response.node_endpoints.extend(hints.brokers().map(|(broker, endpoint)| {
+        NodeEndpoint::default()
+            .with_node_id(broker.id.0.into())
+            .with_host(StrBytes::from_string(endpoint.host.clone()))
+            .with_port(endpoint.port.into())
+            .with_rack(broker.rack.clone().map(StrBytes::from_string))
+    }));
 }
 
 /// One partition's error.

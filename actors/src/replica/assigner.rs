@@ -1,0 +1,143 @@
+//! Tells the controller which directory holds each replica, and which replicas cannot be used.
+//!
+//! AlterPartition cannot drop a leader. A replica that is out of service is therefore assigned to the LOST
+//! directory, which takes it out of the ISR and makes it unelectable, and it is claimed back once it is whole.
+//!
+//! Owns: the call that is outstanding, and when each replica was last asked about.
+//! Bounded by: one entry for each replica, and one call at a time.
+//! A restart loses: nothing. It compares every replica with the metadata again.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use klamm_config::broker;
+use klamm_config::limits::replicas::{MAX_CONTROLLER_BACKOFF, MAX_PARTITIONS_PER_CONTROLLER_CALL};
+use klamm_protocol::messages::AssignReplicasToDirsRequest;
+use klamm_protocol::messages::assign_replicas_to_dirs_request::{DirectoryData, PartitionData, TopicData};
+use klamm_protocol::{BrokerEpoch, DirectoryId, PartitionId};
+use tokio::time::Instant;
+
+use super::ReplicaHandle;
+use super::backlog::backoff;
+use crate::Node;
+use crate::peers::Purpose;
+use crate::runtime::{Actor, Child, Context, Fault, Handle};
+
+pub fn assigner_child(node: &Arc<Node>) -> Child {
+    let node = node.clone();
+    Child::new("directories", &Handle::new(0), move || Assigner { node: node.clone(), open: BTreeMap::new() })
+}
+
+struct Assigner {
+    node: Arc<Node>,
+    /// With the directory that was last asked for, and when.
+    open: BTreeMap<PartitionId, Option<(DirectoryId, Instant)>>,
+}
+
+enum Need {
+    Nothing,
+    /// Its actor is starting, and may yet be quarantined.
+    Watching,
+    Assignment(DirectoryId),
+}
+
+impl Actor for Assigner {
+    type Message = ();
+    const KIND: &'static str = "directory_assigner";
+
+    async fn start(&mut self, ctx: &mut Context<Self>) -> Result<(), Fault> {
+        ctx.announce_running();
+        self.open.extend(self.node.replicas.all().iter().map(|replica| (replica.id, None)));
+        let mut looks = 0u32;
+        loop {
+            for part in self.due().chunks(MAX_PARTITIONS_PER_CONTROLLER_CALL) {
+                self.ask(part).await;
+            }
+            let news =
+                self.node.replicas.unassigned.take((!self.open.is_empty()).then(|| backoff(looks))).await;
+            looks = if news.is_empty() { looks.saturating_add(1) } else { 0 };
+            news.into_iter().for_each(|id| _ = self.open.entry(id).or_default());
+        }
+    }
+
+    fn handle(&mut self, (): (), _: &mut Context<Self>) -> Result<(), Fault> {
+        Ok(())
+    }
+}
+
+impl Assigner {
+    /// An entry stays until the metadata shows what was asked for.
+    fn due(&mut self) -> Vec<(DirectoryId, PartitionId)> {
+        let (node, now, mut due) = (&self.node, Instant::now(), Vec::new());
+        self.open.retain(|&id, asked| {
+            let need = node
+                .replicas
+                .get(id)
+                .map_or(Need::Nothing, |replica| need_of(node, &replica, asked.is_some()));
+            if let Need::Assignment(directory) = need
+                && asked.is_none_or(|(last, at)| last != directory || now >= at + MAX_CONTROLLER_BACKOFF)
+            {
+                *asked = Some((directory, now));
+                due.push((directory, id));
+            }
+            !matches!(need, Need::Nothing)
+        });
+        due.sort_unstable();
+        due
+    }
+
+    async fn ask(&self, assignments: &[(DirectoryId, PartitionId)]) {
+        let topic = |same: &[(DirectoryId, PartitionId)]| {
+            let partitions =
+                same.iter().map(|(_, id)| PartitionData::default().with_partition_index(id.index));
+            TopicData::default().with_topic_id(same[0].1.topic.0).with_partitions(partitions.collect())
+        };
+        let directories = assignments.chunk_by(|a, b| a.0 == b.0).map(|same| {
+            let topics = same.chunk_by(|a, b| a.1.topic == b.1.topic).map(topic);
+            DirectoryData::default().with_id(same[0].0.0).with_topics(topics.collect())
+        });
+        let node = &self.node;
+        let request = AssignReplicasToDirsRequest::default()
+            .with_broker_id(node.id.0.into())
+            .with_broker_epoch(node.lifecycle.broker_epoch().unwrap_or(BrokerEpoch::NONE).0)
+            .with_directories(directories.collect());
+        let patience = Duration::from_millis(node.settings().get(&broker::REQUEST_TIMEOUT_MS).max(0) as u64);
+        match node.peers.controller(Purpose::Directories).call(request, 0, patience).await {
+            Ok(response) => tracing::debug!(
+                code = response.error_code,
+                replicas = assignments.len(),
+                "assigned directories"
+            ),
+            Err(error) => {
+                tracing::warn!(%error, "cannot tell the controller where replicas lie, and will try again")
+            }
+        }
+    }
+}
+
+fn need_of(node: &Node, replica: &ReplicaHandle, has_asked: bool) -> Need {
+    let (disk, terms) = (replica.disk(), replica.terms());
+    let (partition, own) = (&terms.partition, disk.id());
+    let recorded = partition.directory_of(node.id);
+    let assign =
+        |directory| if recorded == Some(directory) { Need::Nothing } else { Need::Assignment(directory) };
+    if node.is_stopping() || disk.is_offline() && recorded == Some(own) {
+        // Heartbeats report a directory that has failed.
+        Need::Nothing
+    } else if disk.is_offline() || replica.mailbox.is_quarantined() || replica.cell.is_mending() {
+        assign(DirectoryId::LOST)
+    } else if !replica.cell.is_serving() {
+        Need::Watching
+    } else if has_asked
+        && partition.leader.is_none()
+        && [&partition.isr, &partition.eligible_leader_replicas, &partition.last_known_elr]
+            .iter()
+            .any(|it| it.contains(&node.id))
+    {
+        // Kafka's controller judges a replica by the directory that it had, so only a second call elects it.
+        Need::Assignment(own)
+    } else {
+        assign(own)
+    }
+}

@@ -1,0 +1,38 @@
+//! The partitions that some actor should have a look at.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use klamm_config::limits::replicas::{FIRST_REPLICATION_BACKOFF, MAX_CONTROLLER_BACKOFF};
+use klamm_protocol::PartitionId;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::timeout;
+
+/// Each is in it once, so it is bounded by the node's replicas.
+#[derive(Default)]
+pub(super) struct Backlog {
+    partitions: Mutex<BTreeSet<PartitionId>>,
+    added: Notify,
+}
+
+impl Backlog {
+    pub fn add(&self, partition: PartitionId) {
+        self.partitions.lock().insert(partition);
+        self.added.notify_one();
+    }
+
+    /// Waits for some, though for no longer than `patience`, and takes them all.
+    pub async fn take(&self, patience: Option<Duration>) -> BTreeSet<PartitionId> {
+        match patience {
+            Some(patience) => drop(timeout(patience, self.added.notified()).await),
+            None => self.added.notified().await,
+        }
+        std::mem::take(&mut self.partitions.lock())
+    }
+}
+
+/// The pause after so many attempts in vain.
+pub(super) fn backoff(attempts: u32) -> Duration {
+    FIRST_REPLICATION_BACKOFF.saturating_mul(2u32.saturating_pow(attempts)).min(MAX_CONTROLLER_BACKOFF)
+}

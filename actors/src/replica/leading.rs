@@ -1,0 +1,135 @@
+//! What a replica does as the leader: it takes writes, and hears from its followers.
+
+use klamm_machines::replication::{Brokers, Leader};
+use klamm_protocol::batch::ValidBatch;
+use klamm_protocol::{BrokerEpoch, KafkaError, LeaderEpoch, NodeId, Offset};
+use klamm_storage::AppendError;
+
+use super::actor::Ctx;
+use super::open::{OpenReplica, full_disk};
+use super::waiters::Acknowledgement;
+use super::{Acks, Found, Lookup, Message, Reader, Terms};
+use crate::Node;
+use crate::runtime::{Fault, now_ms};
+
+pub(crate) struct Append {
+    pub batch: ValidBatch,
+    pub epoch: LeaderEpoch,
+    pub acks: Acks,
+    pub reply: Acknowledgement,
+}
+
+impl OpenReplica {
+    pub(super) fn lead_if_told(&mut self, terms: &Terms) {
+        let (epoch, now_ms) =
+            (terms.leads.then_some(terms.partition.leader_epoch), self.node.replicas.now_ms());
+        let mut leader = self.replica.cell.leader();
+        if std::mem::replace(&mut self.leads_in, epoch) != epoch {
+            tracing::debug!(log = %self.replica.name, epoch = epoch.map(|epoch| epoch.0), "leadership has changed");
+            self.waiters.refuse_all(&KafkaError::NotLeaderOrFollower.into());
+            let begin =
+                || Leader::new(self.node.id, &terms.partition, terms.limits, self.log.end_offset(), now_ms);
+            *leader = terms.leads.then(|| Box::new(begin()));
+        }
+        if let Some(leader) = &mut *leader {
+            leader.follow(&terms.partition, terms.limits, now_ms);
+            self.log.begin_epoch(leader.epoch());
+        }
+    }
+
+    pub(super) fn append(&mut self, append: Append, ctx: &mut Ctx) -> Result<(), Fault> {
+        if !self.behind_history.is_empty() {
+            self.behind_history.push_back(append);
+        } else if !self.leads_now_in(append.epoch, ctx)? {
+            append.reply.send(Err(KafkaError::NotLeaderOrFollower.into()));
+        } else if self.disk_is_full {
+            append.reply.send(Err(full_disk()));
+        } else if append.acks != Acks::Leader && !self.has_enough_replicas() {
+            append.reply.send(Err(KafkaError::NotEnoughReplicas.into()));
+        } else {
+            self.store(append, ctx);
+        }
+        Ok(())
+    }
+
+    pub(super) fn read(
+        &mut self,
+        lookup: Lookup,
+        reader: Reader,
+        ctx: &mut Ctx,
+    ) -> Result<Result<Found, KafkaError>, Fault> {
+        let Reader::Follower { leader_epoch, progress } = reader else {
+            return Ok(lookup.in_log(&self.log, self.high_watermark, self.high_watermark));
+        };
+        if !self.leads_now_in(leader_epoch, ctx)? {
+            return Ok(Err(KafkaError::NotLeaderOrFollower));
+        }
+        let mut found = lookup.in_log(&self.log, self.high_watermark, self.log.written_end_offset());
+        if let (Ok(found @ Found { diverging: None, .. }), Some(progress)) = (&mut found, progress) {
+            let now_ms = self.node.replicas.now_ms();
+            self.propose_if(|leader| leader.note_fetch(progress, self.high_watermark, &*self.node, now_ms));
+            self.advance(ctx);
+            found.high_watermark = self.high_watermark;
+        }
+        Ok(found)
+    }
+
+    /// Moves the high watermark, and says when the followers must be looked at again.
+    pub(super) fn advance_as_leader(&mut self, safe_end: Offset, now_ms: i64) -> Option<i64> {
+        let mut leader = self.replica.cell.leader();
+        let leader = leader.as_mut()?;
+        leader.note_end(self.log.written_end_offset(), now_ms);
+        if let Some(committed_end) = leader.committed_end(safe_end, &*self.node, now_ms) {
+            self.high_watermark = self.high_watermark.max(committed_end);
+        }
+        leader.next_check_ms(now_ms)
+    }
+
+    pub(super) fn check_lag(&self, now_ms: i64) {
+        self.propose_if(|leader| leader.check_lag(now_ms));
+    }
+
+    fn store(&mut self, Append { batch, epoch, acks, reply }: Append, ctx: &mut Ctx) {
+        match self.log.append(batch, epoch, now_ms()) {
+            Ok(appended) => {
+                self.waiters.add(appended, acks, reply);
+                if appended.duplicate {
+                    self.advance(ctx);
+                }
+            }
+            Err(AppendError::Refused(error)) => reply.send(Err(error)),
+            Err(AppendError::NeedsHistory(job, batch)) => {
+                self.behind_history.push_back(Append { batch, epoch, acks, reply });
+                self.jobs_outstanding += 1;
+                let history = self.disk.readers.run(|| job.run());
+                ctx.spawn(async { Message::History(history.await) });
+            }
+        }
+    }
+
+    /// The request may have seen new terms before the news of them has come.
+    fn leads_now_in(&mut self, epoch: LeaderEpoch, ctx: &mut Ctx) -> Result<bool, Fault> {
+        if self.leads_in != Some(epoch) {
+            self.follow_terms()?;
+            self.advance(ctx);
+        }
+        Ok(self.leads_in == Some(epoch))
+    }
+
+    fn has_enough_replicas(&self) -> bool {
+        self.replica.cell.leader().as_ref().is_some_and(|leader| leader.has_enough_replicas())
+    }
+
+    fn propose_if(&self, decide: impl FnOnce(&mut Leader) -> bool) {
+        let proposes = self.replica.cell.leader().as_deref_mut().is_some_and(decide);
+        if proposes {
+            self.node.replicas.proposing.add(self.replica.id);
+        }
+    }
+}
+
+impl Brokers for Node {
+    fn active_epoch(&self, broker: NodeId) -> Option<BrokerEpoch> {
+        self.image().broker(broker).filter(|broker| broker.is_active()).map(|broker| broker.epoch)
+    }
+}

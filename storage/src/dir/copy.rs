@@ -1,0 +1,171 @@
+//! Moves a log to another directory, by way of a `-future` folder there.
+
+use std::collections::BTreeMap;
+use std::io::{ErrorKind, IoSlice};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use klamm_protocol::TopicPartition;
+
+use super::names::{self, FUTURE_SUFFIX};
+use super::{KnownLog, LogDir, RemoveJob};
+use crate::disk::{remove_if_present, sync_dir};
+use crate::error::IoContext;
+use crate::folder::{Folder, LogFile};
+use crate::{OpenMode, StorageError};
+
+const BUFFER_BYTES: u64 = 1 << 20;
+
+/// A copy that follows a log while that is in use. Every method blocks.
+#[derive(Debug)]
+pub struct LogCopy {
+    name: TopicPartition,
+    from: Arc<LogDir>,
+    to: Arc<LogDir>,
+    source: Arc<Folder>,
+    path: PathBuf,
+    /// The source's count when the copy began. Between two truncations a segment only grows.
+    truncations: u64,
+    /// The size of each file's copy, which is synced.
+    copied: BTreeMap<LogFile, u64>,
+}
+
+impl LogDir {
+    /// The partitions that were being moved here when the node stopped.
+    pub fn unfinished_moves(&self) -> Result<Vec<TopicPartition>, StorageError> {
+        Ok(self.future_folders()?.into_iter().map(|(name, _)| name).collect())
+    }
+
+    fn future_folders(&self) -> Result<Vec<(TopicPartition, PathBuf)>, StorageError> {
+        let entries =
+            self.disk.list(&self.path).at(&self.path, "list")?.into_iter().filter(|entry| entry.is_dir);
+        Ok(entries
+            .filter_map(|it| {
+                Some((names::retired_partition(&it.name, FUTURE_SUFFIX)?, self.path.join(&it.name)))
+            })
+            .collect())
+    }
+}
+
+impl LogCopy {
+    /// Whether the name of the copy's folder has room for the topic's.
+    pub fn can_name(name: &TopicPartition) -> bool {
+        names::retired_partition(&names::retired(name, FUTURE_SUFFIX), FUTURE_SUFFIX).as_ref() == Some(name)
+    }
+
+    /// What an earlier attempt left in `to` is removed.
+    pub fn begin(from: &Arc<LogDir>, to: &Arc<LogDir>, name: &TopicPartition) -> Result<Self, StorageError> {
+        let source = from.logs.lock().get(name).map(|log| log.folder.clone());
+        let source =
+            source.ok_or_else(|| StorageError::unusable(&from.path, format!("it has no log {name}")))?;
+        for (_, path) in to.future_folders()?.into_iter().filter(|(other, _)| other == name) {
+            RemoveJob { disk: to.disk.clone(), path: Some(path) }.run()?;
+        }
+        let path = to.path.join(names::retired(name, FUTURE_SUFFIX));
+        to.disk.create_dir(&path).at(&path, "create")?;
+        let (truncations, copied) = (source.truncations(), BTreeMap::new());
+        Ok(Self { name: name.clone(), from: from.clone(), to: to.clone(), source, path, truncations, copied })
+    }
+
+    /// The size of the batches that have been copied.
+    pub fn size_bytes(&self) -> u64 {
+        self.copied
+            .iter()
+            .filter(|(file, _)| matches!(file, LogFile::Records(_)))
+            .map(|(_, bytes)| bytes)
+            .sum()
+    }
+
+    /// Copies about `max_bytes`, and says how many. Fewer mean that it has caught up.
+    pub fn step(&mut self, max_bytes: u64) -> Result<u64, StorageError> {
+        let files = self.prune()?;
+        let last_base = files.iter().filter_map(|file| file.segment()).max();
+        let mut done_bytes = 0;
+        // The last segment's indexes change with every few batches.
+        for file in
+            files.into_iter().filter(|it| matches!(it, LogFile::Records(_)) || it.segment() != last_base)
+        {
+            if done_bytes < max_bytes {
+                done_bytes += self.copy(file, max_bytes - done_bytes)?;
+            }
+        }
+        Ok(done_bytes)
+    }
+
+    /// Copies the rest of a log that nobody has open, and puts the copy in its place. After a failure the log is
+    /// where it was. The job removes the old files.
+    pub fn finish(&mut self) -> Result<RemoveJob, StorageError> {
+        self.copied.remove(&LogFile::Epochs);
+        self.prune()?.into_iter().try_for_each(|file| self.copy(file, u64::MAX).map(drop))?;
+        let (from, to, name) = (&self.from, &self.to, &self.name);
+        sync_dir(&*to.disk, &self.path)?;
+        // Neither the folder nor the checkpoints of an earlier stay may be taken for this log's.
+        to.set_aside(name)?;
+        to.write_checkpoints(&[])?;
+
+        // A crash between the two renames leaves two equal logs, of which the metadata names one.
+        let known = from.logs.lock().get(name).map(|log| (log.topic_id, log.marks));
+        let (topic_id, marks) = known.ok_or_else(|| StorageError::superseded(self.source.path()))?;
+        let folder = to.folder(name, self.source.is_clean());
+        folder.set_suspect(self.source.is_suspect());
+        to.disk.rename(&self.path, folder.path()).at(&self.path, "rename")?;
+        to.logs.lock().insert(name.clone(), KnownLog { folder, topic_id, marks });
+        match sync_dir(&*to.disk, &to.path).and_then(|()| from.delete_log(name)) {
+            Ok(removal) => Ok(removal),
+            Err(error) => to.delete_log(name).and_then(RemoveJob::run).and(Err(error)),
+        }
+    }
+
+    pub fn abandon(self) -> Result<(), StorageError> {
+        RemoveJob { disk: self.to.disk.clone(), path: Some(self.path) }.run()
+    }
+
+    /// Removes the copies that no longer hold, and lists the source's files.
+    fn prune(&mut self) -> Result<Vec<LogFile>, StorageError> {
+        let truncations = self.source.truncations();
+        let was_cut = std::mem::replace(&mut self.truncations, truncations) != truncations;
+        let entries = self.source.disk().list(self.source.path()).at(self.source.path(), "list")?;
+        let mut files: Vec<_> = entries.iter().filter_map(|entry| LogFile::parse(&entry.name)).collect();
+        files.extend([LogFile::Epochs, LogFile::PartitionMetadata]);
+        files.sort_unstable();
+        for (file, _) in self.copied.extract_if(.., |file, _| was_cut || files.binary_search(file).is_err()) {
+            remove_if_present(&*self.to.disk, &self.path.join(file.name()))?;
+        }
+        Ok(files)
+    }
+
+    /// A segment goes on where it stopped. Any other file is copied whole, if its size has changed.
+    fn copy(&mut self, file: LogFile, max_bytes: u64) -> Result<u64, StorageError> {
+        let (from_path, to_path) = (self.source.path_of(file), self.path.join(file.name()));
+        let source = match self.source.open(file, OpenMode::Read) {
+            Err(error) if error.is_not_found() => return Ok(0),
+            opened => opened?,
+        };
+        let (size_bytes, copied) =
+            (source.size_bytes().at(&from_path, "measure")?, self.copied.get(&file).copied());
+        let bytes = match (file, copied) {
+            (_, Some(copied)) if copied == size_bytes => return Ok(0),
+            (LogFile::Records(_), copied) => {
+                let start = copied.filter(|&copied| copied < size_bytes).unwrap_or(0);
+                start..size_bytes.min(start.saturating_add(max_bytes))
+            }
+            _ => 0..size_bytes,
+        };
+        let mode = if bytes.start == 0 { OpenMode::Truncate } else { OpenMode::Write };
+        let target = self.to.disk.open(&to_path, mode).at(&to_path, "open")?;
+        let (mut buffer, mut position) = (Vec::new(), bytes.start);
+        while position < bytes.end {
+            buffer.resize((bytes.end - position).min(BUFFER_BYTES) as usize, 0);
+            match source.read_exact_at(&mut buffer, position) {
+                // It is being cut, which the next step will see.
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => break,
+                read => read.at(&from_path, "read")?,
+            }
+            target.write_all_at(&mut [IoSlice::new(&buffer)], position).at(&to_path, "write")?;
+            position += buffer.len() as u64;
+        }
+        target.sync().map_err(|error| StorageError::failed_sync(&to_path, error))?;
+        self.copied.insert(file, position);
+        Ok(position - bytes.start)
+    }
+}
