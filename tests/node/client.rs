@@ -5,7 +5,9 @@ use std::net::SocketAddr;
 use bytes::Bytes;
 use klamm_actors::runtime::now_ms;
 use klamm_protocol::batch::{BatchBuilder, batches};
-use klamm_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
+use klamm_protocol::messages::create_topics_request::{
+    CreatableReplicaAssignment, CreatableTopic, CreatableTopicConfig,
+};
 use klamm_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use klamm_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use klamm_protocol::messages::{
@@ -23,13 +25,26 @@ pub struct Client(pub SocketAddr);
 
 impl Client {
     pub async fn create_topic(self, topic: &'static str, settings: &[(&'static str, &'static str)]) {
+        self.create_topic_on(topic, &[1], settings).await;
+    }
+
+    /// With one partition, which the first of `brokers` leads.
+    pub async fn create_topic_on(
+        self,
+        topic: &'static str,
+        brokers: &[i32],
+        settings: &[(&'static str, &'static str)],
+    ) {
+        let replicas = CreatableReplicaAssignment::default()
+            .with_broker_ids(brokers.iter().map(|&id| id.into()).collect());
         let configs = settings.iter().map(|&(key, value)| {
             CreatableTopicConfig::default().with_name(key.into()).with_value(Some(value.into()))
         });
         let topic = CreatableTopic::default()
             .with_name(name(topic))
-            .with_num_partitions(1)
-            .with_replication_factor(1);
+            .with_num_partitions(-1)
+            .with_replication_factor(-1)
+            .with_assignments(vec![replicas]);
         let request = CreateTopicsRequest::default().with_topics(vec![topic.with_configs(configs.collect())]);
         assert_eq!(self.call(&request, 7).await.topics[0].error_code, 0);
     }
@@ -41,13 +56,24 @@ impl Client {
 
     /// Writes one record as an idempotent producer, and gives its offset.
     pub async fn produce(self, topic: &'static str, sequence: i32, value: &str) -> Result<i64, KafkaError> {
+        self.produce_with(-1, 30_000, topic, sequence, value).await
+    }
+
+    pub async fn produce_with(
+        self,
+        acks: i16,
+        timeout_ms: i32,
+        topic: &'static str,
+        sequence: i32,
+        value: &str,
+    ) -> Result<i64, KafkaError> {
         let mut batch =
             BatchBuilder::new(now_ms()).with_producer(ProducerId(7), ProducerEpoch::ZERO, sequence);
         batch.push(None, Some(value.as_bytes()));
         let data = PartitionProduceData::default().with_records(Some(batch.build().to_bytes()));
         let data = TopicProduceData::default().with_name(name(topic)).with_partition_data(vec![data]);
-        let response =
-            self.call(&ProduceRequest::default().with_acks(-1).with_topic_data(vec![data]), 12).await;
+        let request = ProduceRequest::default().with_acks(acks).with_timeout_ms(timeout_ms);
+        let response = self.call(&request.with_topic_data(vec![data]), 12).await;
         let answer = &response.responses[0].partition_responses[0];
         KafkaError::try_from_code(answer.error_code).map_or(Ok(answer.base_offset), Err)
     }

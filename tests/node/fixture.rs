@@ -1,6 +1,6 @@
 //! A node with two log directories, and a third for its metadata.
 
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -38,18 +38,20 @@ impl Fixture {
     }
 
     pub async fn on(dir: TempDir) -> Self {
-        // An address of its own, so that nothing else takes the port before the node does.
-        let host = Ipv4Addr::new(127, fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255));
-        let controller = TcpListener::bind((host, 0)).unwrap().local_addr().unwrap();
+        let controller = free_address();
+        let listeners = format!("PLAINTEXT://{}:0,CONTROLLER://{controller}", controller.ip());
+        Self::start(
+            dir,
+            &[("listeners", &listeners), ("controller.quorum.voters", &format!("1@{controller}"))],
+        )
+        .await
+    }
+
+    pub async fn start(dir: TempDir, settings: &[(&str, &str)]) -> Self {
         let root = dir.path().display();
-        let settings = Settings::from_pairs(&[
-            ("listeners", &format!("PLAINTEXT://{host}:0,CONTROLLER://{controller}")),
-            ("controller.quorum.voters", &format!("1@{controller}")),
-            ("log.dirs", &format!("{root}/first,{root}/second")),
-            ("metadata.log.dir", &format!("{root}/metadata")),
-            ("klamm.admin.listener", ""),
-        ])
-        .unwrap();
+        let (data, metadata) = (format!("{root}/first,{root}/second"), format!("{root}/metadata"));
+        let dirs = [("log.dirs", &*data), ("metadata.log.dir", &*metadata), ("klamm.admin.listener", "")];
+        let settings = Settings::from_pairs(&[&dirs, settings].concat()).unwrap();
         let options = FormatOptions::new(ClusterId::new("test"));
         format(
             &settings,
@@ -67,7 +69,9 @@ impl Fixture {
             .ok()
         })
         .await;
-        let client = Client(node.listeners.address_of("PLAINTEXT").unwrap());
+        let client = Client(
+            node.listeners.address_of("PLAINTEXT").or(node.listeners.address_of("CONTROLLER")).unwrap(),
+        );
         let running = RunningNode::launch(node, alarm);
         running.ready().await.unwrap();
         Self { running, client, disk, dir }
@@ -91,6 +95,12 @@ impl Fixture {
     pub fn segment(&self) -> PathBuf {
         self.dir.path().join("first/orders-0/00000000000000000000.log")
     }
+}
+
+/// On a host address of its own, so that nothing else takes the port before a node does.
+pub fn free_address() -> SocketAddr {
+    let host = Ipv4Addr::new(127, fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255));
+    TcpListener::bind((host, 0)).unwrap().local_addr().unwrap()
 }
 
 pub async fn until<T>(what: &str, mut found: impl FnMut() -> Option<T>) -> T {

@@ -4,5 +4,6 @@ mod client;
 mod disk;
 mod fixture;
 mod quorum;
+mod replication;
 mod restarts;
 mod serving;

@@ -80,7 +80,7 @@ impl Cell {
         self.serving.load(Acquire)
     }
 
-    pub(crate) fn leader(&self) -> MutexGuard<'_, Option<Box<Leader>>> {
+    pub fn leader(&self) -> MutexGuard<'_, Option<Box<Leader>>> {
         self.leader.lock()
     }
 

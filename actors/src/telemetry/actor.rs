@@ -7,8 +7,8 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use klamm_config::Settings;
-use klamm_machines::image::Image;
 
 use super::{ActorReport, Observed};
 use crate::Node;
@@ -41,8 +41,8 @@ impl Observed for Node {
         self.settings()
     }
 
-    fn current_image(&self) -> Arc<Image> {
-        self.image()
+    fn restart_obstacles(&self) -> BoxFuture<'_, Vec<String>> {
+        Box::pin(super::restart_safety::obstacles(self))
     }
 
     fn render_metrics(&self) -> String {

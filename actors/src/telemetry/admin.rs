@@ -2,21 +2,21 @@
 
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use hyper::StatusCode;
 use hyper::http::request::Parts;
 use klamm_config::{Settings, broker};
-use klamm_machines::image::Image;
 use serde::Serialize;
 
 use super::http::{Response, plain, response};
-use super::restart_safety::obstacles;
 use super::route::Route;
 
-/// What the admin listener sees of a node, and may do to it. No method waits for an actor, so that
-/// a node that is stuck can still be looked at.
+/// What the admin listener sees of a node, and may do to it. No method waits long for an actor, so
+/// that a node that is stuck can still be looked at.
 pub trait Observed: Send + Sync {
     fn current_settings(&self) -> Settings;
-    fn current_image(&self) -> Arc<Image>;
+    /// What stands in the way of stopping the node, a sentence each. It asks other nodes, within a deadline.
+    fn restart_obstacles(&self) -> BoxFuture<'_, Vec<String>>;
     /// In Prometheus's text format.
     fn render_metrics(&self) -> String;
     /// Folds the samples that histograms have gathered into their buckets.
@@ -38,9 +38,9 @@ pub struct ActorReport {
     pub mailbox: usize,
 }
 
-pub(super) fn respond(node: &dyn Observed, request: &Parts) -> Response {
+pub(super) async fn respond(node: Arc<dyn Observed>, request: Parts) -> Response {
     let settings = node.current_settings();
-    let route = match Route::of(request, settings.get(&broker::KLAMM_ADMIN_TOKEN).as_ref()) {
+    let route = match Route::of(&request, settings.get(&broker::KLAMM_ADMIN_TOKEN).as_ref()) {
         Ok(route) => route,
         Err(refusal) => return refusal.response(),
     };
@@ -51,7 +51,7 @@ pub(super) fn respond(node: &dyn Observed, request: &Parts) -> Response {
         }
         Route::Health => plain(StatusCode::OK, "alive"),
         Route::Readiness => node.readiness().map_or_else(unavailable, |()| plain(StatusCode::OK, "ready")),
-        Route::RestartSafety => match obstacles(&settings, &node.current_image())[..] {
+        Route::RestartSafety => match node.restart_obstacles().await[..] {
             [] => plain(StatusCode::OK, "safe to stop"),
             ref obstacles => unavailable(&obstacles.join("\n")),
         },

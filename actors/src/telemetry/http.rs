@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use http_body_util::Full;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::http::request::Parts;
@@ -21,9 +22,9 @@ use tokio::task::{AbortHandle, JoinSet};
 pub(super) type Response = hyper::Response<Full<Bytes>>;
 
 /// Serves until it is dropped, which closes every connection. No request's body is read.
-pub(super) async fn serve(
+pub(super) async fn serve<F: Future<Output = Response> + Send + 'static>(
     listener: &TcpListener,
-    respond: impl Fn(&Parts) -> Response + Send + Sync + 'static,
+    respond: impl Fn(Parts) -> F + Send + Sync + 'static,
 ) -> Infallible {
     let respond = Arc::new(respond);
     let mut tasks = JoinSet::new();
@@ -60,10 +61,8 @@ pub(super) fn plain(status: StatusCode, text: &str) -> Response {
     response(status, "text/plain; charset=utf-8", format!("{text}\n"))
 }
 
-async fn converse(stream: TcpStream, respond: Arc<impl Fn(&Parts) -> Response>) {
-    let service = service_fn(|request: Request<_>| {
-        std::future::ready(Ok::<_, Infallible>(respond(&request.into_parts().0)))
-    });
+async fn converse<F: Future<Output = Response>>(stream: TcpStream, respond: Arc<impl Fn(Parts) -> F>) {
+    let service = service_fn(|request: Request<_>| respond(request.into_parts().0).map(Ok::<_, Infallible>));
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(HEADER_TIMEOUT)
@@ -87,7 +86,7 @@ mod tests {
     async fn server() -> SocketAddr {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
-        tokio::spawn(async move { serve(&listener, |_| plain(StatusCode::OK, "hello")).await });
+        tokio::spawn(async move { serve(&listener, |_| async { plain(StatusCode::OK, "hello") }).await });
         address
     }
 

@@ -5,6 +5,7 @@ mod admin;
 mod http;
 mod log_levels;
 mod meters;
+mod restart_probes;
 mod restart_safety;
 mod route;
 
@@ -66,7 +67,7 @@ impl Telemetry {
         let listener = tokio::net::TcpListener::from_std(listener.try_clone()?)?;
         let observed = node.clone();
         tokio::select! {
-            never = http::serve(&listener, move |request| admin::respond(&*observed, request)) => Ok(never),
+            never = http::serve(&listener, move |request| admin::respond(observed.clone(), request)) => Ok(never),
             never = upkeep => never,
         }
     }

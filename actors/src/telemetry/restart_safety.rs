@@ -1,18 +1,42 @@
 //! What the cluster would lose if this node stopped.
 
+use std::collections::BTreeSet;
+
 use klamm_config::limits::admin::MAX_LISTED_PARTITIONS;
 use klamm_config::{Settings, TopicSettings, topic};
 use klamm_machines::image::Image;
+use klamm_protocol::NodeId;
+
+use super::restart_probes;
+use crate::Node;
 
 /// One sentence for each thing that stands in the way.
-pub(super) fn obstacles(settings: &Settings, image: &Image) -> Vec<String> {
-    let this = settings.node_id();
+pub(super) async fn obstacles(node: &Node) -> Vec<String> {
+    let quorum = match restart_probes::catch_up(node).await {
+        Ok(quorum) => quorum,
+        Err(cause) => return vec![format!("The state of the cluster is not known: {cause}.")],
+    };
+    let (this, image, voters) = (node.id, node.image(), quorum.current_voters.len());
+    let (sound, absent) = tokio::join!(
+        restart_probes::sound_voters(node, &quorum),
+        restart_probes::absent_brokers(node, &image)
+    );
+    let (votes, needed) =
+        (quorum.current_voters.iter().any(|voter| voter.replica_id.0 == this.0), voters / 2 + 1);
     let mut obstacles = Vec::new();
-    // A quorum has one voter: a node that is told of others does not start.
-    if settings.is_controller() {
+    if votes && voters == 1 {
         obstacles.push(format!("Node {this} is the only voter, so there would be no controller."));
+    } else if votes && sound < needed {
+        obstacles.push(format!(
+            "The quorum would have {sound} of the {needed} voters that it needs running and caught up."
+        ));
     }
+    obstacles.extend(short_partitions(&node.settings(), &image, &absent));
+    obstacles
+}
 
+fn short_partitions(settings: &Settings, image: &Image, absent: &BTreeSet<NodeId>) -> Vec<String> {
+    let (this, mut obstacles) = (settings.node_id(), Vec::new());
     let mut short = 0;
     for topic in image.topics() {
         let overrides = image.topic_overrides(&topic.name);
@@ -20,7 +44,8 @@ pub(super) fn obstacles(settings: &Settings, image: &Image) -> Vec<String> {
         for (index, partition) in
             topic.partitions.iter().filter(|(_, partition)| partition.isr.contains(&this))
         {
-            let (left, needed) = (partition.isr.len() - 1, partition.replicas.len().min(wanted as usize));
+            let left = partition.isr.iter().filter(|&id| *id != this && !absent.contains(id)).count();
+            let needed = partition.replicas.len().min(wanted as usize);
             if left >= needed {
                 continue;
             }
@@ -48,7 +73,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_only_voter_and_each_partition_that_would_fall_short_stand_in_the_way() {
+    fn each_partition_that_would_fall_short_stands_in_the_way() {
         let topic_id = uuid::Uuid::from_u128(1000);
         let partition = |partition_id, isr: &[i32]| {
             let (replicas, isr) = (vec![1, 2, 3], isr.to_vec());
@@ -64,12 +89,10 @@ mod tests {
         ];
         let mut image = Image::default();
         records.iter().zip(0..).for_each(|(record, offset)| image.apply(Offset(offset), record).unwrap());
-        assert_eq!(
-            obstacles(&Settings::from_pairs(&[]).unwrap(), &image),
-            [
-                "Node 1 is the only voter, so there would be no controller.",
-                "orders-1 would have 1 of the 2 in-sync replicas that it needs."
-            ]
-        );
+        let short = |absent: &[NodeId]| {
+            short_partitions(&Settings::from_pairs(&[]).unwrap(), &image, &absent.iter().copied().collect())
+        };
+        assert_eq!(short(&[]), ["orders-1 would have 1 of the 2 in-sync replicas that it needs."]);
+        assert_eq!(short(&[NodeId(3)])[0], "orders-0 would have 1 of the 2 in-sync replicas that it needs.");
     }
 }

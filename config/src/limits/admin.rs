@@ -22,3 +22,6 @@ pub const METRICS_UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Partitions that `/restartz` names before it only counts: enough to see a pattern.
 pub const MAX_LISTED_PARTITIONS: usize = 20;
+
+/// How long `/restartz` waits for each round of its questions to other nodes. There are three.
+pub const RESTART_PROBE_TIMEOUT: Duration = Duration::from_secs(1);

@@ -1,0 +1,7 @@
+//! Three brokers and a controller of their own, each on a disk with switches.
+
+mod brokers;
+mod directories;
+mod isr;
+mod reading;
+mod restarts;
