@@ -26,7 +26,7 @@ pub const SUPPORTED: [Feature; 7] = [
     Feature { name: TRANSACTION_VERSION, min: 0, max: 0 },
     Feature { name: SHARE_VERSION, min: 0, max: 0 },
     Feature { name: STREAMS_VERSION, min: 0, max: 0 },
-    Feature { name: ELIGIBLE_LEADER_REPLICAS_VERSION, min: 0, max: 0 },
+    Feature { name: ELIGIBLE_LEADER_REPLICAS_VERSION, min: 0, max: 1 },
 ];
 
 impl Feature {
@@ -36,6 +36,22 @@ impl Feature {
 
     pub fn supports(self, level: i16) -> bool {
         (self.min..=self.max).contains(&level)
+    }
+
+    /// The lowest `metadata.version` at which a cluster can have this feature at `level`.
+    pub fn needed_metadata_version(self, level: i16) -> MetadataVersion {
+        match (self.name, level) {
+            (ELIGIBLE_LEADER_REPLICAS_VERSION, 1..) => MetadataVersion::ELIGIBLE_LEADERS,
+            _ => MetadataVersion::LOWEST,
+        }
+    }
+
+    /// The level that a cluster gets when it is formatted at `version`.
+    pub fn default_level(self, version: MetadataVersion) -> i16 {
+        match self.name {
+            ELIGIBLE_LEADER_REPLICAS_VERSION if version < MetadataVersion::ELIGIBLE_LEADERS_BY_DEFAULT => 0,
+            _ => self.max,
+        }
     }
 }
 
@@ -54,7 +70,10 @@ impl MetadataVersion {
     pub const LOWEST: Self = Self(21);
     pub const LATEST: Self = Self(Self::LOWEST.0 + NAMES.len() as i16 - 1);
     const ELIGIBLE_LEADERS: Self = Self(23);
+    const ELIGIBLE_LEADERS_BY_DEFAULT: Self = Self(26);
     const CORDONED_DIRECTORIES: Self = Self(30);
+    const NETWORKS_IN_ACLS: Self = Self(32);
+    const UNREGISTERED_CONTROLLERS: Self = Self(33);
 
     pub fn from_level(level: i16) -> Option<Self> {
         (Self::LOWEST.0..=Self::LATEST.0).contains(&level).then_some(Self(level))
@@ -66,6 +85,22 @@ impl MetadataVersion {
 
     pub fn has_cordoned_directories(self) -> bool {
         self >= Self::CORDONED_DIRECTORIES
+    }
+
+    pub fn can_unregister_controllers(self) -> bool {
+        self >= Self::UNREGISTERED_CONTROLLERS
+    }
+
+    /// Whether no level above `lower`, up to this one, changed what the metadata log can hold.
+    pub fn has_the_records_of(self, lower: Self) -> bool {
+        [
+            Self::ELIGIBLE_LEADERS,
+            Self::CORDONED_DIRECTORIES,
+            Self::NETWORKS_IN_ACLS,
+            Self::UNREGISTERED_CONTROLLERS,
+        ]
+        .iter()
+        .all(|&changed| changed <= lower || changed > self)
     }
 
     pub fn register_broker_record_version(self) -> i16 {

@@ -27,7 +27,7 @@ def feature_flags(*off: str) -> tuple[str, ...]:
 
 
 # With these, both kinds of node run at the same levels.
-SHARED_FEATURES = feature_flags("eligible.leader.replicas")
+SHARED_FEATURES = feature_flags()
 
 
 class Cluster:

@@ -8,37 +8,44 @@ use klamm_config::limits::controller::{
     CHANGE_VISIBLE_TIMEOUT, FORWARD_RETRY_DELAY, FORWARD_TIMEOUT, MAX_FORWARD_TIMEOUT, MIN_FORWARD_TIMEOUT,
 };
 use klamm_machines::image::Image;
-use klamm_protocol::messages::{EnvelopeRequest, RequestHeader, ResponseHeader};
+use klamm_protocol::messages::describe_quorum_request::{PartitionData, TopicData};
+use klamm_protocol::messages::{
+    DescribeQuorumRequest, EnvelopeRequest, RequestHeader, ResponseHeader, TopicName,
+};
 use klamm_protocol::wire::{self, DecodeError, EncodeError, Request, StrBytes};
 use klamm_protocol::{ApiError, KafkaError};
 use klamm_security::Principal;
+use klamm_storage::quorum::METADATA_TOPIC;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Call;
 use crate::Node;
 use crate::peers::{PeerError, Purpose};
-use crate::quorum::Progress;
 
 /// Kafka writes this before a principal, as the version of its encoding.
 pub(super) const PRINCIPAL_VERSION: i16 = 0;
 
 /// For a change of settings, which names no time-out. When it is answered, the change is in effect here.
 pub async fn forward_change<R: Request>(call: &Call, request: &R) -> Result<R::Response, ApiError> {
-    let response = forward_within(call, request, FORWARD_TIMEOUT.as_millis() as i32).await?;
-    if let Ok(Progress { high_watermark: Some(committed), .. }) = call.node.quorum.raft.progress().await {
-        await_image(&call.node, |image| image.offset().next() >= committed).await;
-    }
+    let response = forward_within(call, request, None).await?;
+    await_commits(&call.node).await;
     Ok(response)
+}
+
+/// How long a request with this time-out waits for the controller.
+pub(super) fn patience(timeout_ms: Option<i32>) -> Duration {
+    timeout_ms.map_or(FORWARD_TIMEOUT, |timeout_ms| {
+        Duration::from_millis(timeout_ms.max(0) as u64).clamp(MIN_FORWARD_TIMEOUT, MAX_FORWARD_TIMEOUT)
+    })
 }
 
 /// Tries again while the controller changes or cannot be reached, until `timeout_ms` has passed.
 pub async fn forward_within<R: Request>(
     call: &Call,
     request: &R,
-    timeout_ms: i32,
+    timeout_ms: impl Into<Option<i32>>,
 ) -> Result<R::Response, ApiError> {
-    let patience =
-        Duration::from_millis(timeout_ms.max(0) as u64).clamp(MIN_FORWARD_TIMEOUT, MAX_FORWARD_TIMEOUT);
+    let patience = patience(timeout_ms.into());
     let deadline = Instant::now() + patience;
     let envelope =
         seal(request, call.version, call.client_id.clone(), call.client_address).map_err(failed)?;
@@ -75,6 +82,19 @@ pub async fn await_image(node: &Node, shows: impl Fn(&Image) -> bool) {
         }
     };
     let _late = timeout(CHANGE_VISIBLE_TIMEOUT, visible).await;
+}
+
+/// The same, for all that is committed by now. Only the leader knows how much that is.
+pub(super) async fn await_commits(node: &Node) {
+    let log = TopicData::default()
+        .with_topic_name(TopicName(METADATA_TOPIC.into()))
+        .with_partitions(vec![PartitionData::default()]);
+    let request = DescribeQuorumRequest::default().with_topics(vec![log]);
+    let answer = node.peers.controller(Purpose::Forwarding).call(request, 0, CHANGE_VISIBLE_TIMEOUT).await;
+    let logs = answer.iter().flat_map(|answer| &answer.topics).flat_map(|topic| &topic.partitions);
+    if let Some(committed) = logs.filter(|log| log.error_code == 0).map(|log| log.high_watermark).max() {
+        await_image(node, |image| image.offset().next().0 >= committed).await;
+    }
 }
 
 fn seal<R: Request>(

@@ -10,10 +10,12 @@ use std::time::Duration;
 
 use klamm_config::Settings;
 use klamm_config::limits::controller::MAX_WAITING_REPLIES;
-use klamm_machines::controller::{Append, Controller, Decision, Identity, NotController, Notice};
+use klamm_machines::controller::{Append, Controller, Decision, Identity, Mark, NotController, Notice};
+use klamm_machines::raft::AppendRefused;
 use klamm_protocol::{LeaderEpoch, Offset};
 use tokio::time::Instant;
 
+use super::meters::ControllerMeters;
 use crate::Node;
 use crate::quorum::{AppendError, FeedError, RaftEvent, Subscription};
 use crate::runtime::{Actor, Child, Context, Fault};
@@ -27,7 +29,8 @@ pub(super) enum Message {
     Perform(Job),
     Replay(Subscription, Result<RaftEvent, FeedError>),
     Appended(LeaderEpoch, Result<Offset, AppendError>),
-    ExpireSessions,
+    /// The timer that was set for this time has run out.
+    Tick(i64),
 }
 
 /// One operation, given the settings and the time. Dropping it tells its caller NOT_CONTROLLER.
@@ -42,14 +45,16 @@ struct ControllerActor {
     machine: Controller,
     /// Operations that came after this node was elected, and before it had replayed the whole log.
     early: Vec<Job>,
-    /// In order of offset.
+    /// In the order of their marks.
     waiting: VecDeque<Waiting>,
     started: Instant,
-    expiry_timer_ms: Option<i64>,
+    /// The earliest time for which a timer is set.
+    timer_ms: Option<i64>,
+    meters: ControllerMeters,
 }
 
 struct Waiting {
-    after: Offset,
+    after: Mark,
     reply: Option<Release>,
     notices: Vec<Notice>,
 }
@@ -65,25 +70,36 @@ impl Actor for ControllerActor {
 
     fn handle(&mut self, message: Message, ctx: &mut Context<Self>) -> Result<(), Fault> {
         match message {
-            Message::Perform(job) => self.perform(job, ctx),
+            Message::Perform(job) => self.perform(job),
             Message::Replay(feed, event) => {
-                self.replay(event.map_err(Fault::new)?, ctx)?;
+                self.replay(event.map_err(Fault::new)?)?;
+                self.meters.follow(&self.machine);
                 follow(feed, ctx);
             }
+            // Raft has written records of its own there. The machine offers the batch again behind them.
+            Message::Appended(
+                _,
+                Err(AppendError::Refused(AppendRefused::WrongOffset { expected, actual })),
+            ) if actual > expected => {}
             Message::Appended(epoch, Err(error)) if self.machine.active_epoch() == Some(epoch) => {
                 tracing::warn!("the controller steps down, because it could not append: {error}");
                 self.step_down(epoch);
             }
             Message::Appended(..) => {}
-            Message::ExpireSessions => {
-                self.expiry_timer_ms = None;
-                if let Ok(decision) = self.machine.expire_sessions(&self.node.settings(), self.now_ms()) {
-                    self.carry_out(decision, |()| None, ctx);
+            Message::Tick(set_ms) if self.timer_ms == Some(set_ms) => {
+                self.timer_ms = None;
+                if let Ok(decision) = self.machine.tick(&self.node.settings(), self.now_ms()) {
+                    self.hold(decision, |()| None);
                 }
             }
+            Message::Tick(_) => {}
+        }
+        if let Some(Append { epoch, first_offset, records }) = self.machine.next_append() {
+            let appended = self.node.quorum.raft.append(epoch, first_offset, records);
+            ctx.spawn(async move { Message::Appended(epoch, appended.await) });
         }
         self.release_committed();
-        self.watch_sessions(ctx);
+        self.set_timer(ctx);
         Ok(())
     }
 }
@@ -94,10 +110,11 @@ impl ControllerActor {
             Identity { cluster: node.cluster_id.clone(), node: node.id, incarnation: node.incarnation_id };
         let machine = Controller::new(identity, uuid::Uuid::new_v4().as_u64_pair().1);
         let (early, waiting) = Default::default();
-        Self { node, machine, early, waiting, started: Instant::now(), expiry_timer_ms: None }
+        let meters = ControllerMeters::new(&node.meters);
+        Self { node, machine, early, waiting, started: Instant::now(), timer_ms: None, meters }
     }
 
-    fn perform(&mut self, job: Job, ctx: &mut Context<Self>) {
+    fn perform(&mut self, job: Job) {
         if self.early.len() + self.waiting.len() >= MAX_WAITING_REPLIES {
             return;
         }
@@ -105,11 +122,11 @@ impl ControllerActor {
         if self.machine.active_epoch().is_none() && self.is_elected() {
             self.early.push(job);
         } else if let Ok(decision) = job(&mut self.machine, &self.node.settings(), now_ms) {
-            self.carry_out(decision, Some, ctx);
+            self.hold(decision, Some);
         }
     }
 
-    fn replay(&mut self, event: RaftEvent, ctx: &mut Context<Self>) -> Result<(), Fault> {
+    fn replay(&mut self, event: RaftEvent) -> Result<(), Fault> {
         let active_in = self.machine.active_epoch();
         match event {
             RaftEvent::Snapshot(snapshot) => {
@@ -127,7 +144,7 @@ impl ControllerActor {
                     self.early.clear();
                 }
             }
-            RaftEvent::Leading { epoch, end_offset } => return self.activate(epoch, end_offset, ctx),
+            RaftEvent::Leading { epoch, end_offset } => return self.activate(epoch, end_offset),
         }
         if let (Some(epoch), None) = (active_in, self.machine.active_epoch()) {
             self.step_down(epoch);
@@ -135,13 +152,14 @@ impl ControllerActor {
         Ok(())
     }
 
-    fn activate(&mut self, epoch: LeaderEpoch, end: Offset, ctx: &mut Context<Self>) -> Result<(), Fault> {
+    fn activate(&mut self, epoch: LeaderEpoch, end: Offset) -> Result<(), Fault> {
         self.waiting.clear();
         let (bootstrap, now_ms) = (self.node.quorum.bootstrap_records(), self.now_ms());
         let decision = self.machine.activate((epoch, end), &bootstrap, &self.node.settings(), now_ms);
-        self.carry_out(decision.map_err(Fault::fatal)?, |()| None, ctx);
+        self.hold(decision.map_err(Fault::fatal)?, |()| None);
+        self.meters.activations.increment(1);
         for job in std::mem::take(&mut self.early) {
-            self.perform(job, ctx);
+            self.perform(job);
         }
         Ok(())
     }
@@ -150,19 +168,11 @@ impl ControllerActor {
     fn step_down(&mut self, epoch: LeaderEpoch) {
         self.machine.deactivate();
         self.waiting.clear();
+        self.meters.follow(&self.machine);
         self.node.quorum.raft.resign(epoch);
     }
 
-    fn carry_out<R>(
-        &mut self,
-        decision: Decision<R>,
-        release: fn(R) -> Option<Release>,
-        ctx: &mut Context<Self>,
-    ) {
-        for Append { epoch, first_offset, records } in decision.appends {
-            let appended = self.node.quorum.raft.append(epoch, first_offset, records);
-            ctx.spawn(async move { Message::Appended(epoch, appended.await) });
-        }
+    fn hold<R>(&mut self, decision: Decision<R>, release: fn(R) -> Option<Release>) {
         self.waiting.push_back(Waiting {
             after: decision.after,
             reply: release(decision.reply),
@@ -171,27 +181,30 @@ impl ControllerActor {
     }
 
     fn release_committed(&mut self) {
-        let committed = self.machine.committed_end();
         while let Some(Waiting { reply, notices, .. }) =
-            self.waiting.pop_front_if(|next| next.after <= committed)
+            self.waiting.pop_front_if(|next| self.machine.has_committed(next.after))
         {
             for notice in notices {
                 match notice {
                     Notice::Info(line) => tracing::info!("{line}"),
                     Notice::Warning(line) => tracing::warn!("{line}"),
+                    Notice::Elected { unclean, eligible } => {
+                        self.meters.unclean_elections.increment(unclean);
+                        self.meters.eligible_elections.increment(eligible);
+                    }
                 }
             }
             reply.into_iter().for_each(|send| send());
         }
     }
 
-    /// A heartbeat only moves an expiry later, so one timer a session is enough.
-    fn watch_sessions(&mut self, ctx: &mut Context<Self>) {
-        let Some(due_ms) = self.machine.next_expiry_ms() else { return };
-        if self.expiry_timer_ms.is_none_or(|set_ms| due_ms < set_ms) {
-            self.expiry_timer_ms = Some(due_ms);
+    /// Heartbeats and writes move the next tick later, and then the timer that is set will do.
+    fn set_timer(&mut self, ctx: &mut Context<Self>) {
+        let Some(due_ms) = self.machine.next_tick_ms() else { return };
+        if self.timer_ms.is_none_or(|set_ms| due_ms < set_ms) {
+            self.timer_ms = Some(due_ms);
             let delay_ms = due_ms.saturating_sub(self.now_ms()).max(0);
-            ctx.send_after(Duration::from_millis(delay_ms as u64), Message::ExpireSessions);
+            ctx.send_after(Duration::from_millis(delay_ms as u64), Message::Tick(due_ms));
         }
     }
 

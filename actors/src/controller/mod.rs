@@ -2,11 +2,12 @@
 
 mod actor;
 mod auto_creator;
+mod meters;
 
 use std::sync::Arc;
 
 use klamm_config::limits::controller::{MAILBOX_OPERATIONS, MAX_AUTO_CREATIONS};
-use klamm_machines::controller::{Controller, Decision, NotController, Operation};
+use klamm_machines::controller::{Asked, Controller, Decision, NotController, Operation};
 use klamm_protocol::FullName;
 
 pub use actor::controller_child;
@@ -32,20 +33,20 @@ impl ControllerHandle {
     ///
     /// An error can also mean that the controller stepped down, restarted or is overloaded, so the
     /// request may yet take effect. In each case the caller should ask the active controller again.
-    pub async fn perform<R>(&self, request: Arc<R>, version: i16) -> Result<R::Response, NotController>
+    pub async fn perform<R>(&self, request: Arc<R>, asked: Asked) -> Result<R::Response, NotController>
     where
         R: Operation<Response: Send> + Send + Sync + 'static,
     {
-        let asked = self.mailbox.ask(|caller| {
+        let answer = self.mailbox.ask(|caller| {
             let job: Job = Box::new(move |controller: &mut Controller, settings, now_ms| {
-                let Decision { appends, reply, after, notices } =
-                    controller.perform(&*request, version, settings, now_ms)?;
+                let Decision { reply, after, notices } =
+                    controller.perform(&*request, asked, settings, now_ms)?;
                 let reply: Release = Box::new(move || caller.send(reply));
-                Ok(Decision { appends, reply, after, notices })
+                Ok(Decision { reply, after, notices })
             });
             Message::Perform(job)
         });
-        asked.await.map_err(|_| NotController)
+        answer.await.map_err(|_| NotController)
     }
 
     /// If too many are waiting, nothing happens: the client that wants the topic will ask again.

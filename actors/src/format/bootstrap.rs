@@ -45,7 +45,10 @@ impl Bootstrap {
         for feature in
             SUPPORTED.iter().filter(|feature| ![METADATA_VERSION, KRAFT_VERSION].contains(&feature.name))
         {
-            levels.entry(feature.name).or_insert(feature.max);
+            let level = *levels.entry(feature.name).or_insert(feature.default_level(metadata_version));
+            if metadata_version < feature.needed_metadata_version(level) {
+                return Err(FormatError::ReleaseTooOld { feature: *feature, level });
+            }
         }
 
         let membership = voters::initial(settings, &options.initial_voters)?.map(Membership::initial);

@@ -44,6 +44,8 @@ pub enum FormatError {
     UnknownFeature(String),
     #[error("Klamm does not implement {}={level}. It has levels {} to {}.", feature.name, feature.min, feature.max)]
     UnsupportedLevel { feature: Feature, level: i16 },
+    #[error("{}={level} needs metadata.version {} or later.", feature.name, feature.needed_metadata_version(*level))]
+    ReleaseTooOld { feature: Feature, level: i16 },
     #[error(
         "kraft.version cannot be {0} here: it is 0 with controller.quorum.voters, and 1 without. \
          Leave --feature kraft.version out."

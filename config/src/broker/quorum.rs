@@ -46,9 +46,6 @@ settings! {
         CONTROLLER_QUORUM_REQUEST_TIMEOUT_MS: i32 = 2000, at_least(0);
         /// The pause before a failed Raft request is sent again.
         CONTROLLER_QUORUM_RETRY_BACKOFF_MS: i32 = 20, at_least(0);
-    }
-
-    NotBuilt(Replication) => {
         /// How often an idle controller writes an empty record; 0 is never.
         METADATA_MAX_IDLE_INTERVAL_MS: i32 = 500, at_least(0);
     }

@@ -5,15 +5,6 @@ use crate::declare::*;
 settings! {
     of Broker;
 
-    NotBuilt(Replication) => {
-        /// Whether leadership goes back to preferred replicas by itself.
-        AUTO_LEADER_REBALANCE_ENABLE: bool = true;
-        /// How often leadership is moved back.
-        LEADER_IMBALANCE_CHECK_INTERVAL_SECONDS: i64 = 300, at_least(1);
-        /// How often leaderless partitions are tried for an unclean election.
-        UNCLEAN_LEADER_ELECTION_INTERVAL_MS: i64 = 300_000, at_least(1), unlisted();
-    }
-
     NoEffect(THREADS) => {
         /// Threads that move replicas between log directories.
         NUM_REPLICA_ALTER_LOG_DIRS_THREADS: Option<i32> = None;
@@ -56,6 +47,12 @@ settings! {
         ALTER_LOG_DIRS_REPLICATION_QUOTA_WINDOW_NUM: i32 = 11, at_least(1);
         /// The length of one window for those moves.
         ALTER_LOG_DIRS_REPLICATION_QUOTA_WINDOW_SIZE_SECONDS: i32 = 1, at_least(1);
+        /// Whether leadership goes back to preferred replicas by itself.
+        AUTO_LEADER_REBALANCE_ENABLE: bool = true;
+        /// How often leadership is moved back.
+        LEADER_IMBALANCE_CHECK_INTERVAL_SECONDS: i64 = 300, at_least(1);
+        /// How often leaderless partitions are tried for an unclean election.
+        UNCLEAN_LEADER_ELECTION_INTERVAL_MS: i64 = 300_000, at_least(1), unlisted();
     }
 
     NoEffect(KERNEL_BUFFERS) => {

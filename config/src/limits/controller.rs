@@ -14,6 +14,15 @@ pub const MAX_TOPIC_NAME_BYTES: usize = 249;
 /// Producer ids that a broker takes at once, as in Kafka: one record serves a thousand producers.
 pub const PRODUCER_ID_BLOCK: i32 = 1000;
 
+/// Partitions that change leader in one round of balancing, or of unclean elections. As in Kafka.
+pub const MAX_ELECTIONS_PER_ROUND: usize = 1000;
+
+/// The pause between two such rounds, when the first was full.
+pub const ELECTION_ROUND_PAUSE_MS: i64 = 10;
+
+/// Partitions that one warning about unclean elections names. It counts the rest.
+pub const MAX_NAMED_ELECTIONS: usize = 100;
+
 /// Operations that may wait in the mailbox. A connection has one under way, so this is a count of callers.
 pub const MAILBOX_OPERATIONS: usize = 4096;
 

@@ -5,29 +5,9 @@ import uuid
 
 from ..harness import BOTH, CONTROLLER, Side, Struct, codec, script
 from ..harness.connection import parse_response
+from ._brokers import LISTENER, features, registration
 
-LISTENER = {"name": "PLAINTEXT", "host": "127.0.0.1", "port": 1, "security_protocol": 0}
 ANONYMOUS = struct.pack(">h", 0) + codec.encode("DefaultPrincipalData", 0, {"type": "User", "name": "ANONYMOUS"})
-
-
-def features(highest_metadata_version: int = 33) -> list[Struct]:
-    ranges = {"metadata.version": (7, highest_metadata_version), "kraft.version": (0, 1)}
-    return [
-        {"name": n, "min_supported_version": low, "max_supported_version": high} for n, (low, high) in ranges.items()
-    ]
-
-
-def registration(node: Side, **fields: object) -> Struct:
-    broker = 1000 + int(node.name.removeprefix("run"))
-    return {
-        "broker_id": broker,
-        "cluster_id": node.cluster.id,
-        "incarnation_id": uuid.UUID(int=broker),
-        "listeners": [LISTENER],
-        "features": features(),
-        "log_dirs": [uuid.UUID(int=broker)],
-        **fields,
-    }
 
 
 def register(node: Side) -> Struct:

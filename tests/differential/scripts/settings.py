@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..harness import BOTH, Side, Struct, batch, record, script
+from ..harness import BOTH, CONTROLLER, Side, Struct, batch, record, script
 from ._logs import produce
 
 TOPIC, BROKER, LOGGER, CLIENT_METRICS, GROUP = 2, 4, 8, 16, 32
@@ -61,7 +61,20 @@ def a_broker_has_every_setting_that_kafka_has(node: Side) -> None:
     node.succeed("all", "DescribeConfigs", request, view=kafkas)
 
 
-@script("DescribeConfigs")
+@script("DescribeConfigs", "IncrementalAlterConfigs", on=CONTROLLER)
+def a_controller_describes_settings_and_sets_its_own_log_levels(node: Side) -> None:
+    wanted = [(TOPIC, node.topic(settings={"segment.ms": 5000}).name), (BROKER, ""), (BROKER, "1")]
+    keys = ["segment.ms", "min.insync.replicas", "process.roles"]
+    resources = [{"resource_type": k, "resource_name": n, "configuration_keys": keys} for k, n in wanted]
+    node.settle()
+    node.succeed("settings", "DescribeConfigs", {"resources": resources})
+    alter(node, "a level", LOGGER, "1", ("root", SET, "WARN"), trial=True)
+    alter(node, "no level", LOGGER, "1", ("root", SET, "LOUD"))
+    alter(node, "another node's level", LOGGER, "2", ("root", SET, "WARN"))
+    alter(node, "cordoning without the broker", BROKER, "1", ("cordoned.log.dirs", SET, "*"))
+
+
+@script("DescribeConfigs", on=BOTH)
 def a_resource_that_cannot_be_described_fails_alone(node: Side) -> None:
     name = node.topic().name
     wanted = [(TOPIC, name), (TOPIC, f"{name}-missing"), (TOPIC, "not a name"), (TOPIC, ""), (BROKER, "2")]

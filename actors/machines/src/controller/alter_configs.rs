@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use klamm_config::{KLAMM_PREFIX, ResourceKind};
+use klamm_config::{KLAMM_PREFIX, ResourceKind, topic};
 use klamm_protocol::messages::{
     AlterConfigsRequest, AlterConfigsResponse, IncrementalAlterConfigsRequest,
     IncrementalAlterConfigsResponse, alter_configs_response, incremental_alter_configs_request,
@@ -165,6 +165,9 @@ fn write(
     };
     draft.check_room(change.record_count())?;
     change.write(draft);
+    if change.keys().contains(&topic::UNCLEAN_LEADER_ELECTION_ENABLE.name()) {
+        draft.schedule.hasten_unclean_elections(draft.now_ms);
+    }
     if change.record_count() > 0 {
         // Values stay out of the log: some are secrets.
         draft.inform(format!("the settings {:?} of {kind:?} {name:?} have changed", change.keys()));

@@ -32,6 +32,10 @@ impl Operation for CreatePartitionsRequest {
         let results = self.topics.iter().map(|topic| result(topic, Err(error)));
         CreatePartitionsResponse::default().with_results(results.collect())
     }
+
+    fn timeout_ms(&self) -> Option<i32> {
+        Some(self.timeout_ms)
+    }
 }
 
 fn grow(draft: &mut Draft, wanted: &CreatePartitionsTopic) -> Result<(), ApiError> {

@@ -61,6 +61,10 @@ impl Operation for CreateTopicsRequest {
         CreateTopicsResponse::default()
             .with_topics(self.topics.iter().map(|topic| refused(topic, error)).collect())
     }
+
+    fn timeout_ms(&self) -> Option<i32> {
+        Some(self.timeout_ms)
+    }
 }
 
 /// A topic that has passed every check.

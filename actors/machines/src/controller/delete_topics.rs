@@ -58,6 +58,10 @@ impl Operation for DeleteTopicsRequest {
         let results = targets(self).map(|target| result(target, Err(error)));
         DeleteTopicsResponse::default().with_responses(results.collect())
     }
+
+    fn timeout_ms(&self) -> Option<i32> {
+        Some(self.timeout_ms)
+    }
 }
 
 /// A topic that is listed both by name and by id stays, and is refused once, under its name.

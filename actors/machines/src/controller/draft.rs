@@ -3,11 +3,14 @@
 use klamm_config::Settings;
 use klamm_config::limits::controller::{MAX_BATCH_BYTES, MAX_RECORDS_PER_BATCH};
 use klamm_protocol::features::MetadataVersion;
-use klamm_protocol::records::metadata::{MetadataRecord, VersionedRecord};
+use klamm_protocol::records::metadata::MetadataRecord;
 use klamm_protocol::{ApiError, KafkaError, Offset, TopicId};
 
+use super::chores::Schedule;
+use super::elections::Tally;
+use super::outbox::Batch;
 use super::sessions::Sessions;
-use super::{Active, Identity, Notice};
+use super::{Active, Asked, Identity, Notice};
 use crate::image::{Image, ReplayError, versioned};
 
 /// What an operation reads and writes. Its image already shows the records written so far.
@@ -15,7 +18,10 @@ pub struct Draft<'a> {
     pub(super) image: Image,
     pub(super) identity: &'a Identity,
     pub(super) settings: &'a Settings,
+    pub(super) asked: Asked,
     pub(super) sessions: &'a mut Sessions,
+    pub(super) schedule: &'a mut Schedule,
+    pub(super) elections: Tally,
     pub(super) random: &'a mut fastrand::Rng,
     pub(super) now_ms: i64,
     before: &'a Image,
@@ -26,7 +32,7 @@ pub struct Draft<'a> {
 
 pub(super) struct Written {
     pub image: Image,
-    pub batches: Vec<Vec<VersionedRecord>>,
+    pub batches: Vec<Batch>,
     pub notices: Vec<Notice>,
 }
 
@@ -45,7 +51,10 @@ impl<'a> Draft<'a> {
             image: active.image.clone(),
             identity,
             settings,
+            asked: Asked::default(),
             sessions: &mut active.sessions,
+            schedule: &mut active.schedule,
+            elections: Tally::default(),
             random,
             now_ms,
             before: &active.image,
@@ -69,6 +78,13 @@ impl<'a> Draft<'a> {
         self.image.features().metadata_version().expect("an active controller has a metadata.version")
     }
 
+    /// The node's settings with the live values of this image, which may not have been published yet.
+    pub(super) fn live_settings(&self) -> Settings {
+        let [cluster, own] =
+            [None, Some(self.identity.node)].map(|broker| self.image.broker_overrides(broker));
+        self.settings.with_dynamic(cluster.iter(), own.iter())
+    }
+
     pub(super) fn write(&mut self, record: impl Into<MetadataRecord>) {
         self.try_write(record.into()).expect("the controller's own record follows from its image");
     }
@@ -89,6 +105,7 @@ impl<'a> Draft<'a> {
         self.image = self.before.clone();
         self.records.clear();
         self.notices.clear();
+        self.elections = Tally::default();
     }
 
     pub(super) fn inform(&mut self, line: String) {
@@ -111,26 +128,26 @@ impl<'a> Draft<'a> {
     }
 
     /// Gives the records their versions, and cuts them into batches.
-    pub(super) fn finish(self, atomic: bool) -> Result<Written, ApiError> {
+    pub(super) fn finish(mut self, atomic: bool) -> Result<Written, ApiError> {
         let finalized = self.metadata_version();
-        let mut batches: Vec<Vec<VersionedRecord>> = Vec::new();
-        let mut batch_bytes = 0;
+        let mut batches: Vec<Batch> = Vec::new();
         for record in self.records {
             let record = versioned(record, finalized);
-            let record_bytes = record.encode().len() + RECORD_FRAMING_BYTES;
-            batch_bytes += record_bytes;
+            let bytes = record.encode().len() + RECORD_FRAMING_BYTES;
             match batches.last_mut() {
-                Some(batch) if batch.len() < MAX_RECORDS_PER_BATCH && batch_bytes <= MAX_BATCH_BYTES => {
-                    batch.push(record);
+                Some(batch) if batch.has_room_for(1, bytes) => {
+                    batch.records.push(record);
+                    batch.bytes += bytes;
                 }
                 Some(_) if atomic => return Err(too_large()),
-                _ if record_bytes > MAX_BATCH_BYTES => return Err(too_large()),
-                _ => {
-                    batches.push(vec![record]);
-                    batch_bytes = record_bytes;
-                }
+                _ if bytes > MAX_BATCH_BYTES => return Err(too_large()),
+                _ => batches.push(Batch { records: vec![record], bytes }),
             }
         }
+        if !batches.is_empty() {
+            self.schedule.note_write(&self.image, self.settings, self.now_ms);
+        }
+        self.notices.extend(self.elections.into_notices());
         Ok(Written { image: self.image, batches, notices: self.notices })
     }
 }

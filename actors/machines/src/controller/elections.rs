@@ -1,11 +1,21 @@
-//! The changes of leader and ISR that follow when a broker leaves or returns.
+//! The elections that nobody asks for: when a broker leaves or returns, and from time to time.
 
-use klamm_config::{TopicSettings, topic};
+use klamm_config::limits::controller::{MAX_ELECTIONS_PER_ROUND, MAX_NAMED_ELECTIONS};
 use klamm_protocol::NodeId;
-use klamm_protocol::records::metadata::PartitionChangeRecord;
 
-use super::Draft;
+use super::partition_change::{Change, Election, Rules};
+use super::{Draft, Notice};
 use crate::image::{Image, PartitionImage, TopicImage};
+
+/// The elections of one operation whose winner was not in the ISR.
+#[derive(Debug, Default)]
+pub(super) struct Tally {
+    unclean: u64,
+    eligible: u64,
+    /// The first of the unclean ones in which there was a choice.
+    named: Vec<String>,
+    contested: usize,
+}
 
 /// Takes `broker` out of every ISR, and gives the partitions that it led to others.
 pub(super) fn withdraw(draft: &mut Draft, broker: NodeId) {
@@ -14,12 +24,45 @@ pub(super) fn withdraw(draft: &mut Draft, broker: NodeId) {
 
 /// The same, for only the partitions that are `affected`.
 pub(super) fn withdraw_from(draft: &mut Draft, broker: NodeId, affected: impl Fn(&PartitionImage) -> bool) {
-    elect(draft, Some(broker), |partition| partition.isr.contains(&broker) && affected(partition));
+    let is_member = |partition: &PartitionImage| partition.isr.contains(&broker) && affected(partition);
+    sweep(draft, usize::MAX, is_member, |change, rules| {
+        Some(change.electing(rules.election()).without(broker))
+    });
+}
+
+/// For a broker that may have lost records: it also stops being an eligible leader.
+pub(super) fn distrust(draft: &mut Draft, broker: NodeId) {
+    let is_trusted = |partition: &PartitionImage| {
+        partition.isr.contains(&broker) || partition.eligible_leader_replicas.contains(&broker)
+    };
+    sweep(draft, usize::MAX, is_trusted, |change, rules| {
+        Some(change.electing(rules.election()).distrusting(broker))
+    });
 }
 
 /// Finds a leader for each partition that has none, if one can be had.
 pub(super) fn revive_leaderless(draft: &mut Draft) {
-    elect(draft, None, |partition| partition.leader.is_none());
+    sweep(draft, usize::MAX, is_leaderless, |change, rules| Some(change.electing(rules.election())));
+}
+
+/// One round of unclean elections, in the topics that allow them. True if there may be more to do.
+pub(super) fn elect_unclean(draft: &mut Draft) -> bool {
+    let elected = sweep(draft, MAX_ELECTIONS_PER_ROUND, is_leaderless, |change, rules| {
+        rules.allows_unclean.then(|| change.electing(Election::Unclean))
+    });
+    elected == MAX_ELECTIONS_PER_ROUND
+}
+
+/// One round of giving partitions back to their preferred leaders. True if there may be more to do.
+pub(super) fn balance(draft: &mut Draft) -> bool {
+    let is_displaced = |partition: &PartitionImage| !partition.has_preferred_leader();
+    let moved = sweep(draft, MAX_ELECTIONS_PER_ROUND, is_displaced, |change, _| {
+        Some(change.electing(Election::Preferred))
+    });
+    if moved > 0 {
+        draft.inform(format!("partitions that went back to their preferred leaders: {moved}"));
+    }
+    moved == MAX_ELECTIONS_PER_ROUND
 }
 
 pub(super) fn leads_any(image: &Image, broker: NodeId) -> bool {
@@ -29,63 +72,59 @@ pub(super) fn leads_any(image: &Image, broker: NodeId) -> bool {
         .any(|partition| partition.leader == Some(broker))
 }
 
-fn elect(draft: &mut Draft, leaving: Option<NodeId>, affected: impl Fn(&PartitionImage) -> bool) {
-    let image = draft.image.clone();
-    for topic in image.topics() {
-        let mut unclean = None;
-        for (&index, partition) in topic.partitions.iter().filter(|(_, partition)| affected(partition)) {
-            let allows_unclean = || *unclean.get_or_insert_with(|| allows_unclean_election(draft, topic));
-            let Some(change) = next_state(&image, partition, leaving, allows_unclean) else { continue };
-            if change.leader_recovery_state == RECOVERING {
-                draft.warn(format!(
-                    "broker {} leads partition {index} of {:?} from outside the ISR, so records may be lost",
-                    change.leader, topic.name
-                ));
+impl Tally {
+    pub fn count_eligible(&mut self) {
+        self.eligible += 1;
+    }
+
+    pub fn count_unclean(&mut self, topic: &TopicImage, index: i32, leader: NodeId) {
+        self.unclean += 1;
+        // An only replica that comes back from a crash is no cause for alarm.
+        if topic.partition(index).is_some_and(|partition| partition.replicas.len() > 1) {
+            self.contested += 1;
+            if self.named.len() < MAX_NAMED_ELECTIONS {
+                self.named.push(format!("partition {index} of {:?} by broker {leader}", topic.name));
             }
-            draft.write(PartitionChangeRecord { topic_id: topic.id.0, partition_id: index, ..change });
         }
     }
+
+    pub fn into_notices(self) -> impl Iterator<Item = Notice> {
+        let Self { unclean, eligible, named, contested } = self;
+        let warning = (contested > 0).then(|| {
+            let more =
+                if contested > named.len() { format!(", of {contested} in all") } else { String::new() };
+            Notice::Warning(format!(
+                "records may be lost, because these are now led from outside the ISR: {}{more}",
+                named.join(", ")
+            ))
+        });
+        warning.into_iter().chain((unclean + eligible > 0).then_some(Notice::Elected { unclean, eligible }))
+    }
 }
 
-const RECOVERING: i8 = 1;
-
-/// The change that `partition` needs, if any.
-fn next_state(
-    image: &Image,
-    partition: &PartitionImage,
-    leaving: Option<NodeId>,
-    allows_unclean: impl FnOnce() -> bool,
-) -> Option<PartitionChangeRecord> {
-    let can_lead = |replica: &NodeId| {
-        let directory = partition.directory_of(*replica);
-        let broker = image.broker(*replica).filter(|broker| Some(broker.id) != leaving && broker.is_active());
-        broker.zip(directory).is_some_and(|(broker, directory)| broker.is_online(directory))
-    };
-    let mut change = PartitionChangeRecord::default();
-    let mut isr: Vec<NodeId> =
-        partition.isr.iter().copied().filter(|&member| Some(member) != leaving).collect();
-
-    let mut by_preference = partition.leader.iter().chain(&partition.replicas).copied();
-    let mut leader = by_preference.find(|replica| isr.contains(replica) && can_lead(replica));
-    if leader.is_none()
-        && let Some(outsider) = partition.replicas.iter().copied().find(can_lead)
-        && allows_unclean()
-    {
-        (leader, isr) = (Some(outsider), vec![outsider]);
-        change.leader_recovery_state = RECOVERING;
-    }
-
-    if leader != partition.leader {
-        change.leader = leader.unwrap_or(NodeId::NONE).0;
-    }
-    // The last member stays in the ISR: it alone is known to hold every committed record.
-    if !isr.is_empty() && *isr != *partition.isr {
-        change.isr = Some(isr.iter().map(|member| member.0).collect());
-    }
-    (change != PartitionChangeRecord::default()).then_some(change)
+fn is_leaderless(partition: &PartitionImage) -> bool {
+    partition.leader.is_none()
 }
 
-fn allows_unclean_election(draft: &Draft, topic: &TopicImage) -> bool {
-    let overrides = draft.image.topic_overrides(&topic.name);
-    TopicSettings::resolve(draft.settings, overrides.iter()).get(&topic::UNCLEAN_LEADER_ELECTION_ENABLE)
+/// Changes the `affected` partitions as `plan` says, up to `most` of them, and says how many changed.
+fn sweep(
+    draft: &mut Draft,
+    most: usize,
+    affected: impl Fn(&PartitionImage) -> bool,
+    plan: impl for<'a> Fn(Change<'a>, Rules) -> Option<Change<'a>>,
+) -> usize {
+    let (image, settings) = (draft.image.clone(), draft.live_settings());
+    let mut changed = 0;
+    for topic in image.topics() {
+        let mut rules = None;
+        for (&index, _) in topic.partitions.iter().filter(|(_, partition)| affected(partition)) {
+            if changed == most {
+                return changed;
+            }
+            let rules = *rules.get_or_insert_with(|| Rules::of(topic, &image, &settings));
+            let change = plan(Change::new(topic, index, rules), rules);
+            changed += usize::from(change.is_some_and(|change| change.write(draft)));
+        }
+    }
+    changed
 }

@@ -5,36 +5,51 @@
 //! a reply; the reply may leave once all that the operation saw or wrote is committed.
 
 mod alter_configs;
+mod alter_partition;
+mod assign_directories;
+mod census;
+mod chores;
 mod create_partitions;
 mod create_topics;
 mod delete_topics;
 mod draft;
+mod elect_leaders;
 mod elections;
 mod heartbeats;
+mod min_isr;
+mod outbox;
+mod partition_change;
 mod placement;
 mod producer_ids;
+mod racks;
+mod reassignments;
 mod registration;
 mod sessions;
 mod setting_changes;
 #[cfg(test)]
 mod tests;
 mod topic_names;
+mod unregistration;
+mod update_features;
 
 use std::fmt;
 use std::ops::Range;
 
 use klamm_config::{Settings, broker};
-use klamm_protocol::features::{METADATA_VERSION, MetadataVersion};
+use klamm_protocol::features::{ELIGIBLE_LEADER_REPLICAS_VERSION, METADATA_VERSION, MetadataVersion};
 use klamm_protocol::records::metadata::{
     AbortTransactionRecord, BeginTransactionRecord, EndTransactionRecord, MetadataRecord, VersionedRecord,
 };
 use klamm_protocol::wire::{Request, StrBytes};
 use klamm_protocol::{ApiError, ClusterId, IncarnationId, KafkaError, LeaderEpoch, NodeId, Offset};
 
+pub use census::{Census, Counts};
 pub use draft::Draft;
 pub use topic_names::check_topic_name;
 
 use crate::image::{Image, ReplayError};
+use chores::Schedule;
+use outbox::Outbox;
 use sessions::Sessions;
 
 pub struct Controller {
@@ -64,18 +79,42 @@ pub trait Operation: Request {
 
     /// The response that refuses the whole request.
     fn refusal(&self, error: &ApiError) -> Self::Response;
+
+    /// The same, for a response of which some version cannot hold all of that.
+    fn refusal_in(&self, _version: i16, error: &ApiError) -> Self::Response {
+        self.refusal(error)
+    }
+
+    /// How long the client waits, if the request says.
+    fn timeout_ms(&self) -> Option<i32> {
+        None
+    }
 }
 
-/// What the shell must do for an operation.
+/// How a request came, and what Raft knew at that time.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Asked {
+    pub version: i16,
+    /// Whether a broker passed it on, having checked what only a broker can.
+    pub is_forwarded: bool,
+    pub kraft_version: i16,
+}
+
+/// The outcome of an operation. Its records come from [`Controller::next_append`].
 #[derive(Debug)]
 #[must_use]
 pub struct Decision<Reply> {
-    /// In order. If one fails, the controller must be deactivated.
-    pub appends: Vec<Append>,
     pub reply: Reply,
-    /// The reply and the notices wait until [`Controller::committed_end`] has reached this.
-    pub after: Offset,
+    /// The reply and the notices wait until [`Controller::has_committed`] this.
+    pub after: Mark,
     pub notices: Vec<Notice>,
+}
+
+/// A point in what the controller has written during one epoch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Mark {
+    epoch: LeaderEpoch,
+    records: i64,
 }
 
 /// One atomic batch for the metadata log.
@@ -86,11 +125,16 @@ pub struct Append {
     pub records: Vec<VersionedRecord>,
 }
 
-/// A line for the operator's log.
+/// Something for the operator: a line for the log, or a count for the metrics.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Notice {
     Info(String),
     Warning(String),
+    /// Leaders were elected from outside the ISR: at a risk, or from the eligible leader replicas.
+    Elected {
+        unclean: u64,
+        eligible: u64,
+    },
 }
 
 /// Another node is the active controller, or none is.
@@ -115,8 +159,14 @@ pub enum ActivationError {
 struct Active {
     epoch: LeaderEpoch,
     image: Image,
+    /// Where the log will end once all is written, unless Raft puts records of its own in between.
     end: Offset,
+    /// Counts of the controller's own records in this epoch.
+    written: i64,
+    committed: i64,
+    outbox: Outbox,
     sessions: Sessions,
+    schedule: Schedule,
 }
 
 impl Controller {
@@ -131,8 +181,24 @@ impl Controller {
         self.active.as_ref().map(|active| active.epoch)
     }
 
-    pub fn committed_end(&self) -> Offset {
-        self.committed_end
+    pub fn committed_image(&self) -> &Image {
+        &self.committed
+    }
+
+    /// Never true once the epoch of `mark` is over, since its records may then have been replaced.
+    pub fn has_committed(&self, mark: Mark) -> bool {
+        self.active
+            .as_ref()
+            .is_some_and(|active| active.epoch == mark.epoch && active.committed >= mark.records)
+    }
+
+    /// The batch to append now, if there is one and its predecessor is committed.
+    ///
+    /// If the log turns out to end elsewhere, it is offered again once Raft's records there are
+    /// committed. If it fails for any other cause, the controller must be deactivated.
+    pub fn next_append(&mut self) -> Option<Append> {
+        let (active, first_offset) = (self.active.as_mut()?, self.committed_end);
+        Some(Append { epoch: active.epoch, first_offset, records: active.outbox.send(first_offset)? })
     }
 
     /// Replaces all state with a snapshot of the log below `end`.
@@ -145,7 +211,7 @@ impl Controller {
 
     /// Replays a committed batch. One of Raft's own has no records.
     ///
-    /// A batch that took the place of this controller's records deactivates it.
+    /// A batch that is neither Raft's nor this controller's, or of another epoch, deactivates it.
     pub fn commit(
         &mut self,
         epoch: LeaderEpoch,
@@ -153,11 +219,13 @@ impl Controller {
         records: &[VersionedRecord],
     ) -> Result<(), ReplayError> {
         self.committed_end = end;
-        self.active.take_if(|active| active.epoch != epoch || (records.is_empty() && start < active.end));
-        match &mut self.active {
-            Some(active) if records.is_empty() => active.end = end,
+        self.active.take_if(|active| active.epoch != epoch || !active.pass(start..end, records.len()));
+        match &self.active {
             // Taking over its image saves replaying twice, and lets the two share their memory.
-            Some(active) if active.end == end => self.committed = active.image.clone(),
+            Some(active) if active.end == end && !records.is_empty() => {
+                self.committed = active.image.clone();
+                self.committed.advance_to(end - 1);
+            }
             _ => {
                 for (offset, versioned) in (start.0..).zip(records) {
                     self.committed.apply(Offset(offset), &versioned.record)?;
@@ -175,10 +243,13 @@ impl Controller {
         settings: &Settings,
         now_ms: i64,
     ) -> Result<Decision<()>, ActivationError> {
-        let records = self.activation_records(bootstrap)?;
+        let records = self.activation_records(bootstrap, settings)?;
         let sessions = Sessions::inherited(&self.committed, &self.identity, session_end_ms(settings, now_ms));
         self.committed_end = end;
-        let mut active = Active { epoch, image: self.committed.clone(), end, sessions };
+        let mut schedule = Schedule::new(settings, now_ms);
+        schedule.note_write(&self.committed, settings, now_ms);
+        let (image, outbox) = (self.committed.clone(), Outbox::default());
+        let mut active = Active { epoch, image, end, written: 0, committed: 0, outbox, sessions, schedule };
         let mut draft = Draft::new(&mut active, &self.identity, &mut self.random, settings, now_ms);
         for record in records {
             draft.try_write(record).map_err(|error| ActivationError::BadBootstrap(error.to_string()))?;
@@ -204,41 +275,41 @@ impl Controller {
     pub fn perform<R: Operation>(
         &mut self,
         request: &R,
-        version: i16,
+        asked: Asked,
         settings: &Settings,
         now_ms: i64,
     ) -> Result<Decision<R::Response>, NotController> {
         let active = self.active.as_mut().ok_or(NotController)?;
         let mut draft = Draft::new(active, &self.identity, &mut self.random, settings, now_ms);
+        draft.asked = asked;
         let decided =
-            request.decide(version, &mut draft).and_then(|reply| Ok((draft.finish(R::ATOMIC)?, reply)));
+            request.decide(asked.version, &mut draft).and_then(|reply| Ok((draft.finish(R::ATOMIC)?, reply)));
         Ok(match decided {
             Ok((written, reply)) => active.accept(Some(written), reply),
-            Err(error) => active.accept(None, request.refusal(&error)),
+            Err(error) => active.accept(None, request.refusal_in(asked.version, &error)),
         })
     }
 
-    /// When [`Self::expire_sessions`] next has something to do, unless a heartbeat comes first.
-    pub fn next_expiry_ms(&self) -> Option<i64> {
-        self.active.as_ref()?.sessions.next_expiry_ms()
+    /// When [`Self::tick`] next has something to do. Any other call may change that.
+    pub fn next_tick_ms(&self) -> Option<i64> {
+        let active = self.active.as_ref()?;
+        Some(active.sessions.next_expiry_ms().unwrap_or(i64::MAX).min(active.schedule.next_ms()))
     }
 
-    /// Fences the brokers that have not been heard from for a whole session.
-    pub fn expire_sessions(
-        &mut self,
-        settings: &Settings,
-        now_ms: i64,
-    ) -> Result<Decision<()>, NotController> {
+    /// Fences the brokers that have been silent for a whole session, and does the chores that are due.
+    pub fn tick(&mut self, settings: &Settings, now_ms: i64) -> Result<Decision<()>, NotController> {
         let active = self.active.as_mut().ok_or(NotController)?;
+        let is_idle = active.committed == active.written;
         let mut draft = Draft::new(active, &self.identity, &mut self.random, settings, now_ms);
-        heartbeats::fence_the_silent(&mut draft);
-        let written = draft.finish(false).expect("each record of a fencing is small");
+        chores::run(&mut draft, is_idle);
+        let written = draft.finish(false).expect("each record of an election is small");
         Ok(active.accept(Some(written), ()))
     }
 
     fn activation_records(
         &self,
         bootstrap: &[VersionedRecord],
+        settings: &Settings,
     ) -> Result<Vec<MetadataRecord>, ActivationError> {
         let mut records: Vec<MetadataRecord> = Vec::new();
         if self.committed.in_transaction() {
@@ -251,6 +322,12 @@ impl Controller {
             }
             records.push(BeginTransactionRecord { name: Some(text("bootstrap")) }.into());
             records.extend(bootstrap.iter().map(|versioned| versioned.record.clone()));
+            if records.iter().any(|record| {
+                matches!(record, MetadataRecord::FeatureLevel(feature)
+                    if *feature.name == *ELIGIBLE_LEADER_REPLICAS_VERSION && feature.feature_level > 0)
+            }) {
+                records.push(min_isr::cluster_default(settings).into());
+            }
             records.push(EndTransactionRecord::default().into());
         }
         Ok(records)
@@ -259,16 +336,27 @@ impl Controller {
 
 impl Active {
     fn accept<Reply>(&mut self, written: Option<draft::Written>, reply: Reply) -> Decision<Reply> {
-        let Some(written) = written else {
-            return Decision { appends: Vec::new(), reply, after: self.end, notices: Vec::new() };
-        };
-        self.image = written.image;
-        let appends = written.batches.into_iter().map(|records| {
-            let first_offset = self.end;
-            self.end = first_offset + records.len() as i64;
-            Append { epoch: self.epoch, first_offset, records }
-        });
-        Decision { appends: appends.collect(), reply, after: self.end, notices: written.notices }
+        let mut notices = Vec::new();
+        if let Some(written) = written {
+            (self.image, notices) = (written.image, written.notices);
+            for batch in written.batches {
+                self.end = self.end + batch.records.len() as i64;
+                self.written += batch.records.len() as i64;
+                self.outbox.push(batch);
+            }
+        }
+        Decision { reply, after: Mark { epoch: self.epoch, records: self.written }, notices }
+    }
+
+    /// Takes note of a committed batch of this epoch. False if it is some other writer's.
+    fn pass(&mut self, offsets: Range<Offset>, records: usize) -> bool {
+        if records == 0 {
+            self.end = self.end + (offsets.end - offsets.start);
+            self.outbox.displaced();
+            return true;
+        }
+        self.committed += records as i64;
+        self.outbox.committed(offsets.start, records)
     }
 }
 

@@ -7,51 +7,52 @@ use klamm_protocol::records::metadata::PartitionRecord;
 use klamm_protocol::{ApiError, DirectoryId, KafkaError, NodeId, TopicId};
 
 use super::Draft;
+use super::racks::Racks;
 use crate::image::Image;
 
 /// The replicas of one partition, the preferred leader first. At least one of them is active.
 pub(super) type Replicas = Vec<NodeId>;
 
-/// Deals `partitions` out over the brokers in turn, from a random one on.
-///
-/// Fenced brokers are used only when the active ones are too few.
+/// Spreads new partitions over the racks and brokers that take replicas.
 pub(super) fn striped(
     draft: &mut Draft,
     partitions: usize,
     replicas: usize,
 ) -> Result<Vec<Replicas>, ApiError> {
-    let usable = || draft.image.brokers().filter(|broker| broker.takes_new_replicas());
-    let active: Vec<NodeId> = usable().filter(|broker| broker.is_active()).map(|broker| broker.id).collect();
-    let fenced: Vec<NodeId> = usable().filter(|broker| broker.fenced).map(|broker| broker.id).collect();
+    let racks = Racks::of(draft.image.brokers().map(|broker| &**broker).filter(|it| it.takes_new_replicas()));
     let refused = |reason| Err(ApiError::new(KafkaError::InvalidReplicationFactor, reason));
-    if active.is_empty() {
+    if !racks.has_active() {
         return refused(
             "No broker can take a partition: all are fenced, cordoned or shutting down.".to_owned(),
         );
     }
-    let brokers = active.len() + fenced.len();
+    let brokers = racks.brokers();
     if replicas > brokers {
         return refused(format!(
             "A replication factor of {replicas} needs as many brokers, and the cluster has {brokers} to use."
         ));
     }
-
-    let start = draft.random.usize(..active.len());
-    let place = |partition: usize| {
-        let leader = (start + partition) % active.len();
-        // Each round gives a leader other followers, so that its load spreads out when it fails.
-        let round = partition / active.len();
-        let others = active.len() - 1;
-        let followers = (0..others).map(|nth| active[(leader + 1 + (round + nth) % others) % active.len()]);
-        let spare = (0..fenced.len()).map(|nth| fenced[(partition + nth) % fenced.len()]);
-        std::iter::once(active[leader]).chain(followers).chain(spare).take(replicas).collect()
-    };
-    Ok((0..partitions).map(place).collect())
+    Ok(racks.deal(partitions, replicas, draft.random))
 }
 
-/// Checks the brokers that a client chose for one partition, of a topic with `replicas` for each.
+/// Checks the brokers that a client chose for a new partition, of a topic with `replicas` for each.
 pub(super) fn chosen(image: &Image, brokers: &[BrokerId], replicas: usize) -> Result<Replicas, ApiError> {
-    let brokers: Replicas = brokers.iter().map(|broker| NodeId(broker.0)).collect();
+    let brokers = usable(image, brokers)?;
+    if brokers.len() != replicas {
+        let given = brokers.len();
+        return Err(bad_assignment(format!(
+            "One partition has {given} replicas, where the others have {replicas}."
+        )));
+    }
+    if !brokers.iter().any(|&id| is_active(image, id)) {
+        return Err(bad_assignment("The brokers of one partition are all fenced or shutting down."));
+    }
+    Ok(brokers)
+}
+
+/// Checks that each of the brokers that a client chose for one partition can take a replica.
+pub(super) fn usable(image: &Image, brokers: &[BrokerId]) -> Result<Vec<NodeId>, ApiError> {
+    let brokers: Vec<NodeId> = brokers.iter().map(|broker| NodeId(broker.0)).collect();
     let mut seen = BTreeSet::new();
     for &id in &brokers {
         let problem = match image.broker(id) {
@@ -64,15 +65,6 @@ pub(super) fn chosen(image: &Image, brokers: &[BrokerId], replicas: usize) -> Re
     }
     if brokers.is_empty() {
         return Err(bad_assignment("The assignment leaves a partition without a replica."));
-    }
-    if brokers.len() != replicas {
-        let given = brokers.len();
-        return Err(bad_assignment(format!(
-            "One partition has {given} replicas, where the others have {replicas}."
-        )));
-    }
-    if !brokers.iter().any(|&id| is_active(image, id)) {
-        return Err(bad_assignment("The brokers of one partition are all fenced or shutting down."));
     }
     Ok(brokers)
 }
@@ -105,7 +97,7 @@ fn is_active(image: &Image, id: NodeId) -> bool {
 }
 
 /// A broker with several directories chooses among them itself.
-fn first_directory(image: &Image, id: NodeId) -> DirectoryId {
+pub(super) fn first_directory(image: &Image, id: NodeId) -> DirectoryId {
     match image.broker(id).map(|broker| &broker.directories[..]) {
         Some([]) => DirectoryId::MIGRATING,
         Some([only]) => *only,

@@ -40,8 +40,14 @@ impl Operation for BrokerRegistrationRequest {
         let same_run =
             draft.image.broker(id).filter(|known| known.incarnation.0 == self.incarnation_id).cloned();
         if same_run.is_none() {
-            // Whatever an earlier run had caught up with, this one may have lost.
-            elections::withdraw(draft, id);
+            // A run that stopped cleanly left its epoch on the disk, with all that it had been sent.
+            let stopped_cleanly =
+                draft.image.broker(id).is_some_and(|known| known.epoch.0 == self.previous_broker_epoch);
+            if stopped_cleanly || !draft.image.features().has_eligible_leaders() {
+                elections::withdraw(draft, id);
+            } else {
+                elections::distrust(draft, id);
+            }
             draft.sessions.end(id);
         }
         let broker_epoch = same_run.as_ref().map_or(draft.next_offset().0, |known| known.epoch.0);

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 pub(super) use klamm_config::Edit;
-use klamm_config::{ResourceKind, validate_change};
-use klamm_protocol::ApiError;
+use klamm_config::{ResourceKind, broker, validate_change};
+use klamm_protocol::{ApiError, KafkaError};
 
-use super::Draft;
+use super::{Draft, min_isr};
 use crate::image::ResourceType;
 
 /// A valid change: the new value of each key that needs a record.
@@ -32,6 +32,14 @@ impl<'a> Change<'a> {
                 None => resulting.remove(key),
             };
         }
+        for &key in edits.keys() {
+            let value = resulting.get(key).map(String::as_str);
+            if min_isr::concerns(&draft.image, key) {
+                min_isr::check(kind, resource, value)?;
+            } else if kind == ResourceKind::Broker && key == broker::CORDONED_LOG_DIRS.name() {
+                check_cordoning(draft, current.get(key), value)?;
+            }
+        }
         let mut resulting = validate_change(kind, resulting, edits.keys(), draft.settings)?;
         // Setting a broker's key to the value that it has tells the broker to read a file again.
         let values = (edits.into_keys().map(|key| (key, resulting.remove(key))))
@@ -56,5 +64,23 @@ impl<'a> Change<'a> {
         for (key, value) in &self.values {
             draft.write(ResourceType(self.kind.code()).record(self.resource, key, value.as_deref()));
         }
+        if self.values.iter().any(|(key, _)| min_isr::concerns(&draft.image, key)) {
+            min_isr::forget_eligible(draft, self.kind, self.resource);
+        }
     }
+}
+
+/// Only a broker knows its directories. Without it, as when it is down, they can only be uncordoned.
+fn check_cordoning(draft: &Draft, old: Option<&str>, new: Option<&str>) -> Result<(), ApiError> {
+    fn paths(list: Option<&str>) -> impl Iterator<Item = &str> {
+        list.unwrap_or_default().split(',').map(str::trim).filter(|path| !path.is_empty())
+    }
+    let problem = if !draft.metadata_version().has_cordoned_directories() {
+        "needs metadata.version 4.3-IV0 or later"
+    } else if !draft.asked.is_forwarded && !paths(new).all(|path| paths(old).any(|known| known == path)) {
+        "can only lose directories through a controller. To add one, ask the broker itself"
+    } else {
+        return Ok(());
+    };
+    Err(ApiError::new(KafkaError::InvalidConfig, format!("{} {problem}.", broker::CORDONED_LOG_DIRS.name())))
 }

@@ -1,9 +1,12 @@
 //! What a topic may be called.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use klamm_config::limits::controller::MAX_TOPIC_NAME_BYTES;
 use klamm_protocol::{ApiError, KafkaError};
+
+use crate::image::{Image, PartitionImage, TopicImage};
 
 /// A name that passes is safe as the start of a folder's name.
 pub fn check_topic_name(name: &str) -> Result<(), ApiError> {
@@ -37,4 +40,17 @@ pub(super) fn listed_twice() -> ApiError {
 
 pub(super) fn unknown_topic(name: &str) -> ApiError {
     ApiError::new(KafkaError::UnknownTopicOrPartition, format!("There is no topic {name:?}."))
+}
+
+/// The partition that an operator names, with its topic.
+pub(super) fn find_partition(
+    image: &Image,
+    name: &str,
+    index: i32,
+) -> Result<(Arc<TopicImage>, Arc<PartitionImage>), ApiError> {
+    let topic = image.topic(name).ok_or_else(|| unknown_topic(name))?;
+    let partition = topic.partitions.get(&index).ok_or_else(|| {
+        ApiError::new(KafkaError::UnknownTopicOrPartition, format!("The topic has no partition {index}."))
+    })?;
+    Ok((topic.clone(), partition.clone()))
 }

@@ -1,7 +1,7 @@
 //! The feature levels that the cluster has finalized.
 
 use imbl::OrdMap;
-use klamm_protocol::features::{METADATA_VERSION, MetadataVersion};
+use klamm_protocol::features::{ELIGIBLE_LEADER_REPLICAS_VERSION, METADATA_VERSION, MetadataVersion};
 use klamm_protocol::{FullName, Offset};
 
 #[derive(Debug, Clone, Copy)]
@@ -24,6 +24,11 @@ impl<'a> Features<'a> {
     /// `None` until the bootstrap records have been replayed, and at a level too old for Klamm.
     pub fn metadata_version(self) -> Option<MetadataVersion> {
         MetadataVersion::from_level(self.level(METADATA_VERSION))
+    }
+
+    /// Whether the controller tracks the replicas that could lead without being in the ISR.
+    pub fn has_eligible_leaders(self) -> bool {
+        self.level(ELIGIBLE_LEADER_REPLICAS_VERSION) > 0
     }
 
     /// Lets a client tell which of two answers is newer. As in Kafka, it is the image's offset.

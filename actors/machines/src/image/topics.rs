@@ -51,6 +51,14 @@ impl PartitionImage {
         self.replicas.iter().position(|&replica| replica == broker).map(|at| self.directories[at])
     }
 
+    pub fn has_preferred_leader(&self) -> bool {
+        self.leader.as_ref() == self.replicas.first()
+    }
+
+    pub fn is_reassigning(&self) -> bool {
+        !self.adding_replicas.is_empty() || !self.removing_replicas.is_empty()
+    }
+
     pub(super) fn to_record(&self, id: PartitionId) -> PartitionRecord {
         let numbers = |nodes: &[NodeId]| nodes.iter().map(|node| node.0).collect::<Vec<_>>();
         let unless_empty = |nodes: &[NodeId]| (!nodes.is_empty()).then(|| numbers(nodes));

@@ -4,15 +4,11 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
-use klamm_machines::controller::Operation;
 use klamm_protocol::KafkaError;
-use klamm_protocol::messages::{
-    AlterConfigsRequest, CreatePartitionsRequest, CreateTopicsRequest, DefaultPrincipalData,
-    DeleteTopicsRequest, EnvelopeRequest, EnvelopeResponse, IncrementalAlterConfigsRequest, RequestHeader,
-    ResponseHeader,
-};
+use klamm_protocol::messages::*;
 use klamm_protocol::wire::{self, Request};
 
+use super::decided::{Served, decide};
 use crate::Node;
 use crate::api::forward::PRINCIPAL_VERSION;
 use crate::api::{Api, Call, quorum};
@@ -39,27 +35,44 @@ async fn deliver(node: &Node, envelope: EnvelopeRequest) -> Result<Bytes, KafkaE
     let mut body = envelope.request_data;
     // Kafka takes whatever it cannot read for a version that it does not know.
     let header = wire::decode_request_header(&mut body).map_err(|_| KafkaError::UnsupportedVersion)?;
-    match header.request_api_key {
-        CreateTopicsRequest::KEY => perform::<CreateTopicsRequest>(node, &header, body).await,
-        CreatePartitionsRequest::KEY => perform::<CreatePartitionsRequest>(node, &header, body).await,
-        DeleteTopicsRequest::KEY => perform::<DeleteTopicsRequest>(node, &header, body).await,
-        AlterConfigsRequest::KEY => perform::<AlterConfigsRequest>(node, &header, body).await,
-        IncrementalAlterConfigsRequest::KEY => {
-            perform::<IncrementalAlterConfigsRequest>(node, &header, body).await
-        }
-        _ => quorum::deliver(node, &header, body).await,
+    macro_rules! one_of {
+        ($($request:ident),*) => {
+            match header.request_api_key {
+                $($request::KEY => perform::<$request>(node, &header, body).await,)*
+                _ => quorum::deliver(node, &header, body).await,
+            }
+        };
     }
+    one_of!(
+        CreateTopicsRequest,
+        CreatePartitionsRequest,
+        DeleteTopicsRequest,
+        AlterConfigsRequest,
+        IncrementalAlterConfigsRequest,
+        ElectLeadersRequest,
+        AlterPartitionReassignmentsRequest,
+        ListPartitionReassignmentsRequest,
+        UpdateFeaturesRequest,
+        UnregisterBrokerRequest,
+        UnregisterControllerRequest
+    )
 }
 
 /// The response with its header, as the client would have got it.
-async fn perform<R>(node: &Node, header: &RequestHeader, mut body: Bytes) -> Result<Bytes, KafkaError>
-where
-    R: Operation<Response: Send> + Send + Sync + 'static,
-{
+async fn perform<R: Served>(
+    node: &Node,
+    header: &RequestHeader,
+    mut body: Bytes,
+) -> Result<Bytes, KafkaError> {
     let version = header.request_api_version;
-    let request: R = wire::decode(&mut body, version).map_err(|_| KafkaError::UnsupportedVersion)?;
-    let response =
-        node.controller.perform(Arc::new(request), version).await.map_err(|_| KafkaError::NotController)?;
+    let request: Arc<R> =
+        wire::decode(&mut body, version).map(Arc::new).map_err(|_| KafkaError::UnsupportedVersion)?;
+    let response = match decide(node, request.clone(), version, true).await {
+        Ok(response) => response,
+        // On the envelope, so that the broker tries the next controller and the client never hears of it.
+        Err(refused) if refused.error == KafkaError::NotController => return Err(refused.error),
+        Err(refused) => request.refusal_in(version, &refused),
+    };
     let header = ResponseHeader::default().with_correlation_id(header.correlation_id);
     let encoded = wire::encode(&header, wire::response_header_version(R::KEY, version))
         .and_then(|header| Ok([header, wire::encode(&response, version)?].concat()));

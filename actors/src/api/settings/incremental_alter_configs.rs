@@ -2,13 +2,14 @@
 
 use std::ops::RangeInclusive;
 
-use klamm_config::Edit;
+use klamm_config::{Edit, ResourceKind};
 use klamm_protocol::ApiError;
 use klamm_protocol::messages::incremental_alter_configs_response::AlterConfigsResourceResponse;
 use klamm_protocol::messages::{IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse};
 
 use super::Local;
 use super::screening::{Manner, complete, screen};
+use crate::api::controller::Decided;
 use crate::api::forward::forward_change;
 use crate::api::{Api, Call};
 
@@ -22,6 +23,30 @@ impl Api for IncrementalAlterConfigs {
         let (settings, image) = (call.node.settings(), call.node.image());
         let local = Local { settings: &settings, image: &image, telemetry: &call.node.telemetry };
         incremental_alter_configs(local, &request, async |open| forward_change(call, &open).await).await
+    }
+}
+
+/// A controller sets its own log levels, and leaves every other check to its machine.
+pub struct IncrementalAlterConfigsOnController;
+
+impl Api for IncrementalAlterConfigsOnController {
+    type Request = IncrementalAlterConfigsRequest;
+    const VERSIONS: RangeInclusive<i16> = IncrementalAlterConfigs::VERSIONS;
+
+    async fn handle(
+        call: &Call,
+        mut request: IncrementalAlterConfigsRequest,
+    ) -> IncrementalAlterConfigsResponse {
+        let loggers =
+            request.resources.extract_if(.., |it| it.resource_type == ResourceKind::BrokerLogger.code());
+        let loggers = IncrementalAlterConfigsRequest::default()
+            .with_resources(loggers.collect())
+            .with_validate_only(request.validate_only);
+        let mut response = IncrementalAlterConfigs::handle(call, loggers).await;
+        if !request.resources.is_empty() {
+            response.responses.extend(Decided::<Self::Request>::handle(call, request).await.responses);
+        }
+        response
     }
 }
 

@@ -19,7 +19,7 @@ use klamm_protocol::{ApiError, KafkaError};
 
 pub use alter_configs::AlterConfigs;
 pub use describe_configs::DescribeConfigs;
-pub use incremental_alter_configs::IncrementalAlterConfigs;
+pub use incremental_alter_configs::{IncrementalAlterConfigs, IncrementalAlterConfigsOnController};
 pub use list_config_resources::ListConfigResources;
 
 use crate::telemetry::Telemetry;

@@ -1,7 +1,6 @@
 //! Registration, heartbeats, and the elections that they cause.
 
 use klamm_protocol::KafkaError::*;
-use klamm_protocol::messages::AllocateProducerIdsRequest;
 
 use super::*;
 
@@ -35,7 +34,7 @@ fn a_steady_heartbeat_writes_nothing() {
     cluster.perform(beat);
     cluster.outlast_session(&[1]);
     assert_eq!(cluster.end(), end);
-    assert_eq!(cluster.controller.next_expiry_ms(), Some(2 * SESSION_MS));
+    assert_eq!(cluster.controller.next_tick_ms(), Some(2 * SESSION_MS));
 }
 
 #[test]

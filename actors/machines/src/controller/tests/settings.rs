@@ -7,14 +7,11 @@ use klamm_protocol::messages::{
 };
 
 use super::*;
-use crate::image::ResourceType;
 
-const SET: i8 = 0;
-const DELETE: i8 = 1;
+pub(super) const SET: i8 = 0;
+pub(super) const DELETE: i8 = 1;
 const APPEND: i8 = 2;
 const SUBTRACT: i8 = 3;
-const ORDERS: (ResourceType, &str) = (ResourceType::TOPIC, "orders");
-const ALL_BROKERS: (ResourceType, &str) = (ResourceType::BROKER, "");
 
 fn with_orders() -> Cluster {
     let mut cluster = Cluster::with_brokers(1);
@@ -22,7 +19,7 @@ fn with_orders() -> Cluster {
     cluster
 }
 
-fn edit(
+pub(super) fn edit(
     (kind, name): (ResourceType, &str),
     operation: i8,
     key: &str,

@@ -6,7 +6,6 @@ use klamm_protocol::messages::create_partitions_request::{
 };
 use klamm_protocol::messages::create_topics_request::CreatableTopicConfig;
 use klamm_protocol::messages::delete_topics_request::DeleteTopicState;
-use klamm_protocol::messages::{CreatePartitionsRequest, DeleteTopicsRequest};
 
 use super::*;
 
@@ -191,7 +190,8 @@ fn disabled_deletion_is_an_invalid_request_to_old_clients() {
     let Cluster { mut controller, settings, .. } =
         Cluster::with_settings(1, &[("delete.topic.enable", "false")]);
     let request = DeleteTopicsRequest::default().with_topic_names(vec![name("a")]);
-    let mut code =
-        |version| controller.perform(&request, version, &settings, 0).unwrap().reply.responses[0].error_code;
+    let mut code = |version| {
+        controller.perform(&request, asked(version), &settings, 0).unwrap().reply.responses[0].error_code
+    };
     assert_eq!((code(2), code(3)), (InvalidRequest.code(), TopicDeletionDisabled.code()));
 }
