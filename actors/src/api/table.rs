@@ -69,7 +69,12 @@ impl Apis {
     }
 
     pub fn of_controller(meters: &Arc<Meters>) -> Self {
-        Self::of_any_listener(meters).including(controller::on_controller).including(quorum::on_controller)
+        Self::of_any_listener(meters)
+            .with::<acls::CreateAcls>()
+            .with::<acls::DescribeAcls>()
+            .with::<acls::DeleteAcls>()
+            .including(controller::on_controller)
+            .including(quorum::on_controller)
     }
 
     fn of_any_listener(meters: &Arc<Meters>) -> Self {

@@ -3,7 +3,8 @@
 use std::mem;
 
 use klamm_config::limits::quorum::SNAPSHOT_REFETCH_DELAY;
-use klamm_machines::raft::{Effects, Fetched, Follow, LogEnd};
+use klamm_machines::raft::{Answer, Effects, Fetched, Follow, LogEnd, Outcome};
+use klamm_protocol::KafkaError;
 use klamm_protocol::records::control::ControlRecord;
 use klamm_storage::StorageError;
 use klamm_storage::quorum::{MetadataBatch, StagedSnapshot};
@@ -18,23 +19,29 @@ use crate::runtime::{Fault, now_ms};
 impl Replica {
     pub fn take_answer(
         &mut self,
-        mut finished: Finished,
+        (ended, response): Finished,
         effects: &mut Effects,
         ctx: &mut Ctx,
     ) -> Option<Reshape> {
-        self.outbox.hang_up(&mut finished);
-        let Finished { peer, request, response, .. } = finished;
-        let Ok(Response { answer, leader_endpoints, batches, piece }) = response else {
-            self.raft.unanswered(peer);
-            self.outbox.settle(peer.id, Some(request), self.clock_ms);
-            return None;
+        let Response { answer, leader_endpoints, batches, piece } = match response {
+            Ok(response) => response,
+            Err(error) => {
+                self.raft.unanswered(ended.peer);
+                self.outbox.try_later(ended, Some(error.to_string()), self.clock_ms);
+                return None;
+            }
         };
         let fetched = summary(batches.iter().map(|(_, decoded)| decoded));
-        let follow = self.raft.answered(peer, &request, answer, fetched, &self.store, effects);
+        let follow = self.raft.answered(ended.peer, &ended.request, answer, fetched, &self.store, effects);
         self.outbox.take_hint(&self.raft, answer.leadership, leader_endpoints);
-        self.outbox.settle(peer.id, follow.is_none().then_some(request), self.clock_ms);
+        let Some(follow) = follow else {
+            let is_leader = answer.leadership.leader == Some(ended.peer.id);
+            self.outbox.try_later(ended, problem(answer).filter(|_| is_leader), self.clock_ms);
+            return None;
+        };
+        self.outbox.hang_up(ended);
 
-        match follow? {
+        match follow {
             Follow::Nothing => {}
             Follow::Append => {
                 self.download = Vec::new();
@@ -113,6 +120,19 @@ impl Replica {
             }
             Message::Staged(snapshot, staged)
         });
+    }
+}
+
+/// What is wrong with a leader's answer that the machine had no use for.
+fn problem(answer: Answer) -> Option<String> {
+    match answer.outcome {
+        Ok(Outcome::Diverging(_) | Outcome::Snapshot(_)) | Err(KafkaError::UnknownLeaderEpoch) => Some(
+            "it leads, but lacks metadata or an epoch that this node has seen. Were the controllers formatted anew?"
+                .to_owned(),
+        ),
+        Ok(Outcome::Piece { .. }) => Some("the piece of its snapshot does not fit".to_owned()),
+        Ok(_) => None,
+        Err(error) => Some(format!("it refused the request with {error:?}")),
     }
 }
 

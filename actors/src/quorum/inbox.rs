@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use klamm_config::limits::quorum::MAX_PARKED_FETCHES;
+use klamm_config::limits::quorum::{MAX_HELD_ANSWERS, MAX_PARKED_FETCHES};
 use klamm_machines::raft::{Answer, Endpoint, Epochs, Outcome, Raft, Request, Voter};
 use klamm_protocol::{KafkaError, Offset};
 use klamm_storage::Read;
@@ -62,7 +62,9 @@ impl Inbox {
             }),
             _ => None,
         };
-        self.0.push(Waiting { answer, fetch, reply });
+        if self.0.len() < MAX_HELD_ANSWERS {
+            self.0.push(Waiting { answer, fetch, reply });
+        }
     }
 
     /// Sends every answer whose promises are on disk, but keeps the fetches for which there is no news.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_config::limits::quorum::{MAX_FETCH_WAIT_MS, MAX_RECONNECT_DELAY};
+use klamm_config::limits::quorum::{MAX_FETCH_WAIT_MS, MAX_RECONNECT_DELAY, QUIET_FAILURES};
 use klamm_config::{Address, broker};
 use klamm_machines::raft::{Endpoint, Leadership, Raft, ReplicaKey, Request, Voter};
 use klamm_protocol::NodeId;
@@ -30,6 +30,8 @@ struct Line {
     socket: Option<Socket>,
     is_busy: bool,
     retry: Option<Retry>,
+    /// The calls that have led nowhere since the last that did.
+    failures: u32,
     /// What was last logged about it.
     complaint: Option<String>,
 }
@@ -41,11 +43,12 @@ struct Retry {
     due_ms: i64,
 }
 
-/// A call that is over.
-pub(super) struct Finished {
+/// A call that is over, and what came of it.
+pub(super) type Finished = (Ended, Result<Response, CallError>);
+
+pub(super) struct Ended {
     pub peer: ReplicaKey,
     pub request: Request,
-    pub response: Result<Response, CallError>,
     address: Address,
     socket: Option<Socket>,
 }
@@ -84,7 +87,7 @@ impl Outbox {
         if membership.kraft_version == 0 { listed.or(said) } else { said.or(listed) }
     }
 
-    /// The calls that are due. Each must come back through [`Self::hang_up`].
+    /// The calls that are due. Each must come back through [`Self::hang_up`] or [`Self::try_later`].
     pub fn dial(
         &mut self,
         raft: &Raft,
@@ -113,34 +116,35 @@ impl Outbox {
             };
             calls.push(async move {
                 let response = call.make(&request, &address, &mut socket).await;
-                Finished { peer, request, response, address, socket }
+                (Ended { peer, request, address, socket }, response)
             });
         }
         calls
     }
 
-    /// Frees the line, and logs a failure unless it is the same as the last.
-    pub fn hang_up(&mut self, finished: &mut Finished) {
-        let line = self.lines.entry(finished.peer.id).or_default();
-        (line.is_busy, line.socket) = (false, finished.socket.take());
-        let complaint = finished.response.as_ref().err().map(ToString::to_string);
-        if let Some(error) = complaint.as_deref().filter(|_| complaint != line.complaint) {
-            tracing::warn!(address = %finished.address, error, "a call to a controller failed, and is tried again");
-        }
-        line.complaint = complaint;
+    /// Frees a line after a call that has led somewhere.
+    pub fn hang_up(&mut self, ended: Ended) {
+        self.lines.insert(ended.peer.id, Line { socket: ended.socket, ..Line::default() });
     }
 
-    /// The pause doubles for as long as the same request leads nowhere.
-    pub fn settle(&mut self, peer: NodeId, fruitless: Option<Request>, now_ms: i64) {
-        let line = self.lines.entry(peer).or_default();
+    /// Frees a line for a later attempt. The pause doubles for as long as the same request leads nowhere.
+    ///
+    /// A `problem` is logged once, and only if it lasts.
+    pub fn try_later(&mut self, ended: Ended, problem: Option<String>, now_ms: i64) {
+        let Ended { peer, request, address, socket } = ended;
+        let line = self.lines.entry(peer.id).or_default();
         let longest_ms = self.first_pause_ms.max(MAX_RECONNECT_DELAY.as_millis() as i64);
-        let earlier = line.retry.take();
-        line.retry = fruitless.map(|request| {
-            let earlier = earlier.filter(|earlier| earlier.request == request);
-            let pause_ms =
-                earlier.map_or(self.first_pause_ms, |earlier| longest_ms.min(earlier.pause_ms * 2));
-            Retry { request, pause_ms, due_ms: now_ms + pause_ms }
-        });
+        let earlier = line.retry.take().filter(|earlier| earlier.request == request);
+        let pause_ms = earlier.map_or(self.first_pause_ms, |earlier| longest_ms.min(earlier.pause_ms * 2));
+        (line.is_busy, line.socket) = (false, socket);
+        line.retry = Some(Retry { request, pause_ms, due_ms: now_ms + pause_ms });
+        line.failures = line.failures.saturating_add(1);
+        if let Some(error) = problem
+            && line.failures >= QUIET_FAILURES
+            && line.complaint.replace(error.clone()).as_ref() != Some(&error)
+        {
+            tracing::warn!(%address, error, "calls to a controller keep failing, and are tried again");
+        }
     }
 
     pub fn deadline_ms(&self, now_ms: i64) -> Option<i64> {

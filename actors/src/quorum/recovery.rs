@@ -54,7 +54,8 @@ pub(super) fn recover(dir: &Arc<LogDir>, settings: &Settings) -> Result<Found, S
     }
 
     // A crash came after a leader's snapshot was stored, and before the log that it replaces was removed.
-    if log.epoch_for_offset(covered - 1).is_some_and(|epoch| epoch != covered_epoch) {
+    let is_replaced = |last| last < covered_epoch || last > covered_epoch && log.end_offset() == covered;
+    if log.last_record_epoch().is_some_and(is_replaced) {
         log = log.restart_at(covered)?;
     }
 

@@ -17,7 +17,7 @@ use klamm_protocol::{LeaderEpoch, Offset};
 use klamm_storage::quorum::{MetadataBatch, Reserve, control_batch};
 use tokio::time::{Instant, timeout};
 
-use super::inbox::Inbox;
+use super::inbox::{Inbound, Inbox, Served};
 use super::meters::QuorumMeters;
 use super::outbox::Outbox;
 use super::raft::{Append, Committed, Ctx, Message, fault};
@@ -47,6 +47,7 @@ pub(super) struct Replica {
     /// Each with the offset that the high watermark must reach.
     uncommitted: VecDeque<(Offset, Reply<Committed>)>,
     waits_for_space: bool,
+    has_abstained: bool,
 }
 
 impl Replica {
@@ -66,6 +67,7 @@ impl Replica {
             reserve: Reserve::new(dir.disk().clone(), dir.path()),
             uncommitted: VecDeque::new(),
             waits_for_space: false,
+            has_abstained: false,
             node,
         }
     }
@@ -170,16 +172,7 @@ impl Replica {
             Message::Poll(cursor, answer) => self.subscribers.park(Poll { cursor, answer }),
             Message::Read(poll) => poll.into_iter().for_each(|poll| self.subscribers.park(poll)),
             Message::Describe(reply) => reply.send(self.progress()),
-            Message::Serve(inbound, reply) => {
-                let answer = self.raft.answer(&inbound.request, &self.store, effects);
-                self.inbox.hold(&inbound, answer, reply, self.clock_ms);
-                if let Request::BeginEpoch { leader, epoch, .. } | Request::EndEpoch { leader, epoch, .. } =
-                    inbound.request
-                {
-                    let leadership = Leadership { epoch, leader: Some(leader) };
-                    self.outbox.take_hint(&self.raft, leadership, inbound.leader_endpoints);
-                }
-            }
+            Message::Serve(inbound, reply) => self.serve(inbound, reply, effects),
             Message::CheckChange(change, reply) => reply.send(self.raft.check_change(&change)),
             Message::ChangeVoters(change, reply) => {
                 let end = self.raft.change_voters(&change, effects);
@@ -244,6 +237,26 @@ impl Replica {
             }
         }
         Ok(())
+    }
+
+    fn serve(&mut self, inbound: Inbound, reply: Reply<Served>, effects: &mut Effects) {
+        let answer = self.raft.answer(&inbound.request, &self.store, effects);
+        self.inbox.hold(&inbound, answer, reply, self.clock_ms);
+        match inbound.request {
+            Request::BeginEpoch { leader, epoch, .. } | Request::EndEpoch { leader, epoch, .. } => {
+                let leadership = Leadership { epoch, leader: Some(leader) };
+                self.outbox.take_hint(&self.raft, leadership, inbound.leader_endpoints);
+            }
+            Request::Vote(vote)
+                if !self.raft.may_back(vote.log_end) && !mem::replace(&mut self.has_abstained, true) =>
+            {
+                tracing::warn!(
+                    "this voter began on a blank disk, so it elects nobody until it has caught up with a leader, \
+                     or all other voters are running"
+                );
+            }
+            _ => {}
+        }
     }
 
     fn append(

@@ -83,6 +83,10 @@ impl Subscribers {
             reads.push(Box::new(move || {
                 let event = decode(read, from..below, &files)
                     .map(|batches| RaftEvent::Committed { batches, high_watermark });
+                // Its segment was trimmed away meanwhile, so the subscriber needs a snapshot.
+                if event.as_ref().is_err_and(StorageError::is_superseded) {
+                    return Some(poll);
+                }
                 poll.answer.send(event.map_err(FeedError));
                 None
             }));

@@ -24,11 +24,14 @@ pub const SNAPSHOT_REFETCH_DELAY: Duration = Duration::from_secs(1);
 /// How often old snapshots and the log behind them are held against `metadata.max.retention.*`.
 pub const RETENTION_CHECK_INTERVAL: Duration = Duration::from_secs(60);
 
-/// The longest that a replica lets the leader hold its fetch, as in Kafka.
+/// The longest that a leader holds a fetch, which is what Kafka's replicas ask for.
 pub const MAX_FETCH_WAIT_MS: i64 = 500;
 
 /// The fetches that a leader holds until it has news. Any more are answered at once.
 pub const MAX_PARKED_FETCHES: usize = 4096;
+
+/// The answers to other replicas that wait for a vote to reach the disk. Any more requests are refused.
+pub const MAX_HELD_ANSWERS: usize = 2 * MAX_PARKED_FETCHES;
 
 /// The observers that a leader keeps track of. Any more are served, but not listed.
 pub const MAX_OBSERVERS: usize = 4096;
@@ -73,6 +76,9 @@ pub const FIRST_RETRY_DELAY: Duration = Duration::from_millis(2);
 
 /// The longest wait between attempts to connect.
 pub const MAX_RECONNECT_DELAY: Duration = Duration::from_millis(250);
+
+/// Raft logs why its calls to a peer fail from this many in a row on. An election or a restart costs a few.
+pub const QUIET_FAILURES: u32 = 5;
 
 /// Calls that may wait for one outgoing connection. Each stands for a client's request, which has
 /// already paid for its memory.

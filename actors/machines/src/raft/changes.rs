@@ -61,7 +61,25 @@ impl Raft {
             VoterChange::Add(voter) => added(membership, voter, leader)?,
             VoterChange::Remove(voter) => removed(&membership.voters, *voter)?,
         };
+        self.require_majority(leader, &voters)?;
         Ok(Vec::from_iter((voters != membership.voters).then(|| voters.to_record())))
+    }
+
+    /// Voters of whom too few are running could commit nothing, not even the change that would undo this one.
+    fn require_majority(&self, leader: &Leader, voters: &VoterSet) -> Result<(), ApiError> {
+        let is_recent = |fetched_ms| self.now_ms - fetched_ms < self.timing.quorum_timeout_ms();
+        let is_there = |key: &ReplicaKey| {
+            key.names(self.local.key) || leader.fetchers.of(*key).fetched_ms.is_some_and(is_recent)
+        };
+        let (present, absent): (Vec<_>, Vec<_>) = voters.iter().map(|voter| voter.key).partition(is_there);
+        if present.len() >= voters.majority() {
+            return Ok(());
+        }
+        let ids = Vec::from_iter(absent.iter().map(|key| key.id.0));
+        let why = format!(
+            "The quorum would have no majority, since the voters {ids:?} are not running. Start or remove them first."
+        );
+        Err(ApiError::new(KafkaError::RequestTimedOut, why))
     }
 
     /// The log will name each voter with its disk, which only that voter can tell.

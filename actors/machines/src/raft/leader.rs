@@ -25,6 +25,8 @@ pub(super) struct Leader {
     pub fetchers: Fetchers,
     /// When it was elected, or last changed the voters.
     pub since_ms: i64,
+    /// Since when its own disk has had records to sync, and has synced none.
+    pub stalled_since_ms: Option<i64>,
     /// What the voters have said of themselves in this epoch.
     pub introduced: BTreeMap<NodeId, Voter>,
     /// When each voter last showed that it knows of this epoch.
@@ -164,14 +166,16 @@ impl Raft {
     }
 
     /// A leader that a majority has not fetched from for a while resigns, since they may have chosen another.
+    /// So does one whose disk is full or hangs, since the others can go on without it.
     pub(super) fn watch_quorum(&mut self) {
-        let Role::Leader(Leader { since_ms, .. }) = self.role else { return };
+        let Role::Leader(Leader { since_ms, stalled_since_ms, .. }) = self.role else { return };
         let voters = &self.membership().voters;
         let mut times_ms: Vec<_> = self.voter_progress().iter().map(|voter| voter.fetched_ms).collect();
         times_ms.sort_unstable_by(|a, b| b.cmp(a));
         let heard_ms = times_ms[voters.majority() - 1].map_or(since_ms, |heard_ms| heard_ms.max(since_ms));
         let is_alone = voters.is_only(self.local.key);
-        self.deadline_ms = if is_alone { i64::MAX } else { heard_ms + self.timing.fetch_timeout_ms * 3 / 2 };
+        let sound_ms = heard_ms.min(stalled_since_ms.unwrap_or(heard_ms));
+        self.deadline_ms = if is_alone { i64::MAX } else { sound_ms + self.timing.quorum_timeout_ms() };
     }
 
     fn note_fetch(&mut self, replica: ReplicaKey, end: Option<Offset>) {
@@ -187,7 +191,17 @@ impl Raft {
         }
     }
 
+    pub(super) fn note_own_sync(&mut self) {
+        if let Role::Leader(leader) = &mut self.role {
+            leader.stalled_since_ms = (self.synced_end < self.log_end.offset).then_some(self.now_ms);
+        }
+        self.watch_quorum();
+    }
+
     fn extend_log(&mut self, records: usize) {
+        if let Role::Leader(leader) = &mut self.role {
+            leader.stalled_since_ms.get_or_insert(self.now_ms);
+        }
         self.log_end = LogEnd { epoch: self.election.epoch, offset: self.log_end.offset + records as i64 };
     }
 }

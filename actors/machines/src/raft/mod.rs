@@ -71,6 +71,13 @@ pub struct Timing {
     pub election_backoff_max_ms: i64,
 }
 
+impl Timing {
+    /// How long a leader counts on a voter that does not fetch.
+    fn quorum_timeout_ms(self) -> i64 {
+        self.fetch_timeout_ms * 3 / 2
+    }
+}
+
 /// Kafka's defaults.
 impl Default for Timing {
     fn default() -> Self {
@@ -241,6 +248,7 @@ impl Raft {
     pub fn log_synced(&mut self, end: Offset, effects: &mut Effects) {
         assert!(end <= self.log_end(), "offset {end} was synced, but the log ends at {}", self.log_end());
         self.synced_end = end;
+        self.note_own_sync();
         self.advance_high_watermark(effects);
         self.settle_in(effects);
     }

@@ -29,7 +29,7 @@ impl Raft {
 
     /// Whether this replica may help to elect a log that ends at `end`: one that begins a new cluster, or one
     /// that is as complete as that of every other voter.
-    pub(super) fn may_back(&self, end: LogEnd) -> bool {
+    pub fn may_back(&self, end: LogEnd) -> bool {
         let Some(Newcomer { log_ends, .. }) = &self.newcomer else { return true };
         let has_heard_all = self.other_voters().iter().all(|voter| log_ends.contains_key(voter));
         log_ends.values().all(|other| *other <= end) && (end.offset == Offset::ZERO || has_heard_all)

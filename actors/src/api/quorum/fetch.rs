@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use bytes::Bytes;
-use klamm_config::limits::quorum::MAX_BATCH_BYTES;
+use klamm_config::limits::quorum::{MAX_BATCH_BYTES, MAX_FETCH_WAIT_MS};
 use klamm_machines::raft::{self, LogEnd, Outcome, ReplicaKey, Request};
 use klamm_protocol::messages::fetch_response::{FetchableTopicResponse, NodeEndpoint, PartitionData};
 use klamm_protocol::messages::{FetchRequest, FetchResponse};
@@ -42,8 +42,9 @@ async fn fetch(call: &Call, request: FetchRequest) -> Result<FetchResponse, Kafk
         epoch: LeaderEpoch(asked.current_leader_epoch),
         log_end: LogEnd { epoch: LeaderEpoch(asked.last_fetched_epoch), offset: Offset(asked.fetch_offset) },
     };
+    let max_wait_ms = MAX_FETCH_WAIT_MS.min(request.max_wait_ms.into());
     let appetite = Appetite {
-        max_wait_ms: if request.max_wait_ms > 0 && call.park() { request.max_wait_ms.into() } else { 0 },
+        max_wait_ms: if max_wait_ms > 0 && call.park() { max_wait_ms } else { 0 },
         max_bytes: (request.max_bytes.max(0) as usize).min(MAX_BATCH_BYTES),
         high_watermark: Offset::known(asked.high_watermark),
     };
@@ -89,8 +90,11 @@ async fn load(node: &Node, read: Read) -> Result<Bytes, KafkaError> {
         };
         region.map_or(Ok(Bytes::new()), |region| region.read_all())
     });
-    loaded.await.map_err(|_| KafkaError::BrokerNotAvailable)?.map_err(|error| {
+    loaded.await.map_err(|_| KafkaError::BrokerNotAvailable)?.or_else(|error| {
+        if error.is_superseded() {
+            return Ok(Bytes::new());
+        }
         tracing::warn!(%error, "cannot read the metadata log for another replica");
-        KafkaError::KafkaStorageError
+        Err(KafkaError::KafkaStorageError)
     })
 }

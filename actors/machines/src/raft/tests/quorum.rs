@@ -132,6 +132,14 @@ fn a_leader_that_only_an_observer_reaches_commits_nothing_and_resigns() {
 }
 
 #[test]
+fn a_leader_whose_disk_hangs_makes_way_for_another() {
+    let (mut world, leader, _) = settled(Kind::Static);
+    world.replicas[leader].disk_hangs = true;
+    world.run(2000).unwrap();
+    assert!(world.leader().is_some_and(|successor| successor != leader));
+}
+
+#[test]
 fn a_leader_that_resigns_is_succeeded_before_its_followers_would_have_missed_it() {
     let (mut world, leader, epoch) = settled(Kind::Static);
     world.resign(leader).unwrap();

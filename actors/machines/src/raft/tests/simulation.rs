@@ -55,6 +55,7 @@ pub struct Replica {
     pub key: ReplicaKey,
     pub log: Log,
     pub process: Option<Process>,
+    pub disk_hangs: bool,
     synced: usize,
     election: Option<ElectionState>,
 }
@@ -211,17 +212,18 @@ impl World {
     }
 
     fn step(&mut self, index: usize) -> Result<(), String> {
-        let (Replica { log, process, synced, election, .. }, mut effects) =
+        let (Replica { log, process, synced, election, disk_hangs, .. }, mut effects) =
             (&mut self.replicas[index], Effects::new());
         let process = process.as_mut().expect("it is running");
         process.raft.tick(self.now_ms - process.started_ms, &mut effects);
-        if !process.unpersisted.is_empty() && self.random.f32() < 0.4 {
+        let odds = if *disk_hangs { 0.0 } else { 0.4 };
+        if !process.unpersisted.is_empty() && self.random.f32() < odds {
             let state = process.unpersisted.remove(0);
             if self.bug != Some(Bug::NoFsyncBeforeVote) || state.voted_for.is_none() {
                 *election = Some(state);
             }
             process.raft.election_persisted(state, &mut effects);
-        } else if self.random.f32() < 0.4 {
+        } else if self.random.f32() < odds {
             if self.bug != Some(Bug::NoFsyncBeforeFetch) || self.random.f32() < 0.05 {
                 *synced = log.records.len();
             }
@@ -374,7 +376,7 @@ impl World {
 
 impl Replica {
     fn blank(key: ReplicaKey) -> Self {
-        Self { key, log: Log::default(), process: None, synced: 0, election: None }
+        Self { key, log: Log::default(), process: None, disk_hangs: false, synced: 0, election: None }
     }
 
     /// Whether its disk holds records, and no longer the mark of a newcomer.

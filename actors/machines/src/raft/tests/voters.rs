@@ -38,6 +38,16 @@ fn a_replica_that_has_not_caught_up_is_not_added_and_one_that_is_no_voter_not_re
 }
 
 #[test]
+fn a_running_voter_is_not_removed_while_the_majority_depends_on_it() {
+    let (mut world, leader, _) = settled(Kind::Dynamic);
+    let [dead, running] = [1, 2].map(|nth| world.replicas[(leader + nth) % 3].key);
+    world.crash((leader + 1) % 3);
+    world.run(500).unwrap();
+    assert_eq!(change(&mut world, leader, Remove(running)), Err(KafkaError::RequestTimedOut));
+    assert_eq!(change(&mut world, leader, Remove(dead)), Ok(()));
+}
+
+#[test]
 fn a_leader_that_removes_itself_leads_until_that_is_committed_and_then_observes() {
     let (mut world, leader, _) = settled(Kind::Dynamic);
     let own = world.replicas[leader].key;
