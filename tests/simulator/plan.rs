@@ -50,7 +50,7 @@ impl Plan {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut pick = |choices: &[u64]| choices[random.usize(..choices.len())];
         let ids = |ids: &[i32]| ids.iter().copied().map(NodeId).collect();
-        let (controllers, brokers) = match pick(&[0]) {
+        let (controllers, brokers) = match pick(&[0, 1, 1, 1, 1, 2, 2, 3, 4, 4]) {
             0 => (ids(&[1]), ids(&[1])),
             1 => (ids(&[1, 2, 3]), ids(&[1, 2, 3])),
             2 => (ids(&[1, 2, 3]), ids(&[1, 2, 3, 4])),

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use klamm_protocol::KafkaError;
+use klamm_protocol::messages::alter_partition_reassignments_request::{ReassignablePartition, ReassignableTopic};
+use klamm_protocol::messages::alter_replica_log_dirs_request::{AlterReplicaLogDir, AlterReplicaLogDirTopic};
 use klamm_protocol::messages::create_topics_request::CreatableTopic;
-use klamm_protocol::messages::{CreateTopicsRequest, DeleteTopicsRequest, TopicName};
+use klamm_protocol::messages::{AlterPartitionReassignmentsRequest, AlterReplicaLogDirsRequest, BrokerId, CreateTopicsRequest, DeleteTopicsRequest, ElectLeadersRequest, TopicName};
 
-use super::client::{Client, REQUEST_TIMEOUT_MS};
+use super::client::{Client, REQUEST_TIMEOUT_MS, ledger};
 use crate::cluster::Cluster;
 use crate::plan::TOPIC;
 use crate::trace::note;
-use crate::world::pause;
+use crate::world::{one_in, pause};
 
 pub async fn create_ledger(cluster: &Arc<Cluster>) {
     let mut client = Client::of(cluster);
@@ -43,6 +45,50 @@ pub async fn meddle(mut client: Client) {
             }
         }
     }
+}
+
+/// Moves replicas between brokers and between disks, and leadership back to where it is preferred.
+pub async fn rearrange(mut client: Client) {
+    loop {
+        pause(0..5000).await;
+        let partition = fastrand::i32(0..client.cluster.plan.partitions);
+        let _may_fail = match fastrand::u8(..4) {
+            0 => elect_preferred(&mut client).await,
+            1 => move_to_another_disk(&mut client, partition).await,
+            _ => reassign(&mut client, partition).await,
+        };
+    }
+}
+
+async fn elect_preferred(client: &mut Client) -> Result<(), KafkaError> {
+    let request = ElectLeadersRequest::default().with_topic_partitions(None).with_timeout_ms(REQUEST_TIMEOUT_MS);
+    let broker = client.any_broker();
+    let answer = client.call(broker, &request, 2).await;
+    outcome("elect preferred leaders".into(), answer.map(|answer| answer.error_code))
+}
+
+async fn move_to_another_disk(client: &mut Client, partition: i32) -> Result<(), KafkaError> {
+    let (broker, mount) = (client.any_broker(), *fastrand::choice(client.cluster.plan.data_mounts).expect("there is a disk"));
+    let topic = AlterReplicaLogDirTopic::default().with_name(ledger()).with_partitions(vec![partition]);
+    let dir = AlterReplicaLogDir::default().with_path(mount.into()).with_topics(vec![topic]);
+    let answer = client.call(broker, &AlterReplicaLogDirsRequest::default().with_dirs(vec![dir]), 2).await;
+    let code = answer.map(|answer| answer.results[0].partitions[0].error_code);
+    outcome(format!("move {TOPIC}-{partition} to {mount} on node {broker}"), code)
+}
+
+/// Without replicas, it cancels.
+async fn reassign(client: &mut Client, partition: i32) -> Result<(), KafkaError> {
+    let mut replicas: Vec<_> = client.cluster.plan.brokers.iter().map(|id| BrokerId(id.0)).collect();
+    fastrand::shuffle(&mut replicas);
+    replicas.truncate(client.cluster.plan.replication_factor());
+    let replicas = Some(replicas).filter(|_| !one_in(5));
+    let what = format!("reassign {TOPIC}-{partition} to {replicas:?}");
+    let wanted = ReassignablePartition::default().with_partition_index(partition).with_replicas(replicas);
+    let topic = ReassignableTopic::default().with_name(ledger()).with_partitions(vec![wanted]);
+    let request = AlterPartitionReassignmentsRequest::default().with_timeout_ms(REQUEST_TIMEOUT_MS).with_topics(vec![topic]);
+    let broker = client.any_broker();
+    let answer = client.call(broker, &request, 0).await;
+    outcome(what, answer.map(|it| it.responses.first().map_or(it.error_code, |topic| topic.partitions[0].error_code)))
 }
 
 async fn create(client: &mut Client, name: &str, partitions: i32) -> Result<(), KafkaError> {

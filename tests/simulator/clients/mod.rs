@@ -24,6 +24,9 @@ pub fn start_load(cluster: &Arc<Cluster>, tasks: &mut JoinSet<()>) {
     }
     tasks.spawn(committer::commit(client()));
     tasks.spawn(admin::meddle(client()));
+    if fastrand::bool() {
+        tasks.spawn(admin::rearrange(client()));
+    }
 }
 
 /// Reads every partition from its start, and every group's offset.
