@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser};
+use clap::{Args, Parser, value_parser};
+
+use crate::local::MAX_NODES;
 
 /// An Apache Kafka 4.4 broker and controller.
 #[derive(Parser)]
@@ -22,6 +24,10 @@ pub enum Command {
 pub struct Start {
     /// A Kafka server.properties.
     pub file: Option<PathBuf>,
+    /// Run a cluster of this many nodes on 127.0.0.1, from port 9092 up, with its data in ./klamm-data.
+    #[arg(long, value_name = "COUNT", default_value_t = 1, conflicts_with = "file")]
+    #[arg(value_parser = value_parser!(u16).range(1..=i64::from(MAX_NODES)))]
+    pub nodes: u16,
     /// A setting that wins over the file and the variables. May be repeated.
     #[arg(long = "override", value_name = "KEY=VALUE")]
     pub overrides: Vec<String>,
@@ -98,6 +104,14 @@ mod tests {
     #[test]
     fn an_unset_shell_variable_does_not_make_the_next_flag_the_cluster_id() {
         assert!(parse("klamm format -c a -t --standalone").is_err());
+    }
+
+    #[test]
+    fn a_local_cluster_has_one_to_nine_nodes_and_no_file() {
+        assert!(matches!(parse("klamm start --nodes 3"), Ok(Command::Start(Start { nodes: 3, .. }))));
+        for line in ["klamm start --nodes 0", "klamm start --nodes 10", "klamm start --nodes 3 f"] {
+            assert!(parse(line).is_err(), "{line}");
+        }
     }
 
     #[test]

@@ -19,6 +19,9 @@ pub enum Failure {
     Start(#[from] OpenError),
     #[error("cannot {0}: {1}")]
     System(&'static str, io::Error),
+    /// Of the cluster that `--nodes` runs.
+    #[error("{0}")]
+    Local(String),
     #[error("the node has stopped: {0}")]
     Stopped(String),
     #[error("interrupted again, so the stop was cut short. The next start will check the logs.")]
@@ -28,7 +31,7 @@ pub enum Failure {
 impl Failure {
     pub fn exit_code(&self) -> ExitCode {
         ExitCode::from(match self {
-            Self::Format(_) | Self::Start(_) | Self::System(..) | Self::Stopped(_) => 1,
+            Self::Format(_) | Self::Start(_) | Self::System(..) | Self::Local(_) | Self::Stopped(_) => 1,
             Self::Usage(_) | Self::Settings(_) => 2,
             Self::Interrupted => 130,
         })

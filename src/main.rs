@@ -3,6 +3,7 @@
 mod arguments;
 mod failure;
 mod format;
+mod local;
 mod logging;
 mod process;
 mod start;
@@ -11,10 +12,11 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::arguments::Command;
+use crate::arguments::{Command, Start};
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
+        Command::Start(Start { nodes: count @ 2.., overrides, .. }) => local::run(count, &overrides),
         Command::Start(arguments) => start::run(&arguments),
         Command::Format(arguments) => format::run(arguments),
     };

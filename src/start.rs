@@ -10,10 +10,10 @@ use klamm_protocol::ClusterId;
 use klamm_supervisors::RunningNode;
 use tracing::{info, warn};
 
-use crate::arguments;
 use crate::failure::Failure;
 use crate::logging::Log;
 use crate::process::{self, StopSignals};
+use crate::{arguments, local};
 
 pub fn run(arguments: &arguments::Start) -> Result<(), Failure> {
     let sources = match &arguments.file {
@@ -22,6 +22,7 @@ pub fn run(arguments: &arguments::Start) -> Result<(), Failure> {
     };
     let settings =
         sources.with_environment(process::variables()).with_overrides(&arguments.overrides)?.load()?;
+    settings.log_dirs().iter().try_for_each(|folder| local::check_count(folder, 1))?;
     let log = Log::install(&settings);
     for warning in settings.warnings() {
         warn!("{warning}");
@@ -88,15 +89,16 @@ fn announce(node: &Node) {
     );
 }
 
+pub fn requested_cluster_id() -> Result<Option<ClusterId>, Failure> {
+    let requested = process::variables().find(|(name, text)| name == "CLUSTER_ID" && !text.is_empty());
+    let id = requested.map(|(_, text)| arguments::cluster_id(&text)).transpose();
+    Ok(id.map_err(|rule| Failure::Usage(format!("$CLUSTER_ID: {rule}.")))?.map(|id| ClusterId::new(&id)))
+}
+
 /// A blank directory may be a disk that was lost or not mounted, so it is formatted only on request.
 fn format_blank_directories(settings: &Settings, is_standalone: bool) -> Result<(), Failure> {
-    let requested = process::variables().find(|(name, text)| name == "CLUSTER_ID" && !text.is_empty());
-    let cluster_id = match requested {
-        Some((_, text)) => {
-            let id = arguments::cluster_id(&text)
-                .map_err(|rule| Failure::Usage(format!("$CLUSTER_ID: {rule}.")))?;
-            ClusterId::new(&id)
-        }
+    let cluster_id = match requested_cluster_id()? {
+        Some(id) => id,
         None if is_standalone => {
             format::stored_cluster_id(settings)?.unwrap_or_else(|| ClusterId::generate(uuid::Uuid::new_v4))
         }

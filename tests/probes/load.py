@@ -69,7 +69,7 @@ class Load:
         except TimeoutError as error:
             error.add_note(f"{len(self.acknowledged)} acknowledged, {len(self.consumed)} read, at {self.committed}")
             raise
-        assert self.problems == []
+        assert not self.problems, self.problems[:5]
 
     def _spawn(self, work: Callable[[], None]) -> threading.Thread:
         def guarded() -> None:
@@ -145,7 +145,7 @@ class Load:
         self._wait("the last commit", lambda: sum(self.committed.values()) >= self.sent)
 
     def _check(self) -> None:
-        assert self.problems == []
+        assert not self.problems, self.problems[:5]
         assert len(self.acknowledged) == self.sent
         logs = [read(self.cluster, self.topic, partition) for partition in range(PARTITIONS)]
         stored = {(index, offset): value for index, log in enumerate(logs) for offset, value in enumerate(log)}
