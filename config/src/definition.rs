@@ -55,7 +55,6 @@ pub enum Effect {
 /// A part of Kafka that Klamm does not have yet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Feature {
-    Replication,
     Retention,
     Compaction,
     Transactions,
@@ -274,7 +273,6 @@ impl Effect {
 impl fmt::Display for Feature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Replication => "replication",
             Self::Retention => "retention",
             Self::Compaction => "compaction",
             Self::Transactions => "transactions",

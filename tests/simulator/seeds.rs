@@ -10,7 +10,7 @@ use std::sync::Mutex;
 
 const TEST: &str = "every_seed_keeps_every_invariant";
 const OWN_SEED: &str = "KLAMM_SIMULATED_SEED";
-const USUAL_SEEDS: Range<u64> = 0..20;
+const USUAL_SEEDS: Range<u64> = 0..200;
 
 /// After so many, the other seeds are not run.
 const MAX_FAILURES: usize = 10;

@@ -3,10 +3,15 @@
 use std::sync::Arc;
 
 use klamm_protocol::KafkaError;
-use klamm_protocol::messages::alter_partition_reassignments_request::{ReassignablePartition, ReassignableTopic};
+use klamm_protocol::messages::alter_partition_reassignments_request::{
+    ReassignablePartition, ReassignableTopic,
+};
 use klamm_protocol::messages::alter_replica_log_dirs_request::{AlterReplicaLogDir, AlterReplicaLogDirTopic};
 use klamm_protocol::messages::create_topics_request::CreatableTopic;
-use klamm_protocol::messages::{AlterPartitionReassignmentsRequest, AlterReplicaLogDirsRequest, BrokerId, CreateTopicsRequest, DeleteTopicsRequest, ElectLeadersRequest, TopicName};
+use klamm_protocol::messages::{
+    AlterPartitionReassignmentsRequest, AlterReplicaLogDirsRequest, BrokerId, CreateTopicsRequest,
+    DeleteTopicsRequest, ElectLeadersRequest, TopicName,
+};
 
 use super::client::{Client, REQUEST_TIMEOUT_MS, ledger};
 use crate::cluster::Cluster;
@@ -61,14 +66,16 @@ pub async fn rearrange(mut client: Client) {
 }
 
 async fn elect_preferred(client: &mut Client) -> Result<(), KafkaError> {
-    let request = ElectLeadersRequest::default().with_topic_partitions(None).with_timeout_ms(REQUEST_TIMEOUT_MS);
+    let request =
+        ElectLeadersRequest::default().with_topic_partitions(None).with_timeout_ms(REQUEST_TIMEOUT_MS);
     let broker = client.any_broker();
     let answer = client.call(broker, &request, 2).await;
     outcome("elect preferred leaders".into(), answer.map(|answer| answer.error_code))
 }
 
 async fn move_to_another_disk(client: &mut Client, partition: i32) -> Result<(), KafkaError> {
-    let (broker, mount) = (client.any_broker(), *fastrand::choice(client.cluster.plan.data_mounts).expect("there is a disk"));
+    let (broker, mount) =
+        (client.any_broker(), *fastrand::choice(client.cluster.plan.data_mounts).expect("there is a disk"));
     let topic = AlterReplicaLogDirTopic::default().with_name(ledger()).with_partitions(vec![partition]);
     let dir = AlterReplicaLogDir::default().with_path(mount.into()).with_topics(vec![topic]);
     let answer = client.call(broker, &AlterReplicaLogDirsRequest::default().with_dirs(vec![dir]), 2).await;
@@ -85,10 +92,15 @@ async fn reassign(client: &mut Client, partition: i32) -> Result<(), KafkaError>
     let what = format!("reassign {TOPIC}-{partition} to {replicas:?}");
     let wanted = ReassignablePartition::default().with_partition_index(partition).with_replicas(replicas);
     let topic = ReassignableTopic::default().with_name(ledger()).with_partitions(vec![wanted]);
-    let request = AlterPartitionReassignmentsRequest::default().with_timeout_ms(REQUEST_TIMEOUT_MS).with_topics(vec![topic]);
+    let request = AlterPartitionReassignmentsRequest::default()
+        .with_timeout_ms(REQUEST_TIMEOUT_MS)
+        .with_topics(vec![topic]);
     let broker = client.any_broker();
     let answer = client.call(broker, &request, 0).await;
-    outcome(what, answer.map(|it| it.responses.first().map_or(it.error_code, |topic| topic.partitions[0].error_code)))
+    outcome(
+        what,
+        answer.map(|it| it.responses.first().map_or(it.error_code, |topic| topic.partitions[0].error_code)),
+    )
 }
 
 async fn create(client: &mut Client, name: &str, partitions: i32) -> Result<(), KafkaError> {

@@ -9,6 +9,7 @@ use klamm_protocol::{KafkaError, ProducerEpoch, ProducerId};
 
 use super::client::{Client, REQUEST_TIMEOUT_MS, ledger};
 use crate::checkers::Records;
+use crate::plan::TOPIC;
 use crate::world::{one_in, pause};
 
 /// An idempotent producer with `acks=all`. Now and then it sends a batch again, as if the answer had been lost.
@@ -71,7 +72,14 @@ async fn send(client: &mut Client, partition: i32, batch: Bytes, acks: i16) -> R
         .with_timeout_ms(REQUEST_TIMEOUT_MS)
         .with_topic_data(vec![data]);
     let leader = client.route(partition).await.leader;
+    let image = client.cluster.image();
+    let is_deposed = image.topic(TOPIC).and_then(|topic| topic.partition(partition)?.leader) != Some(leader);
     let response = client.call(leader, &request, 12).await.ok_or(KafkaError::NetworkException)?;
     let answer = &response.responses[0].partition_responses[0];
-    KafkaError::try_from_code(answer.error_code).map_or(Ok(answer.base_offset), Err)
+    match KafkaError::try_from_code(answer.error_code) {
+        None => Ok(answer.base_offset),
+        // It lacks what its successor has acknowledged. Real clients never go back to an older leader epoch.
+        Some(KafkaError::OutOfOrderSequenceNumber) if is_deposed => Err(KafkaError::NotLeaderOrFollower),
+        Some(error) => Err(error),
+    }
 }

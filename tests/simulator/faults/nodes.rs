@@ -9,7 +9,7 @@ use super::Storm;
 use super::allowance::Harm;
 use crate::checkers::{self, broken, recovery};
 use crate::cluster::Member;
-use crate::plan::{Quorum, host_of};
+use crate::plan::host_of;
 use crate::trace::note;
 use crate::world::{millis, one_in, pause};
 
@@ -51,17 +51,14 @@ impl Storm {
         self.revive(member).await;
     }
 
-    /// A voter may lose its metadata only where the quorum knows disks by their ids, and while it is whole.
+    /// A voter may lose its metadata only while the quorum is whole.
     pub(super) async fn wipe(&self, member: &Member) {
         let (cluster, plan) = (&self.cluster, &self.cluster.plan);
         let is_whole =
             || plan.controllers.iter().all(|&id| recovery::check_member(cluster, cluster.member(id)).is_ok());
         let Some(_claim) = self.allowance.claim(member.id, Harm::Lossy) else { return };
         let may_lose_metadata = !plan.controllers.contains(&member.id)
-            || plan.quorum != Quorum::Static
-                && plan.controllers.len() > 1
-                && is_whole()
-                && self.allowance.may_wipe_voter();
+            || plan.controllers.len() > 1 && is_whole() && self.allowance.may_wipe_voter();
         let mut mounts = plan.mounts();
         mounts.retain(|&mount| !one_in(4) && (may_lose_metadata || mount != plan.metadata_mount));
         self.strike(member).await;
