@@ -73,6 +73,11 @@ impl StorageError {
         matches!(self.cause, Cause::Superseded)
     }
 
+    /// The file system refused, whatever the file holds.
+    pub fn is_io(&self) -> bool {
+        self.io_kind().is_some()
+    }
+
     pub fn is_not_found(&self) -> bool {
         self.io_kind() == Some(io::ErrorKind::NotFound)
     }

@@ -10,10 +10,18 @@ from probes.frames import KAFKA_STORAGE_ERROR
 from probes.records import numbered, read, write
 from probes.segments import partition_folder
 from probes.wire import ask
-from rig import Node
+from rig import Node, feature_flags
 
 from .actions import ALL_BROKERS, BROKER_RESOURCE, append, configure, create, hand_partition_to, load, produce
-from .view import active_controller, partition, until, wait_for_voters, wait_until_replicas_agree, wait_until_whole
+from .view import (
+    NO_LEADER,
+    active_controller,
+    partition,
+    until,
+    wait_for_voters,
+    wait_until_replicas_agree,
+    wait_until_whole,
+)
 
 CATCH_UP_RATE = "klamm.replication.catch.up.byte.rate"
 
@@ -60,6 +68,51 @@ def test_a_failed_directory_gives_up_its_own_replicas_alone_and_a_new_disk_gets_
     cluster.start(victim)
     wait_until_replicas_agree(cluster, name)
     assert [read(cluster, name, index) for index in range(4)] == [numbered(3, start=index) for index in range(4)]
+
+
+def test_a_node_starts_without_a_directory_that_cannot_be_read_and_leaves_its_replicas_alone(clusters, name):
+    cluster = clusters.new(1, {"min.insync.replicas": 1}, directories=2)
+    (node,) = cluster.nodes
+    create(cluster, name, [1], [1])
+    for index in range(2):
+        append(node, name, numbered(2), index=index)
+    failed = node.log_dirs[1]
+    sound, lost = sorted(range(2), key=lambda index: partition_folder(node, name, index).parent == failed)
+
+    node.stop()
+    away = failed.rename(node.dir / "away")
+    failed.touch()
+    cluster.start(node)
+    append(node, name, [b"meanwhile"], index=sound)
+    partition(cluster, name, lost, leader=NO_LEADER, offline={1})
+    described = ask(node.port, DescribeLogDirsRequest(version=4, topics=None)).results
+    assert {one.log_dir: one.error_code for one in described}[str(failed)] == KAFKA_STORAGE_ERROR
+
+    node.stop()
+    failed.unlink()
+    away.rename(failed)
+    cluster.start(node)
+    partition(cluster, name, lost, leader=1)
+    assert read(cluster, name, lost) == numbered(2)
+
+
+@pytest.mark.klamm_only
+@pytest.mark.parametrize("off", [(), ("eligible.leader.replicas",)], ids=["last-known-leader", "last-of-the-isr"])
+def test_the_last_leader_on_an_empty_disk_does_not_make_the_others_drop_their_records(off, clusters, name):
+    cluster = clusters.new(3, voters=1, format_args=feature_flags(*off))
+    last, other = cluster.node(2), cluster.node(3)
+    append(last, create(cluster, name, [2, 3], settings={"min.insync.replicas": 1}), numbered(3))
+    other.stop()
+    last.stop()
+    last.wipe()
+    cluster.format_newcomer(last)
+    cluster.start(last, other)
+    until("the empty replica to stand back", last.output, lambda log: "waits for another leader" in log)
+    partition(cluster, name, leader=NO_LEADER)
+
+    cluster.tool("leader-election", "--election-type", "unclean", "--topic", name, "--partition", 0)
+    wait_until_replicas_agree(cluster, name)
+    assert read(cluster, name) == numbered(3)
 
 
 def test_a_voter_comes_back_on_empty_disks_under_load_and_can_lead_again(trio, name):

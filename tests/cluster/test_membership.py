@@ -1,5 +1,6 @@
 """Who belongs to a cluster: separate roles, newcomers, strangers, and peers whose names do not resolve yet."""
 
+import contextlib
 import json
 import re
 import socket
@@ -10,6 +11,7 @@ from kafka.protocol.admin import DescribeClusterRequest
 
 from probes.namespaces import namespace
 from probes.records import numbered, read, write
+from probes.relay import Relay
 from probes.wire import ask
 from rig import BROKER, CONTROLLER, kafka_uuid, run
 
@@ -154,3 +156,41 @@ def test_a_peer_is_tried_until_its_name_resolves_and_again_when_its_address_chan
         run(*kcat, "-P", "-t", name, "-X", "acks=all", stdin="after\n")
         assert run(*kcat, "-C", "-t", name, "-e") == "before\nafter\n"
         clusters.close()
+
+
+def mislead(relay: Relay, port: int, connections: int) -> None:
+    """For as long as these connections take to open, the relay leads to another node. They stay open."""
+    right, before = relay.target, relay.accepted
+    relay.target = port
+    relay.cut()
+    until("the connections", lambda: relay.accepted >= before + connections)
+    relay.target = right
+
+
+@pytest.mark.klamm_only
+def test_a_follower_whose_leaders_address_led_to_another_broker_connects_again(clusters, name):
+    cluster = clusters.planned(4, roles=[CONTROLLER] + [BROKER] * 3)
+    leader = cluster.node(2)
+    with contextlib.closing(Relay(leader.port)) as relay:
+        leader.settings["advertised.listeners"] = f"PLAINTEXT://127.0.0.1:{relay.port}"
+        cluster.format()
+        cluster.start()
+        wait_until_whole(cluster)
+        append(leader, create(cluster, name, [2, 3]), [b"before"])
+        mislead(relay, cluster.node(4).port, 1)
+        append(leader, name, [b"after"])
+        wait_until_replicas_agree(cluster, name)
+
+
+@pytest.mark.klamm_only
+def test_a_broker_whose_active_controllers_address_led_to_a_standby_connects_again(clusters, name):
+    cluster = clusters.planned(4, roles=[CONTROLLER] * 3 + [BROKER])
+    with contextlib.ExitStack() as stack:
+        relays = {n.id: stack.enter_context(contextlib.closing(Relay(n.controller_port))) for n in cluster.voters}
+        voters = ",".join(f"{number}@127.0.0.1:{relay.port}" for number, relay in relays.items())
+        cluster.node(4).settings["controller.quorum.voters"] = voters
+        cluster.format()
+        cluster.start()
+        active = active_controller(cluster).id
+        mislead(relays[active], cluster.node(active % 3 + 1).controller_port, 2)
+        append(cluster.node(4), create(cluster, name, [4]), [b"served"])

@@ -21,13 +21,14 @@ INTENDED: list[Intended] = [
     Intended("The lowest metadata.version is 3.9-IV0", "*/metadata.version/min_version", kafka=7, klamm=21),
     Intended(NO_TRANSACTIONS, "idempotence.*: a transactional id: *", klamm=TRANSACTIONAL_ID_AUTHORIZATION_FAILED),
     Intended(NO_TRANSACTIONS, "*_outside_a_transaction_*: with an id: *", klamm=TRANSACTIONAL_ID_AUTHORIZATION_FAILED),
-    Intended("A node that has no peers names no other leader", "fetching.*: a stranger: */current_leader/*", klamm=-1),
+    Intended(
+        "A leader that is named comes with its address", "fetching.*: a stranger: /node_endpoints/*", kafka=ABSENT
+    ),
     Intended("A length below -1 is malformed, and not null", "connecting.*: a false varint: ", klamm="<closed>"),
     Intended("More errors come with the log's start", "validation.*/log_start_offset", kafka=-1, klamm=0),
     Intended("More errors come with the log's start", "producing.*: zstd: */log_start_offset", kafka=-1, klamm=0),
     Intended("Misnumbered records are renumbered", "validation.offset_deltas_that_skip_or_repeat: *, gzip: *", klamm=0),
     Intended("Misnumbered records are renumbered", "validation.offset_deltas_that_skip_or_repeat: what was stored: *"),
-    Intended("Only a replica is an eligible leader", "elections.a_partition_*: after shrinking: /elig*", klamm={}),
     named("fetching.*: an unknown isolation level: *", INVALID_REQUEST),
     named("metadata.*: neither: *", INVALID_REQUEST),
     named("settings.*: an unknown operation: *", INVALID_REQUEST),

@@ -108,7 +108,9 @@ class Load:
         # A short session bounds how long a commit blocks, and how long a member that lost its id lingers.
         settings = {"session.timeout.ms": 6000, **self.clients}
         consumer = new_consumer(self.cluster, self.topic, settings)
-        consumer.subscribe([self.topic])
+        # After a rebalance it goes on from what was committed then, though a later commit may overtake that.
+        floor: dict[int, int] = {}
+        consumer.subscribe([self.topic], on_assign=lambda *_: floor.update(self.committed))
         reached: dict[int, int] = {}
         while not self.ended.is_set():
             messages: list[Any] = consumer.consume(2000, 0.02)
@@ -117,11 +119,11 @@ class Load:
                     self.problems.append(f"a read failed: {message.error()}")
                     continue
                 partition, offset = message.partition(), message.offset()
-                if offset < self.committed.get(partition, 0):
-                    self.problems.append(f"partition {partition} went back to {offset}, behind {self.committed}")
+                if offset < floor.get(partition, 0):
+                    self.problems.append(f"partition {partition} went back to {offset}, behind {floor}")
                 if self.consumed.setdefault((partition, offset), message.value()) != message.value():
                     self.problems.append(f"the record at {offset} of partition {partition} changed")
-                reached[partition] = offset + 1
+                reached[partition] = max(offset + 1, reached.get(partition, 0))
             if reached != self.committed:
                 self._commit(consumer, reached)
         consumer.close()

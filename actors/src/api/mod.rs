@@ -9,7 +9,7 @@ mod forward;
 mod groups;
 mod leader_hints;
 mod logs;
-mod outcome;
+pub(crate) mod outcome;
 mod producers;
 mod quorum;
 mod settings;

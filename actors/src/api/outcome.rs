@@ -19,6 +19,12 @@ impl Errors {
         errors.0.into_iter().map(|(code, times)| (name_of(code), times))
     }
 
+    pub fn has(response: &impl Outcome, wanted: &[KafkaError]) -> bool {
+        let mut errors = Self::default();
+        response.add_errors(&mut errors);
+        errors.0.iter().any(|(code, _)| wanted.iter().any(|error| error.code() == *code))
+    }
+
     pub fn add(&mut self, code: i16) {
         match self.0.iter_mut().find(|(known, _)| *known == code) {
             Some((_, times)) => *times += 1,

@@ -39,11 +39,11 @@ impl Assignment {
             *shard.term.lock() = term;
             match self.running.get(&index) {
                 None => changes.push(ShardChange::Start(shard_child(node, shard_name(index), &shard))),
-                Some(&before) if before != term => drop(shard.mailbox.send(Message::CheckTerm)),
+                Some(&before) if before != term => drop(shard.mailbox.insist(Message::CheckTerm)),
                 Some(_) => {}
             }
             if !deleted.is_empty() {
-                shard.mailbox.send(Message::ForgetTopics(deleted.clone()));
+                shard.mailbox.insist(Message::ForgetTopics(deleted.clone()));
             }
         }
         (self.running, self.seen) = (led, Some(image));

@@ -6,6 +6,7 @@ mod actor;
 mod workers;
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
 
@@ -26,6 +27,8 @@ use crate::sizing::Sizing;
 
 pub struct Disks {
     data: Vec<Arc<Disk>>,
+    /// Those of `log.dirs` that could not be read at the start.
+    unopened: Vec<PathBuf>,
     metadata: Arc<LogDir>,
     /// Raft's commits never wait behind a partition's writes.
     metadata_lane: Workers,
@@ -52,14 +55,25 @@ impl Disks {
         let Host { files, threads, .. } = host;
         // A node that is only a controller holds no partitions.
         let paths = settings.log_dirs().iter().filter(|_| settings.is_broker());
-        let dirs = paths.map(|path| LogDir::open(files.clone(), path));
-        let dirs = dirs.collect::<Result<Vec<_>, _>>()?;
+        let (mut dirs, mut unopened) = (Vec::new(), Vec::new());
+        for path in paths {
+            let is_needed =
+                path == settings.metadata_log_dir() || unopened.len() + 1 == settings.log_dirs().len();
+            match LogDir::open(files.clone(), path) {
+                Err(error) if error.is_io() && !is_needed => {
+                    tracing::error!(dir = ?path, %error, "a log directory is offline until the node restarts");
+                    unopened.push(path.clone());
+                }
+                dir => dirs.push(dir?),
+            }
+        }
         let metadata = match dirs.iter().find(|dir| dir.path() == settings.metadata_log_dir()) {
             Some(shared) => shared.clone(),
             None => LogDir::open(files.clone(), settings.metadata_log_dir())?,
         };
         Ok(Self {
             data: dirs.into_iter().map(|dir| Disk::new(dir, threads, sizing.write_lanes).into()).collect(),
+            unopened,
             metadata,
             metadata_lane: Workers::new(threads, "klamm-metadata", 1),
             beside_metadata_lane: Workers::new(threads, "klamm-snapshot", 2),
@@ -68,6 +82,10 @@ impl Disks {
 
     pub fn data(&self) -> &[Arc<Disk>] {
         &self.data
+    }
+
+    pub fn unopened(&self) -> &[PathBuf] {
+        &self.unopened
     }
 
     pub fn metadata_dir(&self) -> &Arc<LogDir> {

@@ -131,7 +131,6 @@ impl Fetcher {
             return Ok(());
         };
         if let Some(error) = KafkaError::try_from_code(response.error_code) {
-            self.socket = Some(socket);
             return Err(FetchError::Refused(error));
         }
         self.partitions.note_response(response.session_id);
@@ -141,7 +140,8 @@ impl Fetcher {
                 .await
                 .map_err(|_| PeerError::TimedOut)??;
         }
-        self.socket = Some(socket);
+        // The name may have led to another broker, and is resolved again.
+        self.socket = Some(socket).filter(|_| !self.partitions.are_all_refused());
         Ok(())
     }
 
@@ -151,7 +151,11 @@ impl Fetcher {
             node.image().broker(self.id.leader).and_then(|leader| leader.endpoint(&listener).cloned());
         let endpoint = endpoint.ok_or(FetchError::NoAddress(listener))?;
         let client_id = StrBytes::from_string(format!("broker-{}-fetcher-{}", node.id, self.id.lane));
-        Ok(Socket::open(node, Address { host: endpoint.host, port: endpoint.port }, client_id).await?)
+        let socket =
+            Socket::open(node, Address { host: endpoint.host, port: endpoint.port }, client_id).await?;
+        // The first batch comes whole, and may be as large as the request that brought it.
+        let batch_bytes = node.settings().get(&broker::SOCKET_REQUEST_MAX_BYTES);
+        Ok(socket.allowing_records(self.tuning.max_bytes.max(batch_bytes) as usize))
     }
 
     fn complete(&self, request: FetchRequest, wait_ms: i64) -> FetchRequest {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_config::limits::quorum::REFUSALS_PER_CONNECTION;
 use klamm_config::limits::replicas::FIRST_REPLICATION_BACKOFF;
 use klamm_protocol::messages::FetchRequest;
 use klamm_protocol::messages::fetch_request::{FetchPartition, FetchTopic, ForgottenTopic};
@@ -80,7 +81,9 @@ impl Partitions {
         let (mut resumes_at_ms, mut asks) = (None, false);
         for (&id, partition) in &mut self.by_id {
             let wanted = partition.replica.cell.position(fetcher.leader, ready).and_then(|position| {
-                let throttles = || throttles_of(&position, replicas).filter(|_| !position.is_in_isr);
+                let throttles = || {
+                    throttles_of(&position, replicas).filter(|_| !position.is_in_isr && !position.is_level)
+                };
                 let paused = partition
                     .paused
                     .filter(|&(until_ms, epoch)| until_ms > now_ms && epoch == position.leader_epoch);
@@ -123,6 +126,10 @@ impl Partitions {
         Plan { request: Some(request), resumes_at_ms }
     }
 
+    pub fn are_all_refused(&self) -> bool {
+        self.by_id.values().all(|it| it.asked.is_none() || it.failures >= REFUSALS_PER_CONNECTION)
+    }
+
     pub fn note_response(&mut self, session_id: i32) {
         self.session_epoch = if session_id == NO_SESSION {
             OPENING_EPOCH
@@ -156,7 +163,7 @@ impl Partition {
     }
 }
 
-/// Those that count a partition's bytes. Only a replica outside the ISR is held back by them.
+/// Those that count a partition's bytes. Only a replica that is behind, and outside the ISR, is held back by them.
 pub(super) fn throttles_of<'a>(
     position: &Position,
     replicas: &'a Replicas,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use klamm_config::Settings;
 use klamm_protocol::{ClusterId, DirectoryId, NodeId};
 use klamm_storage::quorum::QuorumFiles;
-use klamm_storage::{Disk, MetaProperties};
+use klamm_storage::{Disk, MetaProperties, StorageError};
 
 use super::FormatError;
 
@@ -15,6 +15,8 @@ use super::FormatError;
 pub(super) struct Survey {
     pub formatted: Vec<(PathBuf, MetaProperties)>,
     pub blank: Vec<PathBuf>,
+    /// A node starts without these, but cannot be formatted.
+    pub unreadable: Vec<(PathBuf, StorageError)>,
 }
 
 impl Survey {
@@ -23,9 +25,13 @@ impl Survey {
         let others = settings.log_dirs().iter().filter(|path| *path != metadata);
         let mut survey = Self::default();
         for path in [metadata].into_iter().chain(others.clone()) {
-            match MetaProperties::read(&**files, path)? {
-                Some(meta) => survey.formatted.push((path.clone(), meta)),
-                None => survey.blank.push(path.clone()),
+            match MetaProperties::read(&**files, path) {
+                Ok(Some(meta)) => survey.formatted.push((path.clone(), meta)),
+                Ok(None) => survey.blank.push(path.clone()),
+                Err(error) if error.is_io() && path != metadata => {
+                    survey.unreadable.push((path.clone(), error))
+                }
+                Err(error) => return Err(error.into()),
             }
         }
         // Starting on an empty log instead would disown every topic. Another cluster's has an error of its own.
@@ -36,7 +42,8 @@ impl Survey {
                 .iter()
                 .any(|(own, meta)| own == path && Some(&meta.cluster_id) != cluster_id.as_ref())
         };
-        for path in others.filter(|path| !is_foreign(*path)) {
+        let is_readable = |path: &PathBuf| survey.unreadable.iter().all(|(other, _)| other != path);
+        for path in others.filter(|path| !is_foreign(*path) && is_readable(path)) {
             if QuorumFiles::new(files.clone(), path).exist()? {
                 return Err(FormatError::MisplacedMetadata {
                     found: path.clone(),

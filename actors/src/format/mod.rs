@@ -70,6 +70,9 @@ pub fn format_on(
     let bootstrap = Bootstrap::plan(settings, options)?;
     let survey = Survey::take(files, settings)?;
     survey.check_ids(&options.cluster_id, settings.node_id())?;
+    if let Some((_, error)) = survey.unreadable.first() {
+        return Err(error.clone().into());
+    }
     if let (Some((path, _)), false) = (survey.formatted.first(), options.ignore_formatted) {
         return Err(FormatError::AlreadyFormatted(path.clone()));
     }

@@ -26,6 +26,7 @@ pub fn peer_children(node: &Arc<Node>) -> Vec<Child> {
         Child::new(purpose.name(), &handle, move || ControllerLink {
             node: node.clone(),
             state: State::Idle(None),
+            is_misdirected: false,
             waiting: VecDeque::new(),
         })
     };
@@ -36,6 +37,8 @@ pub(super) enum Message {
     Call(Call),
     /// A call is over. It hands the socket back, if that is still good.
     Finished(Option<Socket>),
+    /// The peer does not lead. Its name may have led to another node, so the next call resolves it again.
+    Misdirected,
 }
 
 pub(super) struct Call {
@@ -51,6 +54,7 @@ pub(super) type Encode = Box<dyn FnOnce(&Socket) -> Result<Outgoing, PeerError> 
 struct ControllerLink {
     node: Arc<Node>,
     state: State,
+    is_misdirected: bool,
     waiting: VecDeque<Call>,
 }
 
@@ -70,6 +74,7 @@ impl Actor for ControllerLink {
             }
             Message::Call(call) => self.waiting.push_back(call),
             Message::Finished(socket) => self.state = State::Idle(socket),
+            Message::Misdirected => self.is_misdirected = true,
         }
         // Nobody waits for these any more, and a request that was never sent can have no effect.
         while self.waiting.front().is_some_and(|call| call.deadline <= Instant::now()) {
@@ -78,7 +83,8 @@ impl Actor for ControllerLink {
         if let State::Idle(socket) = &mut self.state
             && let Some(call) = self.waiting.pop_front()
         {
-            let performed = perform(self.node.clone(), socket.take(), call);
+            let is_misdirected = std::mem::take(&mut self.is_misdirected);
+            let performed = perform(self.node.clone(), socket.take().filter(|_| !is_misdirected), call);
             ctx.spawn(async move { Message::Finished(performed.await) });
             self.state = State::Calling;
         }

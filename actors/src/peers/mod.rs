@@ -6,7 +6,8 @@ mod socket;
 use std::io;
 use std::time::Duration;
 
-use klamm_config::limits::quorum::{MAX_RESPONSE_BYTES, MAX_WAITING_CALLS};
+use klamm_config::limits::quorum::MAX_WAITING_CALLS;
+use klamm_protocol::KafkaError;
 use klamm_protocol::wire::{self, DecodeError, EncodeError, Request};
 use tokio::time::{Instant, timeout_at};
 
@@ -15,6 +16,7 @@ use link::{Call, Encode, Message};
 use socket::Outgoing;
 pub(crate) use socket::Socket;
 
+use crate::api::outcome::{Errors, Outcome};
 use crate::runtime::Handle;
 
 pub struct Peers {
@@ -47,7 +49,7 @@ pub enum PeerError {
     LeaderChanged,
     #[error("the connection broke: {0}")]
     Disconnected(#[from] io::Error),
-    #[error("the response claims {0} bytes, and the most is {MAX_RESPONSE_BYTES}")]
+    #[error("the response claims {0} bytes, which is more than was asked for")]
     TooLarge(usize),
     #[error("request {asked} got the response to request {answered}")]
     OutOfStep { asked: i32, answered: i32 },
@@ -91,7 +93,7 @@ impl Link {
     ///
     /// `version` is the highest that the caller speaks. A request is sent at most once.
     /// Whether to try again is up to the caller.
-    pub async fn call<R: Request + Send + 'static>(
+    pub(crate) async fn call<R: Request<Response: Outcome> + Send + 'static>(
         &self,
         request: R,
         version: i16,
@@ -105,6 +107,10 @@ impl Link {
         let answer = self.0.ask(|reply| Message::Call(Call { encode, deadline, reply }));
         let answer = timeout_at(deadline, answer).await.map_err(|_| PeerError::TimedOut)?;
         let (mut body, version) = answer.map_err(|_| PeerError::Unavailable)??;
-        Ok(wire::decode(&mut body, version)?)
+        let response = wire::decode(&mut body, version)?;
+        if Errors::has(&response, &[KafkaError::NotController, KafkaError::NotLeaderOrFollower]) {
+            self.0.send(Message::Misdirected);
+        }
+        Ok(response)
     }
 }

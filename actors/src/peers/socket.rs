@@ -33,6 +33,7 @@ pub(crate) struct Socket {
     address: Address,
     client_id: StrBytes,
     correlation_id: i32,
+    max_response_bytes: usize,
     /// What the peer answered to ApiVersions.
     versions: ApiVersionsResponse,
 }
@@ -52,6 +53,11 @@ impl Socket {
         timeout(Duration::from_millis(patience.max(0) as u64), opening)
             .await
             .unwrap_or(Err(PeerError::TimedOut))
+    }
+
+    /// Lets a response be larger by so many bytes of records.
+    pub fn allowing_records(self, bytes: usize) -> Self {
+        Self { max_response_bytes: MAX_RESPONSE_BYTES + bytes, ..self }
     }
 
     /// The highest of our versions of a request that the peer speaks.
@@ -75,7 +81,14 @@ impl Socket {
 
     pub async fn connect(network: &Network, address: Address, client_id: StrBytes) -> io::Result<Self> {
         let stream = network.connect(&address).await?;
-        Ok(Self { stream, address, client_id, correlation_id: 0, versions: ApiVersionsResponse::default() })
+        Ok(Self {
+            stream,
+            address,
+            client_id,
+            correlation_id: 0,
+            max_response_bytes: MAX_RESPONSE_BYTES,
+            versions: ApiVersionsResponse::default(),
+        })
     }
 
     /// Whether this leads to `address`, and the peer has neither closed it nor spoken unasked.
@@ -110,7 +123,7 @@ impl Socket {
 
     async fn receive(&mut self) -> Result<Bytes, PeerError> {
         let size = self.stream.read_u32().await? as usize;
-        if size > MAX_RESPONSE_BYTES {
+        if size > self.max_response_bytes {
             return Err(PeerError::TooLarge(size));
         }
         // Untouched pages cost nothing, so memory grows with the bytes that arrive, not with the size that is claimed.

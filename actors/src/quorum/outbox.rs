@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_config::limits::quorum::{MAX_FETCH_WAIT_MS, MAX_RECONNECT_DELAY, QUIET_FAILURES};
+use klamm_config::limits::quorum::{
+    MAX_FETCH_WAIT_MS, MAX_RECONNECT_DELAY, QUIET_FAILURES, REFUSALS_PER_CONNECTION,
+};
 use klamm_config::{Address, broker};
 use klamm_machines::raft::{Endpoint, Leadership, Raft, ReplicaKey, Request, Voter};
 use klamm_protocol::NodeId;
@@ -136,7 +138,8 @@ impl Outbox {
         let longest_ms = self.first_pause_ms.max(MAX_RECONNECT_DELAY.as_millis() as i64);
         let earlier = line.retry.take().filter(|earlier| earlier.request == request);
         let pause_ms = earlier.map_or(self.first_pause_ms, |earlier| longest_ms.min(earlier.pause_ms * 2));
-        (line.is_busy, line.socket) = (false, socket);
+        // The name may have led to another node, and is resolved again.
+        (line.is_busy, line.socket) = (false, socket.filter(|_| line.failures < REFUSALS_PER_CONNECTION));
         line.retry = Some(Retry { request, pause_ms, due_ms: now_ms + pause_ms });
         line.failures = line.failures.saturating_add(1);
         if let Some(error) = problem

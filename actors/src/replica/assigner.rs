@@ -48,7 +48,9 @@ impl Actor for Assigner {
 
     async fn start(&mut self, ctx: &mut Context<Self>) -> Result<(), Fault> {
         ctx.announce_running();
-        self.open.extend(self.node.replicas.all().iter().map(|replica| (replica.id, None)));
+        // A predecessor may have been between the two calls that claim a replica back.
+        let asked = Some((DirectoryId::ZERO, Instant::now()));
+        self.open.extend(self.node.replicas.all().iter().map(|replica| (replica.id, asked)));
         let mut looks = 0u32;
         loop {
             for part in self.due().chunks(MAX_PARTITIONS_PER_CONTROLLER_CALL) {
@@ -122,10 +124,15 @@ fn need_of(node: &Node, replica: &ReplicaHandle, has_asked: bool) -> Need {
     let recorded = partition.directory_of(node.id);
     let assign =
         |directory| if recorded == Some(directory) { Need::Nothing } else { Need::Assignment(directory) };
+    // A leader whose disk is full makes way if another can lead. The last one stays, and serves reads.
+    let makes_way = replica.cell.is_stalled()
+        && (terms.leads && partition.isr.len() > 1
+            || terms.follows.is_some() && recorded == Some(DirectoryId::LOST));
     if node.is_stopping() || disk.is_offline() && recorded == Some(own) {
         // Heartbeats report a directory that has failed.
         Need::Nothing
-    } else if disk.is_offline() || replica.mailbox.is_quarantined() || replica.cell.is_mending() {
+    } else if disk.is_offline() || replica.mailbox.is_quarantined() || replica.cell.is_mending() || makes_way
+    {
         assign(DirectoryId::LOST)
     } else if !replica.cell.is_serving() {
         Need::Watching

@@ -28,6 +28,8 @@ pub struct Cell {
     busy: AtomicBool,
     /// The log has lost records, and may not lead until it has copied them and is in the ISR again.
     mending: AtomicBool,
+    /// A write has found the disk full twice in a row.
+    stalled: AtomicBool,
     /// A restart inside a leader epoch must not forget the ISR that the controller has, or may have, agreed to.
     leader: Mutex<Option<Box<Leader>>>,
     offer: Mutex<Offer>,
@@ -108,6 +110,15 @@ impl Cell {
 
     pub(super) fn set_mending(&self, mending: bool) {
         self.mending.store(mending, Release);
+    }
+
+    pub(super) fn is_stalled(&self) -> bool {
+        self.stalled.load(Acquire)
+    }
+
+    /// Says whether that is news.
+    pub(super) fn set_stalled(&self, stalled: bool) -> bool {
+        self.stalled.swap(stalled, Release) != stalled
     }
 
     pub(super) fn is_known(&self) -> bool {

@@ -178,7 +178,9 @@ impl Replicas {
     pub(crate) fn restart_those_on(&self, disk: &Arc<Disk>) {
         // One that is still opening its log has nothing with the disk's actor, but must not serve an offline disk.
         for replica in self.on(disk).filter(|replica| replica.cell.is_serving() || disk.is_offline()) {
-            replica.mailbox.send(Message::Fail(Fault::collateral("its disk has restarted or gone offline")));
+            replica
+                .mailbox
+                .insist(Message::Fail(Fault::collateral("its disk has restarted or gone offline")));
         }
     }
 
@@ -253,22 +255,26 @@ impl Replicas {
             }
             let (id, name) =
                 (PartitionId { topic: topic.id, index }, TopicPartition { topic: topic.name.clone(), index });
-            let disk = applied.placement.place(
-                &name,
-                topic.id,
-                partition.directory_of(node.id),
-                &node.disks,
-                &settings,
-            );
+            let recorded = partition.directory_of(node.id);
+            let is_gone = recorded
+                .is_some_and(|id| !id.is_reserved() && node.disks.data().iter().all(|disk| disk.id() != id));
+            // Its files may well be in a directory that could not be opened, and an empty log must not displace them.
+            if !node.disks.unopened().is_empty()
+                && (is_gone || recorded == Some(DirectoryId::LOST))
+                && !applied.placement.has_found(&name)
+            {
+                continue;
+            }
+            if is_gone && partition.replicas.len() == 1 && !applied.placement.has_found(&name) {
+                tracing::warn!(log = %name, "the directory of an only replica is gone, so it begins again empty");
+            }
+            let disk = applied.placement.place(&name, topic.id, recorded, &node.disks, &settings);
             let files = Files::after(applied.departing.remove(&name));
             let replica = Arc::new(ReplicaHandle::new(id, name, disk, files, terms));
-            // The controller counts on an eligible leader to hold what was committed, and its disk is gone.
-            let is_gone =
-                |id: DirectoryId| !id.is_reserved() && node.disks.data().iter().all(|disk| disk.id() != id);
+            // The controller counts on it to hold what was committed, and its disk is gone.
+            let trusted = [&partition.isr, &partition.eligible_leader_replicas, &partition.last_known_elr];
             replica.cell.set_mending(
-                partition.replicas.len() > 1
-                    && partition.eligible_leader_replicas.contains(&node.id)
-                    && partition.directory_of(node.id).is_some_and(is_gone),
+                is_gone && partition.replicas.len() > 1 && trusted.iter().any(|ids| ids.contains(&node.id)),
             );
             self.followed.change(&replica, None, replica.peek_terms().follows);
             changes.added.push(replica_child(node, &replica));

@@ -67,7 +67,7 @@ pub(super) async fn open(replica: &Arc<ReplicaHandle>) -> Result<Log, Fault> {
     // As a leader it would give readers other records at offsets that they have seen, and as a member of the ISR
     // it could become one. It can only copy them from another leader, while the controller cannot elect it.
     let (end, written, terms) = (log.end_offset(), replica.cell.written_end(), replica.terms());
-    if end < written || replica.cell.is_mending() && !terms.is_in_isr {
+    if end < written || replica.cell.is_mending() && !terms.follows_in_sync() {
         let is_electable = terms.partition.directory_of(disk.dir.meta().node_id) == Some(disk.id());
         if terms.follows.is_none() || terms.is_in_isr || is_electable {
             let loss = match end < written {
@@ -75,8 +75,8 @@ pub(super) async fn open(replica: &Arc<ReplicaHandle>) -> Result<Log, Fault> {
                 false => "its log has lost records".to_owned(),
             };
             return Err(Fault::lasting(format!(
-                "{loss}. It waits for another leader to copy them from. If there can be none, \
-                 restore its files, or restart the node to accept the loss"
+                "{loss}. It waits for another leader to copy them from, which an unclean election can give it. \
+                 If there can be none, restore its files, or restart the node to accept the loss"
             )));
         }
         replica.cell.set_mending(true);

@@ -21,6 +21,8 @@ pub(crate) struct Position {
     pub end: Offset,
     pub last_epoch: Option<LeaderEpoch>,
     pub is_in_isr: bool,
+    /// It has all that the leader last called committed. The leader may be holding up writes for it to join.
+    pub is_level: bool,
     pub is_throttled: bool,
 }
 
@@ -60,6 +62,7 @@ impl OpenReplica {
         let (earlier, leader_epoch) = (self.following.take(), terms.partition.leader_epoch);
         let Some(leader) = terms.follows else { return };
         let earlier = earlier.filter(|earlier| earlier.position.leader_epoch == leader_epoch);
+        let is_level = earlier.as_ref().is_some_and(|earlier| earlier.position.is_level);
         let (committed_end, delivered) =
             earlier.map_or((Offset::NONE, None), |it| (it.committed_end, it.delivered));
         let position = Position {
@@ -69,6 +72,7 @@ impl OpenReplica {
             end: self.log.end_offset(),
             last_epoch: self.log.last_record_epoch(),
             is_in_isr: terms.is_in_isr,
+            is_level,
             is_throttled: terms.is_throttled_as_follower,
         };
         self.following = Some(Following { position, committed_end, delivered });
@@ -102,6 +106,7 @@ impl OpenReplica {
                 let outcome = self.copy(batches, position.leader_epoch);
                 let following = self.following.as_mut().expect("it has just been seen");
                 following.committed_end = high_watermark.min(self.log.end_offset());
+                following.position.is_level = following.committed_end == high_watermark;
                 self.trim(log_start.min(high_watermark), ctx);
                 outcome
             }

@@ -125,7 +125,7 @@ impl ReplicaHandle {
                     Err(KafkaError::NotLeaderOrFollower)
                 }
                 Ok(Err(error)) => {
-                    self.mailbox.send(Message::Fail(files::fault(self, &error)));
+                    self.mailbox.insist(Message::Fail(files::fault(self, &error)));
                     Err(KafkaError::KafkaStorageError)
                 }
                 Err(_) => Err(KafkaError::KafkaStorageError),
@@ -172,7 +172,7 @@ impl ReplicaHandle {
 
     pub(super) fn set_terms(&self, terms: Terms) {
         self.terms.store(terms.into());
-        self.mailbox.send(Message::TermsChanged);
+        self.mailbox.insist(Message::TermsChanged);
         self.cell.wake_watchers();
     }
 }

@@ -78,7 +78,7 @@ impl Replicas {
             (
                 "klamm_offline_log_directories",
                 "Log directories that have failed.",
-                node.disks.data().iter().filter(|it| it.is_offline()).count(),
+                node.disks.data().iter().filter(|it| it.is_offline()).count() + node.disks.unopened().len(),
             ),
         ];
         for (name, help, value) in gauges {

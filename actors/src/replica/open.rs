@@ -50,6 +50,7 @@ impl OpenReplica {
         } else {
             disk.dir.high_watermark(&replica.name)
         };
+        cell.set_stalled(false);
         let mut leader = cell.leader();
         leader.iter_mut().for_each(|leader| leader.reopened(log.end_offset()));
         let leads_in = leader.as_ref().map(|leader| leader.epoch());
@@ -138,7 +139,7 @@ impl OpenReplica {
 
     pub fn follow_terms(&mut self) -> Result<(), Fault> {
         let terms = self.replica.terms();
-        if self.replica.cell.is_mending() && terms.is_in_isr {
+        if self.replica.cell.is_mending() && terms.follows_in_sync() {
             tracing::info!(log = %self.replica.name, "a log that had lost records has caught up");
             self.replica.cell.set_mending(false);
             self.node.replicas.unassigned.add(self.replica.id);
@@ -204,11 +205,14 @@ impl OpenReplica {
                 self.log.complete(write);
                 if std::mem::take(&mut self.disk_is_full) {
                     tracing::info!(log = %self.replica.name, "the disk has space again");
+                    self.note_stalled(false);
                 }
             }
             Done::Write(mut write, Err(error)) if error.is_disk_full() => {
                 if !std::mem::replace(&mut self.disk_is_full, true) {
                     tracing::error!(%error, "the disk is full, so a partition refuses writes until there is space");
+                } else {
+                    self.note_stalled(true);
                 }
                 write.detach();
                 self.log.detach_queued();
@@ -221,6 +225,12 @@ impl OpenReplica {
         }
         self.advance(ctx);
         Ok(())
+    }
+
+    fn note_stalled(&self, stalled: bool) {
+        if self.replica.cell.set_stalled(stalled) {
+            self.node.replicas.unassigned.add(self.replica.id);
+        }
     }
 
     fn submit(&mut self, job: Job, ctx: &Ctx) {

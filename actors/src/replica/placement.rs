@@ -24,6 +24,10 @@ impl Placement {
         Self { unclaimed }
     }
 
+    pub fn has_found(&self, name: &TopicPartition) -> bool {
+        self.unclaimed.get(name).is_some_and(|folders| !folders.is_empty())
+    }
+
     /// Where its files are, or else where the metadata wants it, or else where there are the fewest.
     pub fn place(
         &mut self,

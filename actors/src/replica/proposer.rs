@@ -131,6 +131,6 @@ impl Proposer {
             leader.answered(proposal, answer, replicas.now_ms());
             replicas.meters.note_isr_change(&replica.name, before, leader.isr());
         }
-        replica.mailbox.send(Message::IsrChanged);
+        replica.mailbox.insist(Message::IsrChanged);
     }
 }

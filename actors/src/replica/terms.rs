@@ -141,6 +141,11 @@ impl Terms {
         if self.leads { Ok(()) } else { Err(KafkaError::NotLeaderOrFollower) }
     }
 
+    /// The last member stays in the ISR of a partition without a leader, whatever it has lost.
+    pub(super) fn follows_in_sync(&self) -> bool {
+        self.is_in_isr && self.follows.is_some()
+    }
+
     /// Whether the ISR is large enough for `acks=all`.
     pub fn has_enough_replicas(&self) -> bool {
         self.partition.isr.len() >= self.limits.min_isr

@@ -75,15 +75,24 @@ impl<M: Send + 'static> Handle<M> {
 
     /// False if the message was dropped: the mailbox is full, or the actor is quarantined or stopped.
     pub fn send(&self, message: M) -> bool {
+        self.send_within(message, self.0.capacity)
+    }
+
+    /// As [`Self::send`], however full the mailbox is. It is for rare news that nobody would send again.
+    pub fn insist(&self, message: M) -> bool {
+        self.send_within(message, usize::MAX)
+    }
+
+    fn send_within(&self, message: M, capacity: usize) -> bool {
         let mut route = self.0.route.lock();
         let refused = match &route.standing {
             Standing { state: State::Quarantined | State::Stopped, .. } => Some(message),
-            Standing { life: Some(life), .. } if life.depth() < self.0.capacity => {
+            Standing { life: Some(life), .. } if life.depth() < capacity => {
                 let life = life.clone();
                 drop(route);
                 return deliver(&life, message);
             }
-            Standing { life: None, .. } if route.waiting.len() < self.0.capacity => {
+            Standing { life: None, .. } if route.waiting.len() < capacity => {
                 route.waiting.push(message);
                 None
             }

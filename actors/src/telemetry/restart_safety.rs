@@ -17,10 +17,17 @@ pub(super) async fn obstacles(node: &Node) -> Vec<String> {
         Err(cause) => return vec![format!("The state of the cluster is not known: {cause}.")],
     };
     let (this, image, voters) = (node.id, node.image(), quorum.current_voters.len());
-    let (sound, absent) = tokio::join!(
+    let (sound, mut absent) = tokio::join!(
         restart_probes::sound_voters(node, &quorum),
         restart_probes::absent_brokers(node, &image)
     );
+    // A broker that registered meanwhile has answered its probe, and is in no ISR.
+    if let Err(cause) = restart_probes::catch_up(node).await {
+        return vec![format!("The state of the cluster is not known: {cause}.")];
+    }
+    let (probed, image) = (image, node.image());
+    let is_new = |id| probed.broker(id).map(|it| it.epoch) != image.broker(id).map(|it| it.epoch);
+    absent.extend(image.brokers().map(|broker| broker.id).filter(|&id| is_new(id)));
     let (votes, needed) =
         (quorum.current_voters.iter().any(|voter| voter.replica_id.0 == this.0), voters / 2 + 1);
     let mut obstacles = Vec::new();

@@ -80,6 +80,14 @@ pub const MAX_RECONNECT_DELAY: Duration = Duration::from_millis(250);
 /// Raft logs why its calls to a peer fail from this many in a row on. An election or a restart costs a few.
 pub const QUIET_FAILURES: u32 = 5;
 
+/// A peer that refuses this many calls in a row is connected to again. Its name may have led to another node.
+pub const REFUSALS_PER_CONNECTION: u32 = 3;
+
+/// Epochs rise by one an election, so none above this is believed unless it is close to a replica's own. A false
+/// one near 2³¹ would otherwise leave no room for another election.
+pub const MAX_PLAUSIBLE_EPOCH: i32 = 1 << 30;
+pub const MAX_EPOCH_LEAP: i32 = 1 << 10;
+
 /// Calls that may wait for one outgoing connection. Each stands for a client's request, which has
 /// already paid for its memory.
 pub const MAX_WAITING_CALLS: usize = 4096;

@@ -85,7 +85,9 @@ class Troupe:
         self.node.settle()
         answer = self.node.prepare("DescribeTopicPartitions", {"topics": [{"name": self.node.name}]})
         self.partition = answer["topics"][0]["partitions"][0]
-        self.partition["eligible_leader_replicas"].sort()
+        # Kafka also lists a broker that has been reassigned away.
+        eligible = set(self.partition["eligible_leader_replicas"]) & set(self.partition["replica_nodes"])
+        self.partition["eligible_leader_replicas"] = sorted(eligible)
         self.partition_epoch = next(filter(self._is_last_epoch, range(self.partition_epoch, 1000)))
         self.node.note(f"after {step}", {**self.partition, "partition_epoch": self.partition_epoch})
 
@@ -125,7 +127,9 @@ class Troupe:
 
     def assign(self, step: str, broker: int, where: uuid.UUID, index: int = 0) -> None:
         topics = [{"topic_id": self.topic_id, "partitions": [{"partition_index": index}]}]
-        self.act(step, "AssignReplicasToDirs", {**self.sender(broker), "directories": [{"id": where, "topics": topics}]})
+        self.act(
+            step, "AssignReplicasToDirs", {**self.sender(broker), "directories": [{"id": where, "topics": topics}]}
+        )
 
 
 @contextlib.contextmanager

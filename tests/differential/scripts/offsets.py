@@ -67,3 +67,11 @@ def a_log_directory_lists_its_replicas_and_their_sizes(node: Side) -> None:
     node.succeed("none", "DescribeLogDirs", {"topics": []})
     wanted = [{"topic": topic.name, "partitions": [0, 2, 7]}, {"topic": missing_topic(node).name, "partitions": [0]}]
     node.succeed("some", "DescribeLogDirs", {"topics": wanted})
+
+
+@script("AlterReplicaLogDirs")
+def a_replica_moves_only_to_a_directory_of_its_broker(node: Side) -> None:
+    topic, own = node.topic(), str(node.cluster.nodes[0].data)
+    for step, path in [("where it is", own), ("nowhere", "/nowhere"), ("a relative path", "data")]:
+        request = {"dirs": [{"path": path, "topics": [{"name": topic.name, "partitions": [0]}]}]}
+        node.ask(step, "AlterReplicaLogDirs", request)

@@ -85,3 +85,16 @@ async fn a_throttled_move_outlasts_a_restart_and_can_be_called_off() {
     until("the copy to go", || folders_in(&to).is_empty().then_some(())).await;
     assert_eq!(brokers.replica(3).disk().dir.path(), from);
 }
+
+#[tokio::test]
+async fn a_leader_whose_disk_is_full_makes_way_and_rejoins_when_there_is_room() {
+    let brokers = Brokers::with_topic(&[], &[]).await;
+    brokers[1].disk.writes.set(Position::Fail(ErrorKind::StorageFull));
+    assert_eq!(brokers.produce(1, "second").await, 1);
+    brokers.await_isr(&[2, 3]).await;
+    brokers[1].disk.writes.set(Position::Pass);
+    brokers.await_isr(&[1, 2, 3]).await;
+    let own = brokers.replica(1).disk().id();
+    brokers.await_partition("its directory", |it| it.directory_of(NodeId(1)) == Some(own)).await;
+    brokers.await_equal_segments().await;
+}

@@ -95,3 +95,12 @@ async fn a_restart_is_unsafe_while_another_member_is_down_though_the_controller_
     );
     assert_eq!(brokers.replica(1).terms().partition.isr.len(), 3);
 }
+
+#[tokio::test]
+async fn a_follower_that_has_caught_up_joins_without_waiting_for_its_throttle() {
+    let mut brokers = Brokers::with_topic(&[("klamm.replication.catch.up.byte.rate", "1")], &[]).await;
+    brokers.stop(3).await;
+    brokers.produce(1, &"x".repeat(10_000)).await;
+    brokers.start(3).await;
+    brokers.await_isr(&[1, 2, 3]).await;
+}

@@ -4,6 +4,7 @@
 //! and asks for the next when that is answered or lost. A peer is a voter, the leader, or an address at which
 //! to ask who leads, under an id that no node has.
 
+use klamm_config::limits::quorum::{MAX_EPOCH_LEAP, MAX_PLAUSIBLE_EPOCH};
 use klamm_protocol::{KafkaError, LeaderEpoch, NodeId};
 
 use super::messages::{Answer, Epochs, Fetch, Fetched, Outcome, Request};
@@ -122,8 +123,7 @@ impl Raft {
 
     /// Takes up another replica's news of a later epoch, or of this epoch's leader.
     pub(super) fn learn(&mut self, news: Leadership, effects: &mut Effects) {
-        // No election could follow the last epoch, so no sound replica is there.
-        if news.epoch.0 == i32::MAX {
+        if !self.is_plausible(news.epoch) {
             return;
         }
         let is_later = news.epoch > self.election.epoch;
@@ -138,6 +138,10 @@ impl Raft {
         }
     }
 
+    fn is_plausible(&self, epoch: LeaderEpoch) -> bool {
+        epoch.0 < self.election.epoch.0.saturating_add(MAX_EPOCH_LEAP).max(MAX_PLAUSIBLE_EPOCH)
+    }
+
     fn hear_from(
         &mut self,
         leader: NodeId,
@@ -149,7 +153,7 @@ impl Raft {
         }
         let contradicts =
             epoch == self.election.epoch && self.election.leader.is_some_and(|known| known != leader);
-        if contradicts || leader == self.local.key.id || leader < NodeId::ZERO {
+        if contradicts || !self.is_plausible(epoch) || leader == self.local.key.id || leader < NodeId::ZERO {
             return Err(KafkaError::InvalidRequest);
         }
         self.learn(Leadership { epoch, leader: Some(leader) }, effects);

@@ -204,6 +204,11 @@ impl Leader {
             && self.follower(progress.follower).is_some_and(|it| it.progress == Some(*progress))
     }
 
+    /// Whether the high watermark may be waiting for this follower to join the ISR.
+    pub fn awaits(&self, id: NodeId, now_ms: i64) -> bool {
+        self.follower(id).is_some_and(|follower| self.is_about_to_join(follower, now_ms))
+    }
+
     /// The in-sync followers that could serve a consumer at `offset`.
     pub fn followers_holding(&self, offset: Offset) -> impl Iterator<Item = Progress> {
         let known = self.followers.iter().filter_map(|follower| follower.progress);

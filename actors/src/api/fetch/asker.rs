@@ -96,6 +96,11 @@ impl Asker {
         terms.is_throttled_as_leader
             && !terms.partition.isr.contains(id)
             && node.replicas.throttles.leader.closed_until_ms(node.replicas.now_ms()).is_some()
+            && !replica
+                .cell
+                .leader()
+                .as_ref()
+                .is_some_and(|leader| leader.awaits(*id, node.replicas.now_ms()))
     }
 
     /// The in-sync follower in the consumer's rack that has come furthest.

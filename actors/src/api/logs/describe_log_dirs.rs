@@ -35,6 +35,11 @@ impl Api for DescribeLogDirs {
         for disk in call.node.disks.data() {
             results.push(describe(call, disk, &replicas).await);
         }
+        results.extend(call.node.disks.unopened().iter().map(|path| {
+            DescribeLogDirsResult::default()
+                .with_log_dir(StrBytes::from_string(path.to_string_lossy().into()))
+                .with_error_code(KafkaError::KafkaStorageError.code())
+        }));
         DescribeLogDirsResponse::default().with_results(results)
     }
 }

@@ -15,20 +15,40 @@ use crate::Node;
 use crate::api::{Api, Call};
 use crate::quorum::{Appetite, Inbound};
 
+const TOP_LEVEL_ERROR_VERSION: i16 = 7;
+const DIVERGENCE_VERSION: i16 = 12;
 const NODE_ENDPOINTS_VERSION: i16 = 16;
 
 pub struct Fetch;
 
 impl Api for Fetch {
     type Request = FetchRequest;
-    /// Earlier versions cannot say where a log has diverged.
-    const VERSIONS: RangeInclusive<i16> = 12..=18;
+    const VERSIONS: RangeInclusive<i16> = 4..=18;
 
     async fn handle(call: &Call, request: FetchRequest) -> FetchResponse {
+        if call.version < DIVERGENCE_VERSION {
+            return too_old(&request, call.version);
+        }
         fetch(call, request)
             .await
             .unwrap_or_else(|error| FetchResponse::default().with_error_code(error.code()))
     }
+}
+
+/// Kafka's controllers list these versions too, though a replica cannot say in them where its log may have diverged.
+fn too_old(request: &FetchRequest, version: i16) -> FetchResponse {
+    let code = KafkaError::InvalidRequest.code();
+    if version >= TOP_LEVEL_ERROR_VERSION {
+        return FetchResponse::default().with_error_code(code);
+    }
+    let topics = request.topics.iter().map(|topic| {
+        let refused = |index| PartitionData::default().with_partition_index(index).with_error_code(code);
+        let partitions = topic.partitions.iter().map(|partition| refused(partition.partition));
+        FetchableTopicResponse::default()
+            .with_topic(topic.topic.clone())
+            .with_partitions(partitions.collect())
+    });
+    FetchResponse::default().with_responses(topics.collect())
 }
 
 async fn fetch(call: &Call, request: FetchRequest) -> Result<FetchResponse, KafkaError> {

@@ -76,13 +76,16 @@ pub(super) fn answer(
     }
     topics.append(&mut unknown_ids);
 
-    let brokers = view.brokers().filter(|(broker, _)| !broker.fenced).map(|(broker, endpoint)| {
-        MetadataResponseBroker::default()
-            .with_node_id(BrokerId(broker.id.0))
-            .with_host(StrBytes::from_string(endpoint.host.clone()))
-            .with_port(endpoint.port.into())
-            .with_rack(broker.rack.clone().map(StrBytes::from_string))
-    });
+    // The last broker to stop would otherwise list none, after which librdkafka never connects again.
+    let are_all_fenced = view.brokers().all(|(broker, _)| broker.fenced);
+    let brokers =
+        view.brokers().filter(|(broker, _)| are_all_fenced || !broker.fenced).map(|(broker, endpoint)| {
+            MetadataResponseBroker::default()
+                .with_node_id(BrokerId(broker.id.0))
+                .with_host(StrBytes::from_string(endpoint.host.clone()))
+                .with_port(endpoint.port.into())
+                .with_rack(broker.rack.clone().map(StrBytes::from_string))
+        });
     let mut response = MetadataResponse::default()
         .with_brokers(brokers.collect())
         .with_cluster_id(Some(StrBytes::from_string(view.cluster.to_string())))

@@ -125,3 +125,17 @@ fn following_the_cursor_gives_every_partition_once_whatever_the_limit() {
         assert_eq!(seen, ["a0", "a1", "a2", "b0", "b1"]);
     }
 }
+
+#[test]
+fn a_fenced_broker_is_listed_only_if_all_are() {
+    let listed = |image: &Image| {
+        let view = View { cluster: &ClusterId::new("cluster"), image, listener: "INSIDE" };
+        metadata::answer(view, &MetadataRequest::default(), 12, |_| ()).brokers.len()
+    };
+    let mut image = image();
+    assert_eq!(listed(&image), 1);
+    let end_points = vec![BrokerEndpoint { name: "INSIDE".into(), ..Default::default() }];
+    let fenced = RegisterBrokerRecord { broker_id: 1, fenced: true, end_points, ..Default::default() };
+    image.apply(Offset::ZERO, &fenced.into()).unwrap();
+    assert_eq!(listed(&image), 2);
+}

@@ -229,7 +229,7 @@ fn a_stale_or_impossible_request_is_refused_and_changes_nothing() {
             KafkaError::UnknownLeaderEpoch,
         ),
         (Request::Vote(vote), KafkaError::InvalidRequest),
-        (Request::Vote(Vote { epoch: LeaderEpoch(i32::MAX), ..vote }), KafkaError::FencedLeaderEpoch),
+        (Request::Vote(Vote { epoch: LeaderEpoch(i32::MAX - 1), ..vote }), KafkaError::FencedLeaderEpoch),
         (Request::Fetch(Fetch { replica: other, epoch, log_end }), KafkaError::InvalidRequest),
     ] {
         let mut effects = Effects::new();
