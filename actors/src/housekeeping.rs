@@ -58,8 +58,11 @@ impl Actor for Housekeeping {
             Chore::Sweep => {
                 self.busy = self.node.replicas.sweep(&self.busy);
                 for disk in self.node.disks.data() {
-                    let dir = disk.dir.clone();
-                    disk.readers.submit(move || _ = dir.close_idle_files());
+                    let own = disk.clone();
+                    disk.readers.submit(move || {
+                        own.dir.close_idle_files();
+                        own.dir.check_present().unwrap_or_else(|error| own.note_failure(&error));
+                    });
                 }
                 ctx.send_after(IDLE_SWEEP_INTERVAL, Chore::Sweep);
             }
@@ -90,9 +93,11 @@ impl Housekeeping {
             let (own, entries, done) = (disk.clone(), self.node.replicas.checkpoints(disk), written.reply());
             disk.readers.submit(move || {
                 if let Err(error) = own.dir.write_checkpoints(&entries) {
-                    tracing::warn!(%error, "cannot write the checkpoints, and will try again");
                     own.note_failure(&error);
-                    own.note_changed();
+                    if !own.is_offline() {
+                        tracing::warn!(%error, "cannot write the checkpoints, and will try again");
+                        own.note_changed();
+                    }
                 }
                 done.send(());
             });

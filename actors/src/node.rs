@@ -129,6 +129,8 @@ impl Node {
             Err("the node is stopping")
         } else if !is_broker && !lifecycle::is_registered(self, &self.image()) {
             Err("the controller has not joined a quorum that has a leader")
+        } else if is_broker && !self.lifecycle.is_serving() && self.quorum.leader().leader.is_none() {
+            Err("the broker has found no leader of the quorum; the log says which controllers fail")
         } else if is_broker && !self.lifecycle.is_serving() {
             Err("the broker is not registered with the controller, or is fenced")
         } else if self.actors.has_quarantined(&["supervisor", "reconciler", "listener"]) {

@@ -18,6 +18,8 @@ enum Cause {
     Io { action: &'static str, error: Arc<io::Error> },
     #[error("fsync failed, so what was written may be lost: {0}")]
     Sync(Arc<io::Error>),
+    #[error("its meta.properties is gone, so the directory has been removed, emptied or unmounted")]
+    Vanished,
     #[error("corrupt: {0}")]
     Corrupt(String),
     #[error("{0}")]
@@ -45,6 +47,10 @@ impl StorageError {
         Self { path: path.into(), cause: Cause::Unusable(why.to_string()) }
     }
 
+    pub(crate) fn vanished(dir: &Path) -> Self {
+        Self { path: dir.into(), cause: Cause::Vanished }
+    }
+
     pub(crate) fn superseded(path: &Path) -> Self {
         Self { path: path.into(), cause: Cause::Superseded }
     }
@@ -66,6 +72,11 @@ impl StorageError {
     /// Never try again after this: the kernel may have dropped the pages, and would then report success.
     pub fn is_failed_sync(&self) -> bool {
         matches!(self.cause, Cause::Sync(_))
+    }
+
+    /// Nothing in its log directory can be trusted any more.
+    pub fn fails_directory(&self) -> bool {
+        matches!(self.cause, Cause::Sync(_) | Cause::Vanished)
     }
 
     /// Nothing is wrong: the log has moved on since the job was made, and may be asked again.

@@ -18,7 +18,9 @@ mod segment;
 mod tests;
 
 pub use dir::{CheckpointEntry, FoundLog, LogCopy, LogDir, MetaProperties, RemoveJob};
-pub use disk::{DirEntry, Disk, DiskFile, MemoryDisk, OpenMode, OsDisk, read_file, replace_file, sync_dir};
+pub use disk::{
+    DirEntry, Disk, DiskFile, MemoryDisk, OpenMode, OsDisk, create_dirs, read_file, replace_file, sync_dir,
+};
 pub use error::StorageError;
 pub use log::{
     AppendError, Appended, Flush, FlushDue, Flushed, Log, LogConfig, Read, ReadJob, RecoveryHints, Region,

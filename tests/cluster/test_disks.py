@@ -70,6 +70,23 @@ def test_a_failed_directory_gives_up_its_own_replicas_alone_and_a_new_disk_gets_
     assert [read(cluster, name, index) for index in range(4)] == [numbered(3, start=index) for index in range(4)]
 
 
+def test_a_directory_that_vanishes_goes_offline_and_is_not_made_again(clusters, name):
+    cluster = clusters.new(3, directories=2)
+    victim = cluster.node(1)
+    create(cluster, name, [1, 2, 3], [1, 2, 3])
+    for index in range(2):
+        append(victim, name, numbered(2), index=index)
+    gone = victim.log_dirs[1]
+    (lost,) = [index for index in range(2) if partition_folder(victim, name, index).parent == gone]
+
+    gone.rename(victim.dir / "away")
+    write(cluster, name, numbered(1, start=2), lost)
+    partition(cluster, name, lost, leader=2, offline={1})
+    partition(cluster, name, 1 - lost, leader=1, isr={1, 2, 3})
+    assert read(cluster, name, lost) == numbered(3)
+    assert not gone.exists()
+
+
 def test_a_node_starts_without_a_directory_that_cannot_be_read_and_leaves_its_replicas_alone(clusters, name):
     cluster = clusters.new(1, {"min.insync.replicas": 1}, directories=2)
     (node,) = cluster.nodes

@@ -82,7 +82,9 @@ impl Actor for ControllerActor {
                 Err(AppendError::Refused(AppendRefused::WrongOffset { expected, actual })),
             ) if actual > expected => {}
             Message::Appended(epoch, Err(error)) if self.machine.active_epoch() == Some(epoch) => {
-                tracing::warn!("the controller steps down, because it could not append: {error}");
+                if !self.node.is_stopping() {
+                    tracing::warn!("the controller steps down, because it could not append: {error}");
+                }
                 self.step_down(epoch);
             }
             Message::Appended(..) => {}

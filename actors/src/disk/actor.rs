@@ -143,10 +143,14 @@ impl DiskActor {
     fn check_node_can_go_on(&self) -> Result<(), Fault> {
         let (disks, path) = (&self.node.disks, self.disk.dir.path());
         if self.disk.is_offline() && Arc::ptr_eq(&self.disk.dir, disks.metadata_dir()) {
-            return Err(Fault::fatal(format!("an fsync failed in {path:?}, which holds the metadata log")));
+            return Err(Fault::fatal(format!(
+                "the directory {path:?} has failed, and it holds the metadata log"
+            )));
         }
         if disks.data().iter().all(|disk| disk.is_offline()) {
-            return Err(Fault::fatal(format!("an fsync failed in {path:?}, and no log directory is left")));
+            return Err(Fault::fatal(format!(
+                "the directory {path:?} has failed, and no log directory is left"
+            )));
         }
         Ok(())
     }

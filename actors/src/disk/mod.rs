@@ -131,7 +131,7 @@ impl Disk {
         self.replicas.fetch_add(more, Relaxed);
     }
 
-    /// An fsync has failed here, so nothing more is read or written until the node restarts.
+    /// It has failed, so nothing more is read or written until the node restarts.
     pub fn is_offline(&self) -> bool {
         self.offline.load(Relaxed)
     }
@@ -169,9 +169,9 @@ impl Disk {
         self.changed.swap(false, Relaxed)
     }
 
-    /// Takes the directory offline if `error` is a failed fsync.
+    /// Takes the directory offline if `error` is a failed fsync, or says that it has gone.
     pub(crate) fn note_failure(&self, error: &StorageError) {
-        if error.is_failed_sync() && !self.offline.swap(true, Relaxed) {
+        if error.fails_directory() && !self.offline.swap(true, Relaxed) {
             tracing::error!(dir = ?self.dir.path(), %error, "a log directory is offline until the node restarts");
             self.mailbox.send(Message::Offline);
         }

@@ -85,6 +85,9 @@ impl Actor for Fetcher {
         let (mut failures, mut has_warned) = (0u32, false);
         loop {
             let Err(error) = self.fetch().await else {
+                if has_warned {
+                    tracing::info!(leader = self.id.leader.0, "a leader can be reached again");
+                }
                 (failures, has_warned) = (0, false);
                 continue;
             };

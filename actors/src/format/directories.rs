@@ -6,7 +6,7 @@ use std::sync::Arc;
 use klamm_config::Settings;
 use klamm_protocol::{ClusterId, DirectoryId, NodeId};
 use klamm_storage::quorum::QuorumFiles;
-use klamm_storage::{Disk, MetaProperties, StorageError};
+use klamm_storage::{DirEntry, Disk, MetaProperties, StorageError};
 
 use super::FormatError;
 
@@ -56,6 +56,13 @@ impl Survey {
 
     pub fn cluster_id(&self) -> Option<ClusterId> {
         self.formatted.first().map(|(_, meta)| meta.cluster_id.clone())
+    }
+
+    pub fn first_with_partitions(&self, files: &Arc<dyn Disk>) -> Option<&PathBuf> {
+        let is_partition =
+            |entry: &DirEntry| entry.is_dir && entry.name.ends_with(|it: char| it.is_ascii_digit());
+        let mut paths = self.formatted.iter().map(|(path, _)| path);
+        paths.find(|path| files.list(path).is_ok_and(|entries| entries.iter().any(is_partition)))
     }
 
     pub fn check_ids(&self, cluster_id: &ClusterId, node_id: NodeId) -> Result<(), FormatError> {

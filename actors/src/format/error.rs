@@ -61,6 +61,11 @@ pub enum FormatError {
          --no-initial-controllers, or set controller.quorum.voters."
     )]
     NoVoters,
+    #[error(
+        "{0:?} holds partitions, so this node has been in a cluster, and as the only voter it would begin a second \
+         one. To rejoin, format with --no-initial-controllers. To begin anew, empty that directory."
+    )]
+    SecondCluster(PathBuf),
     #[error("--standalone makes this node a voter, but process.roles lacks controller.")]
     StandaloneBroker,
     #[error("--initial-controllers has {0:?}, which is not ID@HOST:PORT:DIRECTORY_ID.")]

@@ -18,7 +18,7 @@ use klamm_config::Settings;
 use klamm_protocol::features::MetadataVersion;
 use klamm_protocol::{ClusterId, DirectoryId};
 use klamm_storage::quorum::QuorumFiles;
-use klamm_storage::{Disk, MetaProperties, OsDisk};
+use klamm_storage::{Disk, MetaProperties, OsDisk, create_dirs};
 use uuid::Uuid;
 
 use bootstrap::Bootstrap;
@@ -76,11 +76,18 @@ pub fn format_on(
     if let (Some((path, _)), false) = (survey.formatted.first(), options.ignore_formatted) {
         return Err(FormatError::AlreadyFormatted(path.clone()));
     }
+    if options.initial_voters == InitialVoters::Standalone
+        && survey.blank.contains(settings.metadata_log_dir())
+        && let Some(used) = survey.first_with_partitions(files)
+    {
+        return Err(FormatError::SecondCluster(used.clone()));
+    }
 
     let now_ms = UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64);
     let mut done = Vec::new();
     for path in survey.blank {
         let holds_metadata = path == *settings.metadata_log_dir();
+        create_dirs(&**files, &path)?;
         // meta.properties comes last, so that a crash leaves a directory that still counts as blank.
         if holds_metadata && settings.is_controller() {
             QuorumFiles::new(files.clone(), &path).write_snapshot(&bootstrap.checkpoint(now_ms), now_ms)?;

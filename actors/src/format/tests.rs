@@ -136,3 +136,17 @@ fn options_that_cannot_be_honoured_are_refused_before_anything_is_written() {
         assert!(!root.path().join("a").exists());
     }
 }
+
+#[test]
+fn a_node_that_has_lost_its_metadata_does_not_begin_a_second_cluster() {
+    let root = TempDir::new().unwrap();
+    let settings = node(&root, &["a", "b"], &[DYNAMIC]);
+    let with = |initial_voters| FormatOptions { initial_voters, ignore_formatted: true, ..options() };
+    format(&settings, &with(InitialVoters::Standalone)).unwrap();
+    std::fs::create_dir(root.path().join("b/orders-0")).unwrap();
+    std::fs::remove_dir_all(root.path().join("a")).unwrap();
+    assert!(
+        refusal(format(&settings, &with(InitialVoters::Standalone))).contains("would begin a second one")
+    );
+    assert_eq!(format(&settings, &with(InitialVoters::Nobody)).unwrap().len(), 1);
+}

@@ -25,7 +25,7 @@ const HEARTBEAT_VERSION: i16 = 2;
 pub(super) enum CallError {
     #[error(transparent)]
     Peer(#[from] PeerError),
-    #[error("the controller answered {0}")]
+    #[error("the controller answered {0}{meaning}", meaning = meaning_of(*.0))]
     Refused(KafkaError),
 }
 
@@ -33,6 +33,21 @@ impl CallError {
     /// Expected whenever a controller starts or hands over, and no cause for a warning.
     pub fn is_leader_change(&self) -> bool {
         matches!(self, Self::Refused(KafkaError::NotController))
+    }
+}
+
+/// These answers have no room for a message.
+fn meaning_of(error: KafkaError) -> &'static str {
+    match error {
+        KafkaError::DuplicateBrokerRegistration => {
+            ": another process has this node.id, or had it less than broker.session.timeout.ms ago"
+        }
+        KafkaError::StaleBrokerEpoch => {
+            ": this broker was unregistered, or another process has taken its node.id. Restart it to rejoin"
+        }
+        KafkaError::InconsistentClusterId => ": this node was formatted with another cluster's id",
+        KafkaError::UnsupportedVersion => ": the cluster uses a feature level that this node lacks",
+        _ => "",
     }
 }
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use klamm_config::limits::quorum::{FIRST_RETRY_DELAY, MAX_RECONNECT_DELAY, MAX_WAITING_CALLS};
-use klamm_config::{Address, broker};
+use klamm_config::{Address, Settings, broker};
 use klamm_machines::raft::Voter;
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -94,10 +94,10 @@ impl Actor for ControllerLink {
 
 async fn perform(node: Arc<Node>, socket: Option<Socket>, call: Call) -> Option<Socket> {
     let (Call { encode, deadline, reply }, settings) = (call, node.settings());
-    let (listener, mut obstacle) = (settings.controller_listener_name(), "no leader is known".to_owned());
+    let (listener, mut obstacle) = (settings.controller_listener_name(), None);
     let reached = timeout_at(deadline, reach_leader(&node, &listener, socket, &mut obstacle)).await;
     let Ok((leader, mut socket)) = reached else {
-        reply.send(Err(PeerError::Unreachable(obstacle)));
+        reply.send(Err(PeerError::Unreachable(obstacle.unwrap_or_else(|| no_leader(&settings)))));
         return None;
     };
     let patience = Duration::from_millis(settings.get(&broker::CONTROLLER_SOCKET_TIMEOUT_MS).max(0) as u64);
@@ -118,12 +118,23 @@ async fn perform(node: Arc<Node>, socket: Option<Socket>, call: Call) -> Option<
     kept
 }
 
+fn no_leader(settings: &Settings) -> String {
+    let voters = settings.voters().iter().map(|voter| Address { host: voter.host.clone(), port: voter.port });
+    let asked: Vec<_> =
+        voters.chain(settings.bootstrap_controllers().to_vec()).map(|it| it.to_string()).collect();
+    format!(
+        "no leader is known. A majority of the voters must run, each with its own node.id, and these must be \
+         their controller listeners: {}",
+        asked.join(", ")
+    )
+}
+
 /// Tries until it has a connection to the leader, and says in `obstacle` why it has none yet.
 async fn reach_leader(
     node: &Node,
     listener: &str,
     mut socket: Option<Socket>,
-    obstacle: &mut String,
+    obstacle: &mut Option<String>,
 ) -> (Voter, Socket) {
     loop {
         let leader = node.quorum.wait_for_leader().await;
@@ -141,22 +152,22 @@ async fn reach(
     leader: &Voter,
     listener: &str,
     kept: Option<Socket>,
-    obstacle: &mut String,
+    obstacle: &mut Option<String>,
 ) -> Socket {
     let Some(endpoint) = leader.endpoint(listener) else {
-        *obstacle = format!("the leader, node {}, has no listener {listener:?}", leader.key.id);
+        *obstacle = Some(format!("the leader, node {}, has no listener {listener:?}", leader.key.id));
         return std::future::pending().await;
     };
     let address = Address { host: endpoint.host.clone(), port: endpoint.port };
     if let Some(socket) = kept.filter(|socket| socket.is_open_to(&address)) {
         return socket;
     }
-    *obstacle = format!("{address} does not answer");
+    *obstacle = Some(format!("{address} does not answer"));
     let mut delay = FIRST_RETRY_DELAY;
     loop {
         match Socket::open(node, address.clone(), node.id.to_string().into()).await {
             Ok(socket) => return socket,
-            Err(error) => *obstacle = format!("cannot connect to {address}: {error}"),
+            Err(error) => *obstacle = Some(format!("cannot connect to {address}: {error}")),
         }
         sleep(delay).await;
         delay = (delay * 2).min(MAX_RECONNECT_DELAY);

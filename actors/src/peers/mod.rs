@@ -47,7 +47,7 @@ pub enum PeerError {
     Unavailable,
     #[error("another controller became active before the answer came")]
     LeaderChanged,
-    #[error("the connection broke: {0}")]
+    #[error("the connection failed: {0}")]
     Disconnected(#[from] io::Error),
     #[error("the response claims {0} bytes, which is more than was asked for")]
     TooLarge(usize),

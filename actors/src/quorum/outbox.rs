@@ -126,7 +126,10 @@ impl Outbox {
 
     /// Frees a line after a call that has led somewhere.
     pub fn hang_up(&mut self, ended: Ended) {
-        self.lines.insert(ended.peer.id, Line { socket: ended.socket, ..Line::default() });
+        let earlier = self.lines.insert(ended.peer.id, Line { socket: ended.socket, ..Line::default() });
+        if earlier.is_some_and(|earlier| earlier.complaint.is_some()) {
+            tracing::info!(address = %ended.address, "calls to a controller succeed again");
+        }
     }
 
     /// Frees a line for a later attempt. The pause doubles for as long as the same request leads nowhere.

@@ -154,7 +154,7 @@ impl Actor for RaftActor {
 /// A restart mends neither corruption nor a failed fsync, and the node cannot run without its metadata.
 pub(super) fn fault(error: StorageError) -> Fault {
     let message = format!("the metadata log is unusable: {error}");
-    if error.is_corruption() || error.is_failed_sync() { Fault::fatal(message) } else { Fault::new(message) }
+    if error.is_corruption() || error.fails_directory() { Fault::fatal(message) } else { Fault::new(message) }
 }
 
 fn timing(settings: &Settings) -> Timing {

@@ -27,8 +27,8 @@ pub(super) fn check<'a>(levels: impl Iterator<Item = (&'a str, i16)>) -> Result<
         return Ok(());
     }
     Err(format!(
-        "this cluster uses feature levels that Klamm does not implement: {}. Start Apache Kafka on its \
-         directories and run {}, or format new ones with `klamm format`",
+        "this cluster uses feature levels that Klamm does not implement: {}. While Apache Kafka runs \
+         the cluster, run {}. Then start this node again, on blank directories if it has none of its own",
         lacking.join(", "),
         commands.join(" and "),
     ))

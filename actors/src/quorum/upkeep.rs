@@ -40,7 +40,13 @@ pub(super) async fn run(node: Arc<Node>, local: Voter) -> Infallible {
             Ok(Err(CallError::Refused(error)))
                 if !error.is_retriable() && complaint.replace(error) != Some(error) =>
             {
-                tracing::warn!(?change, ?error, "the quorum's leader refused a change to this voter");
+                let cause = match error {
+                    KafkaError::VoterNotFound => "it does not count this node among the voters. \
+                        controller.quorum.voters must be the same on every node"
+                        .to_owned(),
+                    _ => error.to_string(),
+                };
+                tracing::warn!(cause, "the quorum's leader refused to note this controller as a voter");
             }
             failed => tracing::debug!(?change, ?failed, "a change to this voter is tried again"),
         }

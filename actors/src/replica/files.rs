@@ -144,7 +144,7 @@ pub(super) async fn delete(replica: Arc<ReplicaHandle>, departing: watch::Sender
 /// How a failure of storage ends the actor.
 pub(super) fn fault(replica: &ReplicaHandle, error: &StorageError) -> Fault {
     replica.disk().note_failure(error);
-    if error.is_corruption() || error.is_failed_sync() { Fault::lasting(error) } else { Fault::new(error) }
+    if error.is_corruption() || error.fails_directory() { Fault::lasting(error) } else { Fault::new(error) }
 }
 
 fn open_log(replica: &ReplicaHandle) -> Result<Log, StorageError> {

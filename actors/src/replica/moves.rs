@@ -120,7 +120,7 @@ impl Handover {
     pub(super) fn run(self, replica: &ReplicaHandle, log: Log) -> Result<(), StorageError> {
         let (Self { mut copy, target, done }, source) = (self, replica.disk());
         // A full disk is a good reason to move. The copy of a log that could not be closed is recovered.
-        log.close().or_else(|error| if error.is_failed_sync() { Err(error) } else { Ok(()) })?;
+        log.close().or_else(|error| if error.fails_directory() { Err(error) } else { Ok(()) })?;
         let removal = match copy.finish() {
             Ok(removal) => removal,
             Err(error) => {

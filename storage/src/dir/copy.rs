@@ -62,6 +62,7 @@ impl LogCopy {
             RemoveJob { disk: to.disk.clone(), path: Some(path) }.run()?;
         }
         let path = to.path.join(names::retired(name, FUTURE_SUFFIX));
+        to.check_present()?;
         to.disk.create_dir(&path).at(&path, "create")?;
         let (truncations, copied) = (source.truncations(), BTreeMap::new());
         Ok(Self { name: name.clone(), from: from.clone(), to: to.clone(), source, path, truncations, copied })

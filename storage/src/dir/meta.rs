@@ -1,13 +1,13 @@
 //! `meta.properties`, which says whose a log directory is.
 
+use std::io::ErrorKind;
 use std::path::Path;
 use std::str::FromStr;
 
 use klamm_protocol::{ClusterId, DirectoryId, NodeId};
 
-use crate::disk::{read_text, replace_file};
-use crate::error::IoContext;
-use crate::{Disk, StorageError};
+use crate::disk::{create_dirs, read_text, replace_file};
+use crate::{Disk, OpenMode, StorageError};
 
 const FILE_NAME: &str = "meta.properties";
 
@@ -34,8 +34,14 @@ impl MetaProperties {
         let text = format!(
             "#\ncluster.id={cluster_id}\ndirectory.id={directory_id}\nnode.id={node_id}\nversion=1\n"
         );
-        disk.create_dir(dir).at(dir, "create")?;
+        create_dirs(disk, dir)?;
         replace_file(disk, &dir.join(FILE_NAME), text.as_bytes())
+    }
+
+    /// Whether the file is known to be missing. Any other failure says nothing of that.
+    pub(super) fn is_gone(disk: &dyn Disk, dir: &Path) -> bool {
+        let opened = disk.open(&dir.join(FILE_NAME), OpenMode::Read);
+        opened.is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
     }
 
     fn parse(text: &str) -> Result<Self, String> {

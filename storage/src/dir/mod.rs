@@ -133,6 +133,14 @@ impl LogDir {
         self.logs.lock().get(name).map(|KnownLog { marks: [_, _, high_watermark], .. }| *high_watermark)
     }
 
+    /// Fails if the directory has been removed, emptied or unmounted, which its open files do not show.
+    pub fn check_present(&self) -> Result<(), StorageError> {
+        match MetaProperties::is_gone(&*self.disk, &self.path) {
+            true => Err(StorageError::vanished(&self.path)),
+            false => Ok(()),
+        }
+    }
+
     /// Removes the clean-shutdown file. It must be called before any partition is written to.
     pub fn mark_in_use(&self) -> Result<(), StorageError> {
         remove_if_present(&*self.disk, &self.path.join(CLEAN_SHUTDOWN_FILE))?;
@@ -141,6 +149,7 @@ impl LogDir {
 
     /// Updates the checkpoints of these logs. Others keep theirs, and a log without a folder gets none.
     pub fn write_checkpoints(&self, entries: &[CheckpointEntry]) -> Result<(), StorageError> {
+        self.check_present()?;
         let mut checkpoints = self.checkpoints.lock();
         let mut logs = self.logs.lock();
         for entry in entries {
@@ -214,6 +223,7 @@ impl LogDir {
         name: &TopicPartition,
         topic_id: TopicId,
     ) -> Result<(Arc<Folder>, bool), StorageError> {
+        self.check_present()?;
         if let Some(log) = self.logs.lock().get_mut(name) {
             log.topic_id.get_or_insert(topic_id);
             return Ok((log.folder.clone(), false));

@@ -170,8 +170,7 @@ impl Disk for MemoryDisk {
 
     fn create_dir(&self, path: &Path) -> io::Result<()> {
         let mut state = self.change()?;
-        let missing: Vec<_> = path.ancestors().take_while(|dir| state.find(dir).is_err()).collect();
-        missing.into_iter().rev().try_for_each(|dir| state.add(dir, Node::dir()).map(drop))
+        if state.find(path).is_ok() { Ok(()) } else { state.add(path, Node::dir()).map(drop) }
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {

@@ -15,13 +15,13 @@ use std::sync::Arc;
 pub use memory::MemoryDisk;
 pub use os::OsDisk;
 pub(crate) use whole_files::{TEMPORARY_SUFFIX, read_text, remove_if_present, swap_in};
-pub use whole_files::{read_file, replace_file, sync_dir};
+pub use whole_files::{create_dirs, read_file, replace_file, sync_dir};
 
 /// A file system. Every call may block.
 pub trait Disk: Debug + Send + Sync + 'static {
     fn open(&self, path: &Path, mode: OpenMode) -> io::Result<Arc<dyn DiskFile>>;
     fn list(&self, dir: &Path) -> io::Result<Vec<DirEntry>>;
-    /// Creates a folder and any missing parents. It may exist already.
+    /// Creates a folder, which may exist already. Its parent must: a disk that has gone must not seem to be back.
     fn create_dir(&self, path: &Path) -> io::Result<()>;
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     fn remove_file(&self, path: &Path) -> io::Result<()>;

@@ -29,7 +29,7 @@ impl Disk for OsDisk {
     }
 
     fn create_dir(&self, path: &Path) -> io::Result<()> {
-        fs::create_dir_all(path)
+        fs::create_dir(path).or_else(|error| if path.is_dir() { Ok(()) } else { Err(error) })
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {

@@ -65,3 +65,14 @@ pub(crate) fn remove_if_present(disk: &dyn Disk, path: &Path) -> Result<(), Stor
         removed => removed.at(path, "remove"),
     }
 }
+
+/// Creates a folder with any missing parents.
+pub fn create_dirs(disk: &dyn Disk, path: &Path) -> Result<(), StorageError> {
+    match (disk.create_dir(path), path.parent()) {
+        (Err(error), Some(parent)) if error.kind() == ErrorKind::NotFound => {
+            create_dirs(disk, parent)?;
+            disk.create_dir(path).at(path, "create")
+        }
+        (created, _) => created.at(path, "create"),
+    }
+}

@@ -199,6 +199,11 @@ impl Log {
             self.queue.push(Step::Sync(LogFile::TimeIndex(old_base)));
             self.queue.push(Step::Sync(LogFile::OffsetIndex(old_base)));
         }
+        // Recovery cannot tell the gap that a lost write leaves between two segments from one that a cleaner made.
+        if self.config.compacted {
+            self.queue.push(Step::Sync(LogFile::Records(old_base)));
+            self.queue.push(Step::SyncNames);
+        }
         self.queue_snapshot();
         self.queue.push(Step::CreateSegment(base));
         self.segments.push(Segment::empty(SegmentFile::new(&self.folder, base, 0)));

@@ -58,6 +58,7 @@ pub(super) enum Step {
         sync: bool,
     },
     Sync(LogFile),
+    SyncNames,
     CreateSegment(Offset),
 }
 
@@ -93,7 +94,7 @@ impl Log {
                     }
                     self.durability.note_changed(file);
                 }
-                Step::Sync(_) => {}
+                Step::Sync(_) | Step::SyncNames => {}
                 Step::CreateSegment(base) => {
                     self.created_base = base;
                     self.durability.note_roll();
@@ -163,6 +164,7 @@ impl Write {
                     Err(error) if error.is_not_found() => {}
                     synced => synced?,
                 },
+                Step::SyncNames => self.folder.sync_names()?,
                 Step::CreateSegment(base) => create_segment(&self.folder, *base)?,
             }
             self.steps_done += 1;

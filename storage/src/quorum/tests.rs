@@ -15,7 +15,7 @@ const DIR: &str = "/data";
 fn blank() -> (Arc<MemoryDisk>, QuorumFiles) {
     let disk = Arc::new(MemoryDisk::new());
     let files = QuorumFiles::new(disk.clone(), Path::new(DIR));
-    disk.create_dir(files.folder()).unwrap();
+    crate::create_dirs(&*disk, files.folder()).unwrap();
     ["/", DIR].iter().for_each(|path| sync_dir(&*disk, Path::new(path)).unwrap());
     (disk, files)
 }

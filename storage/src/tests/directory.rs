@@ -161,3 +161,13 @@ fn the_cache_of_open_files_keeps_to_its_limit_and_spares_the_busy() {
     cache.admit(&slots[1], &file);
     assert_eq!(Arc::strong_count(&file), 1 + 3);
 }
+
+#[test]
+fn a_directory_that_has_vanished_is_not_made_again() {
+    let machine = Machine::new(LogConfig::default());
+    let (dir, _log) = machine.start();
+    machine.disk.remove_dir(Path::new(ROOT)).unwrap();
+    assert!(machine.open(&dir).unwrap_err().fails_directory());
+    assert!(checkpoint(&dir, Offset::ZERO).unwrap_err().fails_directory());
+    assert!(machine.disk.list(Path::new(ROOT)).is_err());
+}

@@ -190,7 +190,7 @@ impl Machine {
     }
 
     fn put(&self, file: &str, bytes: &[u8]) {
-        self.disk.create_dir(self.path(file).parent().unwrap()).unwrap();
+        create_dirs(&self.disk, self.path(file).parent().unwrap()).unwrap();
         let opened = self.disk.open(&self.path(file), OpenMode::Truncate).unwrap();
         opened.write_all_at(&mut [IoSlice::new(bytes)], 0).unwrap();
     }

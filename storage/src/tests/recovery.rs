@@ -172,3 +172,20 @@ fn a_log_that_ends_before_its_start_offset_begins_again_there() {
         (Offset(40), Offset(40), vec![40])
     );
 }
+
+#[test]
+fn a_loss_of_power_leaves_no_gap_in_a_compacted_log() {
+    for seed in 0..200 {
+        let machine = Machine::new(LogConfig { compacted: true, ..small_segments() });
+        let (dir, mut log) = machine.start();
+        store(&mut log, ticking(12));
+        drop((dir, log));
+        let mut random = seed;
+        machine.disk.lose_power(|choices| {
+            random = crc32c::crc32c(&u32::to_be_bytes(random + 1));
+            random as usize % choices
+        });
+        let kept = base_offsets(&contents(&machine.start().1));
+        assert_eq!(kept, Vec::from_iter(0..kept.len() as i64), "seed {seed}");
+    }
+}

@@ -56,6 +56,7 @@ class Troupe:
         self.partition: Struct = {}
         """As it was last looked at."""
         self.partition_epoch = 0
+        self._emptied: set[int] = set()
         self._runs = itertools.count(1000 * int(node.name.removeprefix("run")))
 
     def tell(self, api: str, request: Struct) -> Struct:
@@ -85,9 +86,10 @@ class Troupe:
         self.node.settle()
         answer = self.node.prepare("DescribeTopicPartitions", {"topics": [{"name": self.node.name}]})
         self.partition = answer["topics"][0]["partitions"][0]
-        # Kafka also lists a broker that has been reassigned away.
-        eligible = set(self.partition["eligible_leader_replicas"]) & set(self.partition["replica_nodes"])
-        self.partition["eligible_leader_replicas"] = sorted(eligible)
+        # Kafka goes on listing a broker that has been reassigned away, even if it comes back with an empty log.
+        eligible = set(self.partition["eligible_leader_replicas"])
+        self._emptied = eligible & (self._emptied | eligible - set(self.partition["replica_nodes"]))
+        self.partition["eligible_leader_replicas"] = sorted(eligible - self._emptied)
         self.partition_epoch = next(filter(self._is_last_epoch, range(self.partition_epoch, 1000)))
         self.node.note(f"after {step}", {**self.partition, "partition_epoch": self.partition_epoch})
 

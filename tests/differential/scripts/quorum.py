@@ -8,22 +8,27 @@ from ..harness.side import error_codes
 LOG, LOG_ID = "__cluster_metadata", uuid.UUID(int=1)
 DIRECTORY = uuid.UUID(int=777)
 LISTENERS = [{"name": "CONTROLLER", "host": "127.0.0.1", "port": 1}]
-FIRST_FETCH_FOR_REPLICAS = 12
+FIRST_FETCH_WITH_IDS = 13
 
 
-def of_log(node: Side, partition: Struct, name: str = LOG) -> Struct:
-    topic = {"topic_name": name, "name": name, "topic": name, "partitions": [partition]}
-    return {"cluster_id": node.cluster.id, "topics": [{**topic, "topic_id": LOG_ID if name == LOG else DIRECTORY}]}
+def of_log(node: Side, api: str, partition: Struct, name: str = LOG) -> Struct:
+    names: dict[str, Struct] = {"Fetch": {"topic": name, "topic_id": LOG_ID}, "FetchSnapshot": {"name": name}}
+    topics = [{**names.get(api, {"topic_name": name}), "partitions": [partition]}]
+    return {"topics": topics} if api == "DescribeQuorum" else {"cluster_id": node.cluster.id, "topics": topics}
 
 
 def refusals(node: Side, api: str, partition: Struct, **fields: object) -> None:
     """`partition` is from a stale epoch."""
-    node.ask("a stale epoch", api, {**of_log(node, partition), **fields}, view=codes)
-    node.ask("another cluster", api, {**of_log(node, partition), **fields, "cluster_id": "other"}, view=codes)
+    node.ask("a stale epoch", api, {**of_log(node, api, partition), **fields}, view=codes)
+    node.ask("another cluster", api, {**of_log(node, api, partition), **fields, "cluster_id": "other"}, view=codes)
 
 
 def codes(answer: Struct) -> list[int]:
     return [code for code in error_codes(answer) if code]
+
+
+def has_records(answer: Struct) -> bool:
+    return any(partition["records"] for topic in answer.get("responses", []) for partition in topic["partitions"])
 
 
 @script("Vote", on=CONTROLLER)
@@ -41,12 +46,13 @@ def a_stale_leader_is_not_followed(node: Side) -> None:
 @script("Fetch", on=CONTROLLER)
 def a_stale_observer_gets_no_metadata(node: Side) -> None:
     who = {"replica_id": 7, "replica_state": {"replica_id": 7}}
-    if node.version("Fetch") < FIRST_FETCH_FOR_REPLICAS:
-        answer = node.ask("too old", "Fetch", {**of_log(node, {}), **who}, view=lambda answer: bool(codes(answer)))
-        assert not answer or codes(answer)
+    if node.version("Fetch") < FIRST_FETCH_WITH_IDS:
+        old = {**of_log(node, "Fetch", {}), **who}
+        answer = node.ask("too old", "Fetch", old, view=has_records)
+        assert not has_records(answer)
         return
     refusals(node, "Fetch", {"current_leader_epoch": 0, "last_fetched_epoch": 0}, **who)
-    later = of_log(node, {"current_leader_epoch": 99, "last_fetched_epoch": 0})
+    later = of_log(node, "Fetch", {"current_leader_epoch": 99, "last_fetched_epoch": 0})
     node.ask("an epoch to come", "Fetch", {**later, **who}, view=codes)
 
 
@@ -54,7 +60,7 @@ def a_stale_observer_gets_no_metadata(node: Side) -> None:
 def only_a_snapshot_that_exists_is_served(node: Side) -> None:
     wanted = {"snapshot_id": {"end_offset": 10**6, "epoch": 1}}
     refusals(node, "FetchSnapshot", wanted, replica_id=7)
-    node.ask("none such", "FetchSnapshot", of_log(node, {**wanted, "current_leader_epoch": 1}), view=codes)
+    node.ask("none such", "FetchSnapshot", of_log(node, "FetchSnapshot", {**wanted, "current_leader_epoch": 1}), view=codes)
 
 
 @script("DescribeQuorum", on=BOTH)
@@ -63,8 +69,8 @@ def the_quorum_is_described(node: Side) -> None:
         (log,) = answer["topics"][0]["partitions"]
         return [log["leader_id"], log["leader_epoch"], [voter["replica_id"] for voter in log["current_voters"]]]
 
-    node.succeed("the log", "DescribeQuorum", of_log(node, {}), view=outline)
-    node.ask("another topic", "DescribeQuorum", of_log(node, {}, "other"), view=codes)
+    node.succeed("the log", "DescribeQuorum", of_log(node, "DescribeQuorum", {}), view=outline)
+    node.ask("another topic", "DescribeQuorum", of_log(node, "DescribeQuorum", {}, "other"), view=codes)
 
 
 @script("AddRaftVoter", "RemoveRaftVoter", on=BOTH)

@@ -168,11 +168,12 @@ fn write(
     if change.keys().contains(&topic::UNCLEAN_LEADER_ELECTION_ENABLE.name()) {
         draft.schedule.hasten_unclean_elections(draft.now_ms);
     }
+    let owner = if name.is_empty() { "all brokers".to_owned() } else { format!("{kind:?} {name:?}") };
     if change.record_count() > 0 {
         // Values stay out of the log: some are secrets.
-        draft.inform(format!("the settings {:?} of {kind:?} {name:?} have changed", change.keys()));
+        draft.inform(format!("the settings {:?} of {owner} have changed", change.keys()));
     }
-    change.caveats().for_each(|caveat| draft.warn(format!("{kind:?} {name:?}: {caveat}")));
+    change.caveats().for_each(|caveat| draft.warn(format!("{owner}: {caveat}")));
     Ok(Ok(()))
 }
 

@@ -29,7 +29,8 @@ pub(super) fn striped(
     let brokers = racks.brokers();
     if replicas > brokers {
         return refused(format!(
-            "A replication factor of {replicas} needs as many brokers, and the cluster has {brokers} to use."
+            "A replication factor of {replicas} needs as many brokers, and the cluster has {brokers} that are neither \
+             cordoned nor shutting down."
         ));
     }
     Ok(racks.deal(partitions, replicas, draft.random))

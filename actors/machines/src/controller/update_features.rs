@@ -109,7 +109,7 @@ fn check_support(draft: &Draft, feature: Feature, level: i16) -> Result<(), Stri
         listed.map_or((0, 0), |listed| (listed.min_level, listed.max_level))
     };
     let local = draft.identity.node;
-    check(format!("controller {local}"), (feature.min, feature.max))?;
+    check(format!("Klamm, which runs controller {local},"), (feature.min, feature.max))?;
     for broker in draft.image.brokers() {
         check(format!("broker {}", broker.id), range(&broker.features))?;
     }
