@@ -29,6 +29,7 @@ INTENDED: list[Intended] = [
     Intended("More errors come with the log's start", "producing.*: zstd: */log_start_offset", kafka=-1, klamm=0),
     Intended("Misnumbered records are renumbered", "validation.offset_deltas_that_skip_or_repeat: *, gzip: *", klamm=0),
     Intended("Misnumbered records are renumbered", "validation.offset_deltas_that_skip_or_repeat: what was stored: *"),
+    Intended(NAMED, "quorum.only_a_snapshot_*", kafka=UNKNOWN_SERVER_ERROR),
     named("fetching.*: an unknown isolation level: *", INVALID_REQUEST),
     named("metadata.*: neither: *", INVALID_REQUEST),
     named("settings.*: an unknown operation: *", INVALID_REQUEST),
