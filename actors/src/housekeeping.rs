@@ -7,12 +7,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use klamm_config::broker;
-use klamm_config::limits::replicas::{IDLE_SWEEP_INTERVAL, MIN_CHECKPOINT_INTERVAL};
+use klamm_config::limits::replicas::{IDLE_SWEEP_INTERVAL, MIN_CHECKPOINT_INTERVAL, MIN_TIDYING_INTERVAL};
 use klamm_protocol::PartitionId;
 
 use crate::Node;
-use crate::runtime::{Actor, Child, Context, Fault, Gather, Handle};
+use crate::disk::Disk;
+use crate::replica::Tidying;
+use crate::runtime::{Actor, Answer, Child, Context, Fault, Handle};
 
 pub fn housekeeping_child(node: &Arc<Node>) -> Child {
     let node = node.clone();
@@ -22,6 +25,7 @@ pub fn housekeeping_child(node: &Arc<Node>) -> Child {
 enum Chore {
     Checkpoint,
     Sweep,
+    Retain,
     ExpireProducers,
     RemoveDeleted,
 }
@@ -39,6 +43,7 @@ impl Actor for Housekeeping {
     async fn start(&mut self, ctx: &mut Context<Self>) -> Result<(), Fault> {
         let initial_delay = milliseconds(self.node.settings().get(&broker::LOG_INITIAL_TASK_DELAY_MS));
         ctx.send_after(initial_delay, Chore::RemoveDeleted);
+        ctx.send_after(initial_delay, Chore::Retain);
         ctx.send_after(initial_delay.min(self.expiry_interval()), Chore::ExpireProducers);
         ctx.send_after(self.checkpoint_interval(), Chore::Checkpoint);
         ctx.send_after(IDLE_SWEEP_INTERVAL, Chore::Sweep);
@@ -48,7 +53,10 @@ impl Actor for Housekeeping {
     fn handle(&mut self, chore: Chore, ctx: &mut Context<Self>) -> Result<(), Fault> {
         match chore {
             Chore::Checkpoint => {
-                let (written, interval) = (self.write_checkpoints(), self.checkpoint_interval());
+                let changed =
+                    self.node.disks.data().iter().filter(|disk| !disk.is_offline() && disk.take_changed());
+                let written = join_all(changed.map(|disk| write_checkpoints(&self.node, disk)));
+                let interval = self.checkpoint_interval();
                 ctx.spawn(async move {
                     written.await;
                     tokio::time::sleep(interval).await;
@@ -66,9 +74,19 @@ impl Actor for Housekeeping {
                 }
                 ctx.send_after(IDLE_SWEEP_INTERVAL, Chore::Sweep);
             }
+            Chore::Retain => {
+                self.node.replicas.all().iter().for_each(|replica| replica.tidy(Tidying::Retain));
+                let interval =
+                    milliseconds(self.node.settings().get(&broker::LOG_RETENTION_CHECK_INTERVAL_MS));
+                ctx.send_after(interval.max(MIN_TIDYING_INTERVAL), Chore::Retain);
+            }
             Chore::ExpireProducers => {
-                let expiration_ms = self.node.settings().get(&broker::PRODUCER_ID_EXPIRATION_MS);
-                self.node.replicas.expire_producers(expiration_ms.into());
+                let expiration_ms = self.node.settings().get(&broker::PRODUCER_ID_EXPIRATION_MS).into();
+                self.node
+                    .replicas
+                    .all()
+                    .iter()
+                    .for_each(|it| it.tidy(Tidying::ExpireProducers { expiration_ms }));
                 ctx.send_after(self.expiry_interval(), Chore::ExpireProducers);
             }
             Chore::RemoveDeleted => {
@@ -86,25 +104,22 @@ impl Actor for Housekeeping {
     }
 }
 
-impl Housekeeping {
-    fn write_checkpoints(&self) -> Gather<()> {
-        let written = Gather::new();
-        for disk in self.node.disks.data().iter().filter(|disk| !disk.is_offline() && disk.take_changed()) {
-            let (own, entries, done) = (disk.clone(), self.node.replicas.checkpoints(disk), written.reply());
-            disk.readers.submit(move || {
-                if let Err(error) = own.dir.write_checkpoints(&entries) {
-                    own.note_failure(&error);
-                    if !own.is_offline() {
-                        tracing::warn!(%error, "cannot write the checkpoints, and will try again");
-                        own.note_changed();
-                    }
-                }
-                done.send(());
-            });
+/// Brings a directory's checkpoints up to date. A failure is logged.
+pub(crate) fn write_checkpoints(node: &Arc<Node>, disk: &Arc<Disk>) -> Answer<()> {
+    let (node, own) = (node.clone(), disk.clone());
+    disk.readers.run(move || {
+        let _in_turn = own.checkpointing.lock();
+        if let Err(error) = own.dir.write_checkpoints(&node.replicas.checkpoints(&own)) {
+            own.note_failure(&error);
+            if !own.is_offline() {
+                tracing::warn!(%error, "cannot write the checkpoints, and will try again");
+                own.note_changed();
+            }
         }
-        written
-    }
+    })
+}
 
+impl Housekeeping {
     /// The three files are written together, each only if it has changed.
     fn checkpoint_interval(&self) -> Duration {
         let settings = self.node.settings();

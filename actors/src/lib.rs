@@ -3,6 +3,7 @@
 //!
 //! Nothing here decides about restarts.
 
+pub mod cleaner;
 pub mod connection;
 pub mod controller;
 pub mod coordinator;
@@ -18,6 +19,7 @@ pub mod replica;
 pub mod runtime;
 pub mod sizing;
 pub mod telemetry;
+pub mod transactions;
 
 mod api;
 mod node;

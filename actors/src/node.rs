@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use arc_swap::ArcSwap;
-use klamm_config::{Settings, broker};
+use klamm_config::{Address, Settings, broker};
 use klamm_machines::image::Image;
 use klamm_protocol::{ClusterId, IncarnationId, NodeId};
 use klamm_storage::StorageError;
@@ -24,6 +24,7 @@ use crate::replica::Replicas;
 use crate::runtime::{Registry, Spawner};
 use crate::sizing::Sizing;
 use crate::telemetry::{AdminListenerError, Meters, Telemetry};
+use crate::transactions::Couriers;
 
 /// It holds no actor's state, and outlives every restart.
 pub struct Node {
@@ -43,6 +44,7 @@ pub struct Node {
     pub replicas: Replicas,
     pub coordinators: Coordinators,
     pub listeners: Listeners,
+    pub(crate) couriers: Couriers,
     pub(crate) fetch_sessions: FetchSessions,
     settings: ArcSwap<Settings>,
     image: ArcSwap<Image>,
@@ -95,6 +97,7 @@ impl Node {
             controller: ControllerHandle::default(),
             lifecycle: LifecycleHandle::default(),
             coordinators: Coordinators::default(),
+            couriers: Couriers::default(),
             fetch_sessions: FetchSessions::new(&settings),
             settings: ArcSwap::from_pointee(settings),
             image: ArcSwap::new(image.clone()),
@@ -114,6 +117,13 @@ impl Node {
 
     pub fn watch_image(&self) -> watch::Receiver<Arc<Image>> {
         self.images.subscribe()
+    }
+
+    /// Where another broker listens for its peers.
+    pub(crate) fn address_of(&self, broker: NodeId) -> Option<Address> {
+        let (image, settings) = (self.image(), self.settings());
+        let endpoint = image.broker(broker)?.endpoint(settings.inter_broker_listener_name())?;
+        Some(Address { host: endpoint.host.clone(), port: endpoint.port })
     }
 
     /// Waits until the replicas have followed the current image, so that what Metadata shows can be used.

@@ -21,8 +21,8 @@ pub(crate) const KERNEL_BUFFERS: &str = "the kernel sizes the buffers of the con
 pub(crate) const ONE_SETUP_TIMEOUT: &str = "every attempt to connect has socket.connection.setup.timeout.ms";
 pub(crate) const NO_LINGER: &str =
     "records that come during one fsync share the next, and none waits for more";
-pub(crate) const KEYS_ONLY: &str =
-    "a compacted topic refuses records without a key, but retention and compaction are not built yet";
+pub(crate) const PROMPT_REMOVAL: &str =
+    "a file is removed at once, and stays readable to a fetch that has it open";
 
 /// Declares one `static` for each setting, and `ALL`, which lists them.
 ///

@@ -45,8 +45,6 @@ pub struct Definition {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Effect {
     Honoured,
-    /// With what it does and does not do.
-    Partly(&'static str),
     /// With the reason.
     NoEffect(&'static str),
     NotBuilt(Feature),
@@ -55,9 +53,6 @@ pub enum Effect {
 /// A part of Kafka that Klamm does not have yet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Feature {
-    Retention,
-    Compaction,
-    Transactions,
     GroupProtocols,
     ShareGroups,
     Security,
@@ -263,7 +258,6 @@ impl Effect {
     pub(crate) fn caveat(self) -> Option<String> {
         match self {
             Self::Honoured => None,
-            Self::Partly(how) => Some(format!("has only part of its effect: {how}")),
             Self::NoEffect(reason) => Some(format!("has no effect: {reason}")),
             Self::NotBuilt(feature) => Some(format!("has no effect: Klamm does not have {feature} yet")),
         }
@@ -273,9 +267,6 @@ impl Effect {
 impl fmt::Display for Feature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Retention => "retention",
-            Self::Compaction => "compaction",
-            Self::Transactions => "transactions",
             Self::GroupProtocols => "the consumer and streams group protocols",
             Self::ShareGroups => "share groups",
             Self::Security => "TLS, SASL or ACLs",

@@ -52,24 +52,13 @@ settings! {
         LEADER_REPLICATION_THROTTLED_REPLICAS: Vec<String> = "", form(forms::throttled_replicas);
         /// The `PARTITION:BROKER` pairs that are throttled as followers; `*` is all.
         FOLLOWER_REPLICATION_THROTTLED_REPLICAS: Vec<String> = "", form(forms::throttled_replicas);
-    }
-
-    Partly(KEYS_ONLY) => {
         /// Whether old records are deleted, compacted or both. A compacted topic needs keys.
         CLEANUP_POLICY: Vec<String> = "delete",
             one_of(&["compact", "delete"]), inherits(&broker::LOG_CLEANUP_POLICY);
-    }
-
-    NotBuilt(Retention) => {
-        /// How long a deleted file stays on disk.
-        FILE_DELETE_DELAY_MS: i64 = 60_000, at_least(0), inherits(&broker::LOG_SEGMENT_DELETE_DELAY_MS);
         /// How long records are kept; -1 is for ever.
         RETENTION_MS: i64 = 7 * DAY_MS, at_least(-1), inherits(&broker::LOG_RETENTION_MS);
         /// How much of a partition is kept; -1 is all.
         RETENTION_BYTES: i64 = -1, inherits(&broker::LOG_RETENTION_BYTES);
-    }
-
-    NotBuilt(Compaction) => {
         /// How long a tombstone outlives compaction.
         DELETE_RETENTION_MS: i64 = DAY_MS, at_least(0), inherits(&broker::LOG_CLEANER_DELETE_RETENTION_MS);
         /// How long a record is safe from compaction.
@@ -80,6 +69,11 @@ settings! {
         /// The part of a log that must be new for it to be compacted.
         MIN_CLEANABLE_DIRTY_RATIO: f64 = 0.5,
             fraction_up_to(1.0), inherits(&broker::LOG_CLEANER_MIN_CLEANABLE_RATIO);
+    }
+
+    NoEffect(PROMPT_REMOVAL) => {
+        /// How long a deleted file stays on disk.
+        FILE_DELETE_DELAY_MS: i64 = 60_000, at_least(0), inherits(&broker::LOG_SEGMENT_DELETE_DELAY_MS);
     }
 
     NotBuilt(Tiering) => {

@@ -23,7 +23,7 @@ pub const SUPPORTED: [Feature; 7] = [
     Feature { name: METADATA_VERSION, min: MetadataVersion::LOWEST.0, max: MetadataVersion::LATEST.0 },
     Feature { name: KRAFT_VERSION, min: 0, max: 1 },
     Feature { name: GROUP_VERSION, min: 0, max: 0 },
-    Feature { name: TRANSACTION_VERSION, min: 0, max: 0 },
+    Feature { name: TRANSACTION_VERSION, min: 0, max: 2 },
     Feature { name: SHARE_VERSION, min: 0, max: 0 },
     Feature { name: STREAMS_VERSION, min: 0, max: 0 },
     Feature { name: ELIGIBLE_LEADER_REPLICAS_VERSION, min: 0, max: 1 },
@@ -50,6 +50,7 @@ impl Feature {
     pub fn default_level(self, version: MetadataVersion) -> i16 {
         match self.name {
             ELIGIBLE_LEADER_REPLICAS_VERSION if version < MetadataVersion::ELIGIBLE_LEADERS_BY_DEFAULT => 0,
+            TRANSACTION_VERSION if version < MetadataVersion::TRANSACTION_VERSIONS => 0,
             _ => self.max,
         }
     }
@@ -70,6 +71,7 @@ impl MetadataVersion {
     pub const LOWEST: Self = Self(21);
     pub const LATEST: Self = Self(Self::LOWEST.0 + NAMES.len() as i16 - 1);
     const ELIGIBLE_LEADERS: Self = Self(23);
+    const TRANSACTION_VERSIONS: Self = Self(24);
     const ELIGIBLE_LEADERS_BY_DEFAULT: Self = Self(26);
     const CORDONED_DIRECTORIES: Self = Self(30);
     const NETWORKS_IN_ACLS: Self = Self(32);

@@ -44,6 +44,15 @@ impl Epochs {
         self.0.retain(|entry| entry.1 < end);
     }
 
+    /// Forgets what lies before `start`, and says whether that changes anything.
+    pub fn trim(&mut self, start: Offset) -> bool {
+        let Some(passed) = self.0.partition_point(|entry| entry.1 <= start).checked_sub(1) else {
+            return false;
+        };
+        self.0.drain(..passed);
+        std::mem::replace(&mut self.0[0].1, start) != start || passed > 0
+    }
+
     pub fn latest(&self) -> Option<LeaderEpoch> {
         self.0.last().map(|entry| entry.0)
     }

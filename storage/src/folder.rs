@@ -19,6 +19,10 @@ pub struct Folder {
     path: PathBuf,
     pub open_files: Arc<OpenFiles>,
     truncations: AtomicU64,
+    /// Rises before and after compacted segments take the place of others.
+    swaps: AtomicU64,
+    /// Only the latest cleaning that was planned may touch the files that it writes beside the log.
+    cleanings: AtomicU64,
     /// Its name may now belong to another topic's log.
     retired: AtomicBool,
     /// Closed cleanly, and not opened since.
@@ -58,6 +62,11 @@ impl LogFile {
         (file.name() == name).then_some(file)
     }
 
+    /// The files that make up a segment, with its batches last.
+    pub fn parts_of(base: Offset) -> [Self; 4] {
+        [Self::OffsetIndex(base), Self::TimeIndex(base), Self::TransactionIndex(base), Self::Records(base)]
+    }
+
     /// The base offset of the segment that the file is a part of.
     pub fn segment(self) -> Option<Offset> {
         match self {
@@ -89,6 +98,8 @@ impl Folder {
             path,
             open_files,
             truncations: 0.into(),
+            swaps: 0.into(),
+            cleanings: 0.into(),
             retired: false.into(),
             clean: clean.into(),
             suspect: false.into(),
@@ -110,9 +121,12 @@ impl Folder {
     }
 
     pub fn open(&self, file: LogFile, mode: OpenMode) -> Result<Arc<dyn DiskFile>, StorageError> {
-        let path = self.path_of(file);
+        self.open_at(&self.path_of(file), mode)
+    }
+
+    pub fn open_at(&self, path: &Path, mode: OpenMode) -> Result<Arc<dyn DiskFile>, StorageError> {
         self.check_name()?;
-        let opened = self.disk.open(&path, mode).at(&path, "open")?;
+        let opened = self.disk.open(path, mode).at(path, "open")?;
         // A file that was opened before the folder lost its name is certainly this log's.
         self.check_name().map(|()| opened)
     }
@@ -144,6 +158,23 @@ impl Folder {
 
     pub fn truncations(&self) -> u64 {
         self.truncations.load(Ordering::SeqCst)
+    }
+
+    /// While it stays the same, every segment's file has only grown.
+    pub fn rewrites(&self) -> u64 {
+        self.truncations() + self.swaps.load(Ordering::SeqCst)
+    }
+
+    pub fn note_swapping(&self) {
+        self.swaps.fetch_add(1, Ordering::SeqCst);
+    }
+
+    pub fn begin_cleaning(&self) -> u64 {
+        self.cleanings.fetch_add(1, Ordering::SeqCst) + 1
+    }
+
+    pub fn is_latest_cleaning(&self, number: u64) -> bool {
+        self.cleanings.load(Ordering::SeqCst) == number && !self.is_retired()
     }
 
     pub fn sync(&self, file: LogFile) -> Result<(), StorageError> {

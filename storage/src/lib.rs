@@ -23,7 +23,9 @@ pub use disk::{
 };
 pub use error::StorageError;
 pub use log::{
-    AppendError, Appended, Flush, FlushDue, Flushed, Log, LogConfig, Read, ReadJob, RecoveryHints, Region,
-    TimeJob, TimeQuery, TimedOffset, TrimJob, UnfitBatch, Write,
+    AbortedJob, AppendError, Appended, Cleaned, Cleaning, CleaningLimits, Flush, FlushDue, Flushed, Log,
+    LogConfig, Progress, Read, ReadJob, RecoveryHints, Region, Swap, TimeJob, TimeQuery, TimedOffset,
+    TrimJob, UnfitBatch, Write,
 };
 pub use producers::{History, HistoryJob, ProducerSummary};
+pub use segment::Aborted;

@@ -1,7 +1,7 @@
 //! Keeps one shard running for each partition of an internal topic that this node leads.
 //!
 //! Owns: the pool of shards.
-//! Bounded by: the partitions of `__consumer_offsets`. It only ever looks at the latest image.
+//! Bounded by: the partitions of the internal topics. It only ever looks at the latest image.
 //! A restart loses: every shard, each of which loads its partition again.
 
 use std::sync::Arc;

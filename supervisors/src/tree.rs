@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use klamm_actors::runtime::Child;
 use klamm_actors::{
-    Node, connection, controller, disk, housekeeping, lifecycle, peers, quorum, replica, telemetry,
+    Node, cleaner, connection, controller, disk, housekeeping, lifecycle, peers, quorum, replica, telemetry,
+    transactions,
 };
 
 use crate::coordinators::coordinators_child;
@@ -40,9 +41,11 @@ pub(crate) fn of(node: &Arc<Node>, alarm: &Alarm) -> Child {
             .child(replica::mover_child(node))
             .essential(replica::proposer_child(node))
             .essential(replica::assigner_child(node))
+            .children(transactions::courier_children(node))
             .child(coordinators_child(node))
             .child(controller::auto_creator_child(node))
             .child(housekeeping::housekeeping_child(node))
+            .children(cleaner::cleaner_child(node))
             .essential(lifecycle::lifecycle_child(node));
         top = top
             .essential(broker)

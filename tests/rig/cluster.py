@@ -22,7 +22,7 @@ BROKER, CONTROLLER, COMBINED = "broker", "controller", "broker,controller"
 
 def feature_flags(*off: str) -> tuple[str, ...]:
     """Format flags that turn off these features, and those that Klamm lacks."""
-    features = ("group", "transaction", "share", "streams", *off)
+    features = ("group", "share", "streams", *off)
     return tuple(word for feature in features for word in ("--feature", f"{feature}.version=0"))
 
 

@@ -7,3 +7,4 @@ pub mod lifecycle;
 pub mod raft;
 pub mod replication;
 pub mod shard;
+pub mod transaction;

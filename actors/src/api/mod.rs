@@ -15,6 +15,7 @@ mod quorum;
 mod settings;
 mod table;
 pub(crate) mod topics;
+mod transactions;
 
 use std::ops::RangeInclusive;
 

@@ -34,6 +34,10 @@ impl Errors {
     }
 }
 
+pub fn code<T>(outcome: &Result<T, KafkaError>) -> i16 {
+    outcome.as_ref().err().map_or(0, KafkaError::code)
+}
+
 fn name_of(code: i16) -> String {
     let camel = match KafkaError::try_from_code(code) {
         Some(KafkaError::Unknown(_)) | None => return code.to_string(),
@@ -69,11 +73,13 @@ macro_rules! outcomes {
 pub(super) use outcomes;
 
 outcomes! {
+    AddOffsetsToTxnResponse[code]
     AlterReplicaLogDirsResponse[results[partitions[code]]]
     ApiVersionsResponse[code]
     CreateAclsResponse[results[code]]
     DeleteAclsResponse[filter_results[code]]
     DeleteGroupsResponse[results[code]]
+    DeleteRecordsResponse[topics[partitions[code]]]
     DescribeAclsResponse[code]
     DescribeClusterResponse[code]
     DescribeConfigsResponse[results[code]]
@@ -81,6 +87,8 @@ outcomes! {
     DescribeLogDirsResponse[code results[code]]
     DescribeProducersResponse[topics[partitions[code]]]
     DescribeTopicPartitionsResponse[topics[code partitions[code]]]
+    DescribeTransactionsResponse[transaction_states[code]]
+    EndTxnResponse[code]
     FindCoordinatorResponse[code coordinators[code]]
     HeartbeatResponse[code]
     InitProducerIdResponse[code]
@@ -89,6 +97,7 @@ outcomes! {
     ListConfigResourcesResponse[code]
     ListGroupsResponse[code]
     ListOffsetsResponse[topics[partitions[code]]]
+    ListTransactionsResponse[code]
     MetadataResponse[code topics[code partitions[code]]]
     OffsetCommitResponse[topics[partitions[code]]]
     OffsetDeleteResponse[code topics[partitions[code]]]
@@ -96,6 +105,8 @@ outcomes! {
     OffsetForLeaderEpochResponse[topics[partitions[code]]]
     ProduceResponse[responses[partition_responses[code]]]
     SyncGroupResponse[code]
+    TxnOffsetCommitResponse[topics[partitions[code]]]
+    WriteTxnMarkersResponse[markers[topics[partitions[code]]]]
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ use klamm_protocol::wire::{self, Request};
 use super::outcome::{Errors, Outcome};
 use super::{
     Api, Call, acls, api_versions, controller, fetch, groups, logs, producers, quorum, settings, topics,
+    transactions,
 };
 use crate::connection::{Closed, Output};
 use crate::telemetry::{ApiMeters, Meters};
@@ -43,7 +44,14 @@ impl Apis {
             .with::<logs::OffsetForLeaderEpoch>()
             .with::<logs::DescribeLogDirs>()
             .with::<logs::AlterReplicaLogDirs>()
+            .with::<logs::DeleteRecords>()
             .with::<producers::InitProducerId>()
+            .with::<transactions::AddPartitionsToTxn>()
+            .with::<transactions::AddOffsetsToTxn>()
+            .with::<transactions::EndTxn>()
+            .with::<transactions::WriteTxnMarkers>()
+            .with::<transactions::DescribeTransactions>()
+            .with::<transactions::ListTransactions>()
             .with::<producers::DescribeProducers>()
             .with::<topics::Metadata>()
             .with::<topics::DescribeBrokers>()
@@ -56,6 +64,7 @@ impl Apis {
             .with::<groups::Heartbeat>()
             .with::<groups::LeaveGroup>()
             .with::<groups::OffsetCommit>()
+            .with::<groups::TxnOffsetCommit>()
             .with::<groups::OffsetFetch>()
             .with::<groups::OffsetDelete>()
             .with::<groups::ListGroups>()

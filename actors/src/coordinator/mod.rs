@@ -1,45 +1,57 @@
-//! The group coordinator: a shard for each partition of `__consumer_offsets` that this node leads, and
-//! under each shard an actor for each group that is awake.
+//! The coordinators: a shard for each partition of `__consumer_offsets` and `__transaction_state` that this node
+//! leads, and under each shard an actor for each group or transactional id that is awake.
 //!
-//! Every request passes through its group's shard, which alone knows who is awake.
+//! Every request passes through its shard, which alone knows who is awake.
 
 mod alarm;
 mod assignment;
-mod group;
-mod offsets_log;
+mod child;
+mod groups;
+mod resident;
 mod roster;
 mod shard;
+mod shard_log;
+mod transactions;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use dashmap::DashMap;
 use klamm_config::limits::groups::SHARD_MAILBOX;
-use klamm_machines::group::{Answer, Listing, Request};
-use klamm_machines::shard::partition_for;
-use klamm_protocol::{FullName, KafkaError, LeaderEpoch, PartitionId};
-use parking_lot::Mutex;
+use klamm_machines::group::{Answer, Request};
+use klamm_machines::image::Image;
+use klamm_machines::shard::{Stamp, partition_for};
+use klamm_protocol::batch::Marker;
+use klamm_protocol::{FullName, KafkaError, LeaderEpoch, NodeId, PartitionId, ProducerId};
+use parking_lot::{Mutex, RwLock};
 
 pub use assignment::{Assignment, ShardChange};
+pub(crate) use groups::Groups;
+use resident::{Outcome, Resident};
+use roster::ChildHandles;
+pub(crate) use transactions::Transactions;
 
-use self::roster::GroupHandles;
 use crate::Node;
 use crate::runtime::{Handle, Unanswered};
 
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
+pub const TRANSACTIONS_TOPIC: &str = "__transaction_state";
 
 /// The directory of this node's shards. It outlives the actors.
 #[derive(Default)]
 pub struct Coordinators {
-    /// By partition index.
-    shards: DashMap<i32, Arc<ShardHandle>>,
+    groups: Shards<Groups>,
+    transactions: Shards<Transactions>,
 }
 
+/// By partition index.
+pub(crate) struct Shards<R: Resident>(RwLock<BTreeMap<i32, Arc<ShardHandle<R>>>>);
+
 /// What a shard keeps across restarts.
-struct ShardHandle {
-    mailbox: Handle<shard::Message>,
+struct ShardHandle<R: Resident> {
+    mailbox: Handle<shard::Message<R>>,
     /// The latest term of which the reconciler knows. A shard that loaded in another one starts again.
     term: Mutex<Term>,
-    groups: GroupHandles,
+    children: ChildHandles<R>,
 }
 
 /// One spell of leading a partition.
@@ -49,52 +61,90 @@ struct Term {
     epoch: LeaderEpoch,
 }
 
-/// Asks a group, which is woken or created if need be. `A` is the kind of answer that `request` gets.
+/// The partition of an internal topic that keeps `name`, and its leader. `None` until the topic exists.
+pub(crate) fn home_of(image: &Image, topic: &str, name: &str) -> Option<(i32, Option<NodeId>)> {
+    let topic = image.topic(topic)?;
+    let index = partition_for(name, topic.partition_count());
+    Some((index, topic.partition(index)?.leader))
+}
+
+/// Asks a group or a transactional id, which is woken or created if need be.
 ///
 /// NOT_COORDINATOR can also mean that an actor restarted, so the request may yet take effect.
+pub(crate) async fn ask_resident<R: Resident>(
+    node: &Node,
+    owner: FullName,
+    request: R::Request,
+) -> Outcome<R> {
+    let (shard, request) = (shard_of::<R>(node, &owner)?, Box::new(request));
+    shard.mailbox.ask(|reply| shard::Message::Ask { owner, request, reply }).await.map_err(unanswered)?
+}
+
+/// The same for a group. `A` is the kind of answer that `request` gets.
 pub(crate) async fn ask<A>(node: &Node, group: FullName, request: Request) -> Result<A, KafkaError>
 where
     A: TryFrom<Answer, Error = Answer>,
 {
-    let request = Box::new(request);
-    let asked = shard_of(node, &group)?.mailbox.ask(|reply| shard::Message::Ask { group, request, reply });
-    let answer = asked.await.map_err(unanswered)??;
+    let answer = ask_resident::<Groups>(node, group, request).await?;
     Ok(A::try_from(answer).unwrap_or_else(|other| panic!("a group gave the wrong kind of answer: {other:?}")))
 }
 
-/// Every group that this node coordinates. It fails if any shard cannot answer: a partial list would
+/// Everyone that this node coordinates. It fails if any shard cannot answer: a partial list would
 /// pass for a whole one.
-pub(crate) async fn list(node: &Node) -> Result<Vec<(FullName, Listing)>, KafkaError> {
-    let shards = node.coordinators.shards.iter();
-    let asked: Vec<_> = shards.map(|shard| shard.mailbox.ask(shard::Message::List)).collect();
-    let mut groups = Vec::new();
+pub(crate) async fn list<R: Resident>(node: &Node) -> Result<Vec<(FullName, R::Listing)>, KafkaError> {
+    let asked: Vec<_> =
+        R::shards(node).0.read().values().map(|shard| shard.mailbox.ask(shard::Message::List)).collect();
+    let mut all = Vec::new();
     for listed in asked {
-        groups.extend(listed.await.map_err(|_| KafkaError::CoordinatorNotAvailable)??);
+        all.extend(listed.await.map_err(|_| KafkaError::CoordinatorNotAvailable)??);
     }
-    Ok(groups)
+    Ok(all)
 }
 
-fn shard_of(node: &Node, group: &FullName) -> Result<Arc<ShardHandle>, KafkaError> {
-    let image = node.image();
-    let topic = image.topic(OFFSETS_TOPIC).ok_or(KafkaError::NotCoordinator)?;
-    let index = partition_for(group, topic.partition_count());
-    if topic.partition(index).is_none_or(|partition| partition.leader != Some(node.id)) {
-        return Err(KafkaError::NotCoordinator);
-    }
-    match node.coordinators.shards.get(&index) {
+/// For a commit of the group's offsets, before the producer's coordinator is asked.
+pub(crate) async fn guard(node: &Node, group: &FullName, producer: ProducerId) -> Result<Stamp, KafkaError> {
+    let shard = shard_of::<Groups>(node, group)?;
+    shard.mailbox.ask(|reply| shard::Message::Guard(producer, reply)).await.map_err(unanswered)?
+}
+
+/// Writes a marker to a partition of `__consumer_offsets`. It is sent at once.
+pub(crate) fn mark(
+    node: &Node,
+    index: i32,
+    marker: Marker,
+) -> impl Future<Output = Result<(), KafkaError>> + use<> {
+    let shards = node.coordinators.groups.0.read();
+    let asked =
+        shards.get(&index).map(|shard| shard.mailbox.ask(|reply| shard::Message::Mark(marker, reply)));
+    async { asked.ok_or(KafkaError::NotCoordinator)?.await.map_err(unanswered)? }
+}
+
+fn shard_of<R: Resident>(node: &Node, owner: &FullName) -> Result<Arc<ShardHandle<R>>, KafkaError> {
+    let home = home_of(&node.image(), R::TOPIC, owner).filter(|(_, leader)| *leader == Some(node.id));
+    match R::shards(node).0.read().get(&home.ok_or(KafkaError::NotCoordinator)?.0) {
         None => Err(KafkaError::CoordinatorLoadInProgress),
         Some(shard) if shard.mailbox.is_quarantined() => Err(KafkaError::NotCoordinator),
         Some(shard) => Ok(shard.clone()),
     }
 }
 
-/// The one error that every client retries on every group API. Kafka gives it when it unloads a partition.
+/// The one error that every client retries on every such API. Kafka gives it when it unloads a partition.
 fn unanswered(_: Unanswered) -> KafkaError {
     KafkaError::NotCoordinator
 }
 
-impl ShardHandle {
+impl<R: Resident> Default for Shards<R> {
+    fn default() -> Self {
+        Self(RwLock::default())
+    }
+}
+
+impl<R: Resident> ShardHandle<R> {
     fn new(term: Term) -> Self {
-        Self { mailbox: Handle::new(SHARD_MAILBOX), term: Mutex::new(term), groups: GroupHandles::default() }
+        Self {
+            mailbox: Handle::new(SHARD_MAILBOX),
+            term: Mutex::new(term),
+            children: ChildHandles::default(),
+        }
     }
 }

@@ -1,26 +1,30 @@
-//! The only writer of one partition of `__consumer_offsets`.
+//! The only writer of one partition of an internal topic.
 //!
-//! Owns: each key's latest record, the appends under way, and the actors of the groups that are awake.
-//! Bounded by: `SHARD_MAILBOX`, `MAX_EARLY_REQUESTS` while it loads, and one append for each group.
+//! Owns: each key's latest record, the appends under way, and the actors of the children that are awake.
+//! Bounded by: `SHARD_MAILBOX`, `MAX_EARLY_REQUESTS` while it loads, and one append for each child or marker.
 //! A restart loses: its groups' rebalances and waiting callers, who get NOT_COORDINATOR. It loads the log again.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use klamm_config::limits::groups::{LOAD_PATIENCE, MAX_EARLY_REQUESTS};
-use klamm_machines::group::{self as machine, Listing, Request};
-use klamm_machines::shard::{Appended, Change, Ledger, LoadError, Stamp};
-use klamm_protocol::{FullName, KafkaError, TopicId};
+use klamm_config::limits::groups::{EXPIRY_TURN_DELAY, LOAD_PATIENCE, MAX_EARLY_REQUESTS};
+use klamm_machines::shard::{Appended, Change, InTransaction, Ledger, LoadError, Stamp};
+use klamm_protocol::batch::Marker;
+use klamm_protocol::{FullName, KafkaError, ProducerId};
 
 use super::alarm::Alarm;
-use super::group::{Echo, Seed, Status};
-use super::offsets_log::OffsetsLog;
+use super::child::{Echo, Seed, Status};
+use super::resident::{Outcome, Resident, Topics};
 use super::roster::Roster;
+use super::shard_log::ShardLog;
 use super::{ShardHandle, Term};
 use crate::Node;
 use crate::runtime::{Actor, Child, Context, Fault, Reply};
 
-pub(super) fn shard_child(node: &Arc<Node>, name: String, handle: &Arc<ShardHandle>) -> Child {
+pub(super) fn shard_child<R: Resident>(
+    node: &Arc<Node>,
+    name: String,
+    handle: &Arc<ShardHandle<R>>,
+) -> Child {
     let (node, owned) = (node.clone(), handle.clone());
     Child::new(name, &handle.mailbox, move || ShardActor {
         node: node.clone(),
@@ -31,72 +35,78 @@ pub(super) fn shard_child(node: &Arc<Node>, name: String, handle: &Arc<ShardHand
     })
 }
 
-pub(super) enum Message {
+type Listed<R> = Vec<(FullName, <R as Resident>::Listing)>;
+
+pub(super) enum Message<R: Resident> {
     Ask {
-        group: FullName,
-        request: Box<Request>,
-        reply: Reply<machine::Reply>,
+        owner: FullName,
+        request: Box<R::Request>,
+        reply: Reply<Outcome<R>>,
     },
-    List(Reply<Result<Vec<(FullName, Listing)>, KafkaError>>),
+    List(Reply<Result<Listed<R>, KafkaError>>),
+    Guard(ProducerId, Reply<Result<Stamp, KafkaError>>),
+    Mark(Marker, Reply<Result<(), KafkaError>>),
 
     /// From the reconciler: the leader epoch may have changed.
     CheckTerm,
     /// From the reconciler: these topics were deleted.
-    ForgetTopics(Arc<BTreeMap<FullName, TopicId>>),
+    ForgetTopics(Topics),
 
-    /// From a group that has started.
+    /// From a child that has started.
     Seed {
-        group: FullName,
+        owner: FullName,
         waking: Stamp,
         reply: Reply<Seed>,
     },
     Append {
-        group: FullName,
+        owner: FullName,
         life: Stamp,
         changes: Vec<Change>,
+        transaction: Option<InTransaction>,
         reply: Reply<Echo>,
     },
     Status {
-        group: FullName,
+        owner: FullName,
         life: Stamp,
-        status: Status,
+        status: Status<R::Listing>,
     },
 
-    Loaded(Box<Result<(OffsetsLog, Ledger), LoadError>>),
+    Loaded(Box<Result<(ShardLog, Ledger), LoadError>>),
     LosePatience,
     Appended(Stamp, Appended),
+    Expire,
     /// With the time for which it was set.
     Alarm(i64),
 }
 
-pub(super) struct ShardActor {
+pub(super) struct ShardActor<R: Resident> {
     node: Arc<Node>,
-    handle: Arc<ShardHandle>,
+    handle: Arc<ShardHandle<R>>,
     term: Term,
-    phase: Phase,
+    phase: Phase<R>,
     alarm: Alarm,
 }
 
-enum Phase {
+enum Phase<R: Resident> {
     /// `early` holds requests for the first moments of the load, and is `None` after those.
     Loading {
-        early: Option<Vec<Message>>,
+        early: Option<Vec<Message<R>>>,
     },
-    Serving(Box<Roster>),
+    Serving(Box<Roster<R>>),
 }
 
-impl Actor for ShardActor {
-    type Message = Message;
+impl<R: Resident> Actor for ShardActor<R> {
+    type Message = Message<R>;
     const KIND: &'static str = "shard";
 
     async fn start(&mut self, ctx: &mut Context<Self>) -> Result<(), Fault> {
         let (node, term) = (self.node.clone(), self.term);
-        ctx.spawn(async move { Message::Loaded(Box::new(OffsetsLog::load(&node, term).await)) });
+        ctx.spawn(async move { Message::Loaded(Box::new(ShardLog::load::<R>(&node, term).await)) });
         ctx.send_after(LOAD_PATIENCE, Message::LosePatience);
         Ok(())
     }
 
-    fn handle(&mut self, message: Message, ctx: &mut Context<Self>) -> Result<(), Fault> {
+    fn handle(&mut self, message: Message<R>, ctx: &mut Context<Self>) -> Result<(), Fault> {
         if *self.handle.term.lock() != self.term {
             return Err(Fault::collateral("its partition has a new leader epoch"));
         }
@@ -105,13 +115,24 @@ impl Actor for ShardActor {
             Phase::Loading { .. } => return self.handle_while_loading(message, ctx),
         };
         match message {
-            Message::Ask { group, request, reply } => roster.ask(group, request, reply),
+            Message::Ask { owner, request, reply } => roster.ask(owner, request, reply),
             Message::List(reply) => reply.send(Ok(roster.list())),
+            Message::Guard(producer, reply) => reply.send(Ok(roster.guard(producer))),
+            Message::Mark(marker, reply) => roster.mark(marker, reply),
             Message::ForgetTopics(topics) => roster.forget_topics(&topics),
-            Message::Seed { group, waking, reply } => roster.seed(&group, waking, reply),
-            Message::Append { group, life, changes, reply } => roster.append(group, life, changes, reply),
-            Message::Status { group, life, status } => roster.note_status(&group, life, status, now_ms),
+            Message::Seed { owner, waking, reply } => roster.seed(&owner, waking, reply),
+            Message::Append { owner, life, changes, transaction, reply } => {
+                roster.append(owner, life, changes, transaction, reply)
+            }
+            Message::Status { owner, life, status } => roster.note_status(&owner, life, status, now_ms),
             Message::Appended(append, outcome) => roster.appended(append, outcome),
+            Message::Expire => {
+                let interval = R::log_settings(&self.node.settings()).expiry_interval.max(EXPIRY_TURN_DELAY);
+                ctx.send_after(
+                    if roster.expire_some() { EXPIRY_TURN_DELAY } else { interval },
+                    Message::Expire,
+                );
+            }
             Message::Alarm(set_for_ms) => self.alarm.rang(set_for_ms),
             Message::CheckTerm | Message::Loaded(_) | Message::LosePatience => {}
         }
@@ -121,37 +142,42 @@ impl Actor for ShardActor {
     }
 }
 
-impl ShardActor {
-    fn handle_while_loading(&mut self, message: Message, ctx: &mut Context<Self>) -> Result<(), Fault> {
+impl<R: Resident> ShardActor<R> {
+    fn handle_while_loading(&mut self, message: Message<R>, ctx: &mut Context<Self>) -> Result<(), Fault> {
         let Phase::Loading { early } = &mut self.phase else { unreachable!("the shard is loading") };
         match message {
             Message::Loaded(loaded) => {
                 let index = self.term.partition.index;
                 let loaded =
                     loaded.map_err(|error| Fault::lasting(format!("it cannot be loaded: {error}")))?;
-                let groups = loaded.1.accounts().count();
-                tracing::debug!(partition = index, epoch = %self.term.epoch, groups, "loaded");
+                let residents = loaded.1.accounts().count();
+                tracing::debug!(topic = R::TOPIC, partition = index, epoch = %self.term.epoch, residents, "loaded");
                 let early = early.take().unwrap_or_default();
-                let roster = Roster::new(self.node.clone(), self.handle.clone(), loaded, ctx);
+                let roster =
+                    Roster::new(self.node.clone(), self.handle.clone(), self.term.epoch, loaded, ctx);
                 self.phase = Phase::Serving(Box::new(roster));
+                ctx.send_after(R::log_settings(&self.node.settings()).expiry_interval, Message::Expire);
                 return early.into_iter().try_for_each(|message| self.handle(message, ctx));
             }
             Message::LosePatience => early.take().into_iter().flatten().for_each(turn_away),
-            Message::Ask { .. } | Message::List(_) => match early {
+            Message::Ask { .. } | Message::List(_) | Message::Guard(..) | Message::Mark(..) => match early {
                 Some(early) if early.len() < MAX_EARLY_REQUESTS => early.push(message),
                 _ => turn_away(message),
             },
-            // The groups of an earlier incarnation are ending, and the load ends with a look for deleted topics.
+            // The children of an earlier incarnation are ending, and the load ends with a look for deleted topics.
             _ => {}
         }
         Ok(())
     }
 }
 
-fn turn_away(request: Message) {
+fn turn_away<R: Resident>(request: Message<R>) {
+    let error = KafkaError::CoordinatorLoadInProgress;
     match request {
-        Message::Ask { reply, .. } => reply.send(Err(KafkaError::CoordinatorLoadInProgress)),
-        Message::List(reply) => reply.send(Err(KafkaError::CoordinatorLoadInProgress)),
+        Message::Ask { reply, .. } => reply.send(Err(error)),
+        Message::List(reply) => reply.send(Err(error)),
+        Message::Guard(_, reply) => reply.send(Err(error)),
+        Message::Mark(_, reply) => reply.send(Err(error)),
         _ => {}
     }
 }

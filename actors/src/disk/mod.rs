@@ -15,6 +15,7 @@ use klamm_config::broker::CORDONED_LOG_DIRS;
 use klamm_config::limits::replicas::{DISK_MAILBOX, READ_THREADS, SYNC_THREADS};
 use klamm_protocol::{DirectoryId, TopicPartition};
 use klamm_storage::{LogDir, StorageError};
+use parking_lot::Mutex;
 
 use actor::Message;
 pub use actor::disk_children;
@@ -33,6 +34,7 @@ pub struct Disks {
     /// Raft's commits never wait behind a partition's writes.
     metadata_lane: Workers,
     beside_metadata_lane: Workers,
+    cleaning_lane: Workers,
 }
 
 /// One directory of `log.dirs`.
@@ -40,6 +42,8 @@ pub struct Disk {
     pub dir: Arc<LogDir>,
     /// For cold reads, recovery and other work that changes no log.
     pub(crate) readers: Workers,
+    /// Held from a look at the replicas until their checkpoints are written, so that none goes back.
+    pub(crate) checkpointing: Mutex<()>,
     mailbox: Handle<Message>,
     lanes: Vec<Workers>,
     syncers: Workers,
@@ -77,6 +81,7 @@ impl Disks {
             metadata,
             metadata_lane: Workers::new(threads, "klamm-metadata", 1),
             beside_metadata_lane: Workers::new(threads, "klamm-snapshot", 2),
+            cleaning_lane: Workers::new(threads, "klamm-cleaner", 1),
         })
     }
 
@@ -97,6 +102,14 @@ impl Disks {
         self.metadata_lane.run(job)
     }
 
+    /// Jobs run in order, so the steps of two passes never overlap.
+    pub(crate) fn on_cleaning_lane<T: Send + 'static>(
+        &self,
+        job: impl FnOnce() -> T + Send + 'static,
+    ) -> Answer<T> {
+        self.cleaning_lane.run(job)
+    }
+
     pub fn beside_metadata_lane<T: Send + 'static>(
         &self,
         job: impl FnOnce() -> T + Send + 'static,
@@ -110,6 +123,7 @@ impl Disk {
         Self {
             dir,
             readers: Workers::new(threads, "klamm-read", READ_THREADS),
+            checkpointing: Mutex::default(),
             mailbox: Handle::new(DISK_MAILBOX),
             lanes: (0..lanes).map(|_| Workers::new(threads, "klamm-write", 1)).collect(),
             syncers: Workers::new(threads, "klamm-sync", SYNC_THREADS),

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use klamm_config::limits::replicas::{DELIVERY_PATIENCE, INTERRUPTED_FETCH_GRACE};
-use klamm_config::{Address, Settings, broker};
+use klamm_config::{Settings, broker};
 use klamm_protocol::messages::fetch_request::ReplicaState;
 use klamm_protocol::messages::fetch_response::PartitionData;
 use klamm_protocol::messages::{FetchRequest, FetchResponse};
@@ -149,13 +149,12 @@ impl Fetcher {
     }
 
     async fn connect(&self) -> Result<Socket, FetchError> {
-        let (node, listener) = (&self.node, self.node.settings().inter_broker_listener_name().to_owned());
-        let endpoint =
-            node.image().broker(self.id.leader).and_then(|leader| leader.endpoint(&listener).cloned());
-        let endpoint = endpoint.ok_or(FetchError::NoAddress(listener))?;
+        let node = &self.node;
+        let address = node.address_of(self.id.leader);
+        let address = address
+            .ok_or_else(|| FetchError::NoAddress(node.settings().inter_broker_listener_name().into()))?;
         let client_id = StrBytes::from_string(format!("broker-{}-fetcher-{}", node.id, self.id.lane));
-        let socket =
-            Socket::open(node, Address { host: endpoint.host, port: endpoint.port }, client_id).await?;
+        let socket = Socket::open(node, address, client_id).await?;
         // The first batch comes whole, and may be as large as the request that brought it.
         let batch_bytes = node.settings().get(&broker::SOCKET_REQUEST_MAX_BYTES);
         Ok(socket.allowing_records(self.tuning.max_bytes.max(batch_bytes) as usize))

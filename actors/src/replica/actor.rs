@@ -14,9 +14,10 @@ use klamm_storage::{History, Log, StorageError};
 use super::files::{self, Operation};
 use super::following::{Delivered, Delivery};
 use super::leading::Append;
+use super::newcomers::Verdict;
 use super::open::OpenReplica;
 use super::waiters::Waiters;
-use super::{Found, Lookup, Reader, ReplicaHandle};
+use super::{Found, Lookup, Reader, ReplicaHandle, Tidying};
 use crate::Node;
 use crate::disk::Done;
 use crate::runtime::{Actor, Child, Context, Fault, Reply, Unanswered};
@@ -43,15 +44,15 @@ pub(crate) enum Message {
     /// With the time for which it was set.
     Timer(i64),
     RetryWrite,
-    ExpireProducers {
-        expiration_ms: i64,
-    },
+    Tidy(Tidying),
     GoIdle,
     Fail(Fault),
 
     Done(Done),
     History(Result<Result<History, StorageError>, Unanswered>),
-    Trimmed(Result<(), Fault>),
+    /// With the bytes that were freed.
+    Trimmed(Result<u64, Fault>),
+    Verdict(Box<Verdict>),
     Operated(Box<Result<Log, Fault>>),
 }
 
@@ -108,8 +109,7 @@ impl Actor for ReplicaActor {
                 }
             }
         }
-        self.operate_if_due(ctx);
-        Ok(())
+        self.operate_if_due(ctx)
     }
 
     async fn stop(&mut self, _: &mut Ctx) {
@@ -139,23 +139,29 @@ impl ReplicaActor {
         Ok(())
     }
 
-    fn operate_if_due(&mut self, ctx: &mut Ctx) {
+    fn operate_if_due(&mut self, ctx: &mut Ctx) -> Result<(), Fault> {
         if let Some(interlude) = &mut self.interlude
-            && let Some(OpenReplica { log, waiters, .. }) = self.open.take_if(|open| open.is_idle())
+            && let Some(OpenReplica { log, waiters, disk_is_full, .. }) =
+                self.open.take_if(|open| open.is_idle())
         {
             let operation = interlude.operation.take().expect("the log is back only when the interlude ends");
+            // The write that waits for space cannot be carried across.
+            if disk_is_full && !matches!(operation, Operation::Move(_)) {
+                return Err(Fault::collateral("its disk filled up as its files were about to change"));
+            }
             interlude.waiters = waiters;
             self.replica.cell.set_serving(false);
             let operated = files::operate(self.replica.clone(), log, operation);
             ctx.spawn(async { Message::Operated(Box::new(operated.await)) });
         }
+        Ok(())
     }
 }
 
 impl Message {
     /// Nobody would send these again.
     fn is_own(&self) -> bool {
-        matches!(self, Self::TermsChanged | Self::IsrChanged)
+        matches!(self, Self::TermsChanged | Self::IsrChanged | Self::Verdict(_))
     }
 }
 

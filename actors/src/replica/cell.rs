@@ -17,6 +17,7 @@ use super::{Position, ReplicaHandle};
 pub struct Cell {
     log_start: AtomicI64,
     high_watermark: AtomicI64,
+    stable_end: AtomicI64,
     written_end: AtomicI64,
     synced_end: AtomicI64,
     size_bytes: AtomicU64,
@@ -30,6 +31,8 @@ pub struct Cell {
     mending: AtomicBool,
     /// A write has found the disk full twice in a row.
     stalled: AtomicBool,
+    /// The cleaner is at work on it.
+    cleaning: AtomicBool,
     /// A restart inside a leader epoch must not forget the ISR that the controller has, or may have, agreed to.
     leader: Mutex<Option<Box<Leader>>>,
     offer: Mutex<Offer>,
@@ -43,7 +46,7 @@ struct Offer {
     waiting: Vec<Arc<Notify>>,
 }
 
-/// The offsets whose moves wake a watcher. A change of terms or of service wakes all.
+/// The offsets whose moves wake a watcher. A change of terms, of service or of the start wakes all.
 #[derive(Debug, Clone, Copy)]
 pub struct Interest {
     pub high_watermark: bool,
@@ -57,6 +60,8 @@ pub struct Watch<'a> {
     replicas: Vec<&'a ReplicaHandle>,
 }
 
+struct Raised<'a>(&'a AtomicBool);
+
 impl Cell {
     pub fn log_start(&self) -> Offset {
         Offset(self.log_start.load(Relaxed))
@@ -64,6 +69,11 @@ impl Cell {
 
     pub fn high_watermark(&self) -> Offset {
         Offset(self.high_watermark.load(Acquire))
+    }
+
+    /// The last stable offset. It is not above a high watermark that is read after it.
+    pub fn stable_end(&self) -> Offset {
+        Offset(self.stable_end.load(Acquire))
     }
 
     pub fn written_end(&self) -> Offset {
@@ -104,6 +114,17 @@ impl Cell {
         }
     }
 
+    /// Until the result is dropped, retention leaves the log alone. It would void every pass that takes longer than
+    /// its interval.
+    pub(crate) fn begin_cleaning(&self) -> impl Drop {
+        self.cleaning.store(true, Relaxed);
+        Raised(&self.cleaning)
+    }
+
+    pub(super) fn is_being_cleaned(&self) -> bool {
+        self.cleaning.load(Relaxed)
+    }
+
     pub(super) fn is_mending(&self) -> bool {
         self.mending.load(Acquire)
     }
@@ -129,27 +150,34 @@ impl Cell {
         self.busy.swap(false, Relaxed)
     }
 
-    pub(super) fn publish(&self, log: &Log, high_watermark: Offset) {
-        self.log_start.store(log.start_offset().0, Relaxed);
+    /// Says whether the log's start has moved.
+    pub(super) fn publish(&self, log: &Log, high_watermark: Offset, stable_end: Offset) -> bool {
+        let has_moved = |field: &AtomicI64, to: Offset| field.swap(to.0, Release) != to.0;
+        let trimmed = has_moved(&self.log_start, log.start_offset());
         self.synced_end.store(log.synced_end_offset().0, Relaxed);
         self.size_bytes.store(log.size_bytes(), Relaxed);
         self.busy.store(true, Relaxed);
         self.known.store(true, Release);
-        let has_moved = |field: &AtomicI64, to: Offset| field.swap(to.0, Release) != to.0;
         let written = has_moved(&self.written_end, log.written_end_offset());
-        let committed = has_moved(&self.high_watermark, high_watermark);
-        if written || committed {
-            let watchers = self.watchers.lock();
-            let woken =
-                watchers.iter().filter(|(_, it)| written && it.written_end || committed && it.high_watermark);
-            woken.for_each(|(watcher, _)| watcher.notify_one());
+        let committed =
+            has_moved(&self.high_watermark, high_watermark) | has_moved(&self.stable_end, stable_end);
+        if written || committed || trimmed {
+            let is_told =
+                |it: &Interest| trimmed || written && it.written_end || committed && it.high_watermark;
+            self.watchers
+                .lock()
+                .iter()
+                .filter(|(_, it)| is_told(it))
+                .for_each(|(watcher, _)| watcher.notify_one());
         }
+        trimmed
     }
 
     /// The log is about to be cut, perhaps at the start of a batch before `end`. That is then no loss.
     pub(super) fn note_cutting_at(&self, end: Offset) {
         self.written_end.store(0, Release);
         self.log_start.fetch_min(end.0, Release);
+        self.stable_end.fetch_min(end.0, Release);
         self.high_watermark.fetch_min(end.0, Release);
     }
 
@@ -169,6 +197,12 @@ impl Cell {
 
     pub(super) fn wake_watchers(&self) {
         self.watchers.lock().iter().for_each(|(watcher, _)| watcher.notify_one());
+    }
+}
+
+impl Drop for Raised<'_> {
+    fn drop(&mut self) {
+        self.0.store(false, Relaxed);
     }
 }
 

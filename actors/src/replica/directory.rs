@@ -184,12 +184,6 @@ impl Replicas {
         }
     }
 
-    pub(crate) fn expire_producers(&self, expiration_ms: i64) {
-        self.all()
-            .iter()
-            .for_each(|replica| _ = replica.mailbox.send(Message::ExpireProducers { expiration_ms }));
-    }
-
     /// Those of `busy` that have not been written to since give back their buffers. Gives the ones that have.
     pub(crate) fn sweep(&self, busy: &[PartitionId]) -> Vec<PartitionId> {
         let still_busy: std::collections::BTreeSet<_> =

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use klamm_protocol::Offset;
-use klamm_storage::{Log, LogConfig, StorageError};
+use klamm_storage::{Log, LogConfig, StorageError, Swap};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::ReplicaHandle;
 use super::moves::Handover;
-use crate::runtime::Fault;
+use crate::runtime::{Fault, Reply};
 
 /// A job on a disk thread outlives the actor that gave it. This keeps such jobs apart.
 #[derive(Default)]
@@ -28,6 +28,8 @@ pub(crate) enum Operation {
     Truncate(Offset),
     RestartAt(Offset),
     Move(Box<Handover>),
+    /// The reply says whether the log has taken it.
+    Swap(Box<(Swap, Reply<bool>)>),
 }
 
 impl Files {
@@ -93,7 +95,7 @@ pub(super) async fn close(replica: &Arc<ReplicaHandle>, log: Log) -> Result<(), 
 
 pub(super) fn operate(
     replica: Arc<ReplicaHandle>,
-    log: Log,
+    mut log: Log,
     operation: Operation,
 ) -> impl Future<Output = Result<Log, Fault>> {
     if let Operation::Truncate(end) | Operation::RestartAt(end) = operation {
@@ -103,6 +105,11 @@ pub(super) fn operate(
         Operation::Truncate(end) => log.truncate(end),
         Operation::RestartAt(start) => log.restart_at(start),
         Operation::Move(handover) => handover.run(replica, log).and_then(|()| open_log(replica)),
+        Operation::Swap(swap) => {
+            let (swap, reply) = *swap;
+            reply.send(log.swap(swap)?);
+            Ok(log)
+        }
     })
 }
 
@@ -149,7 +156,14 @@ pub(super) fn fault(replica: &ReplicaHandle, error: &StorageError) -> Fault {
 
 fn open_log(replica: &ReplicaHandle) -> Result<Log, StorageError> {
     let (dir, name, config) = (&replica.disk().dir, &replica.name, LogConfig::of(&replica.terms().settings));
-    let open = || Log::open(dir, name.clone(), replica.id.topic, config, dir.recovery_hints(name));
+    let open = || {
+        let mut hints = dir.recovery_hints(name);
+        // The checkpoint may lag, and records that were deleted must not come back.
+        if replica.cell.is_known() {
+            hints.log_start = replica.cell.log_start();
+        }
+        Log::open(dir, name.clone(), replica.id.topic, config, hints)
+    };
     open().or_else(|error| {
         let is_of_another_topic = |id| id != replica.id.topic;
         if !dir.found().iter().any(|log| log.name == *name && log.topic_id.is_some_and(is_of_another_topic)) {

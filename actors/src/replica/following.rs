@@ -5,10 +5,10 @@ use klamm_protocol::batch::batches;
 use klamm_protocol::{LeaderEpoch, NodeId, Offset};
 use klamm_storage::UnfitBatch;
 
+use super::Terms;
 use super::actor::Ctx;
-use super::files::{self, Operation};
+use super::files::Operation;
 use super::open::OpenReplica;
-use super::{Message, Terms};
 use crate::runtime::{Reply, now_ms};
 
 /// Where the next fetch begins. It tells the leader that this node has all before it, so there is one only while
@@ -54,6 +54,7 @@ pub(super) struct Following {
     position: Position,
     /// As far as this log is known to agree with what the leader has committed.
     pub committed_end: Offset,
+    pub leader_start: Offset,
     delivered: Option<Delivered>,
 }
 
@@ -63,8 +64,10 @@ impl OpenReplica {
         let Some(leader) = terms.follows else { return };
         let earlier = earlier.filter(|earlier| earlier.position.leader_epoch == leader_epoch);
         let is_level = earlier.as_ref().is_some_and(|earlier| earlier.position.is_level);
-        let (committed_end, delivered) =
-            earlier.map_or((Offset::NONE, None), |it| (it.committed_end, it.delivered));
+        let (committed_end, leader_start, delivered) = earlier
+            .map_or((Offset::NONE, Offset::NONE, None), |it| {
+                (it.committed_end, it.leader_start, it.delivered)
+            });
         let position = Position {
             leader,
             leader_epoch,
@@ -75,7 +78,7 @@ impl OpenReplica {
             is_level,
             is_throttled: terms.is_throttled_as_follower,
         };
-        self.following = Some(Following { position, committed_end, delivered });
+        self.following = Some(Following { position, committed_end, leader_start, delivered });
     }
 
     pub(super) fn offer_position(&mut self, safe_end: Offset) {
@@ -107,7 +110,7 @@ impl OpenReplica {
                 let following = self.following.as_mut().expect("it has just been seen");
                 following.committed_end = high_watermark.min(self.log.end_offset());
                 following.position.is_level = following.committed_end == high_watermark;
-                self.trim(log_start.min(high_watermark), ctx);
+                following.leader_start = log_start;
                 outcome
             }
             News::Diverged(epoch, end) => {
@@ -170,18 +173,5 @@ impl OpenReplica {
             tracing::info!(%log, end = end.0, was = own_end.0, "dropping uncommitted records that the leader lacks");
         }
         Ok(Operation::Truncate(end))
-    }
-
-    fn trim(&mut self, start: Offset, ctx: &mut Ctx) {
-        if start <= self.log.start_offset() {
-            return;
-        }
-        self.disk.note_changed();
-        if let Some(job) = self.log.advance_start(start) {
-            self.jobs_outstanding += 1;
-            let trimmed = files::exclusively(self.replica.clone(), |_| job.run());
-            ctx.spawn(async { Message::Trimmed(trimmed.await) });
-        }
-        self.high_watermark = self.high_watermark.max(self.log.start_offset());
     }
 }

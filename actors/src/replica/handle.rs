@@ -5,7 +5,6 @@ use std::sync::Arc;
 use arc_swap::{ArcSwap, Guard};
 use bytes::Bytes;
 use klamm_config::limits::replicas::REPLICA_MAILBOX;
-use klamm_protocol::batch::ValidBatch;
 use klamm_protocol::{ApiError, KafkaError, LeaderEpoch, Offset, PartitionId, TopicPartition};
 use klamm_storage::{Appended, Log, Read, StorageError};
 
@@ -13,7 +12,7 @@ use super::cell::Cell;
 use super::files::{self, Files};
 use super::following::Delivered;
 use super::leading::Append;
-use super::{Acks, Delivery, Found, Lookup, Message, Reader, Terms};
+use super::{Acks, Content, Delivery, Found, Lookup, Message, Reader, Terms};
 use crate::disk::Disk;
 use crate::runtime::{Gather, Handle, Reply};
 
@@ -68,14 +67,14 @@ impl ReplicaHandle {
     /// It is sent at once, and answered when the high watermark has passed the batch.
     ///
     /// After NOT_LEADER_OR_FOLLOWER, REQUEST_TIMED_OUT or KAFKA_STORAGE_ERROR the batch may or may not be in the log.
-    pub fn append(
+    pub(crate) fn append(
         self: &Arc<Self>,
-        batch: ValidBatch,
+        content: Content,
         epoch: LeaderEpoch,
         timeout_ms: i32,
     ) -> impl Future<Output = Result<Appended, ApiError>> + Send + use<> {
         let (own, (reply, answer)) = (self.clone(), Gather::one());
-        self.send_append(batch, epoch, Acks::Isr { timeout_ms }, reply);
+        self.send_append(content, epoch, Acks::Isr { timeout_ms }, reply);
         async move { answer.await.unwrap_or_else(|_| Err(own.absence().into())) }
     }
 
@@ -90,12 +89,7 @@ impl ReplicaHandle {
             return Ok(nothing);
         }
         let loaded = self.on_disk(move || {
-            let region = match read {
-                Read::Empty => None,
-                Read::Ready(region) => Some(region),
-                Read::Job(job) => job.run()?,
-            };
-            let Some(region) = region else { return Ok(nothing) };
+            let Some(region) = read.run()? else { return Ok(nothing) };
             Ok(Loaded { batches: region.read_all()?, next_offset: region.next_offset(), end_offset })
         });
         Ok(loaded.await?)
@@ -125,12 +119,16 @@ impl ReplicaHandle {
                     Err(KafkaError::NotLeaderOrFollower)
                 }
                 Ok(Err(error)) => {
-                    self.mailbox.insist(Message::Fail(files::fault(self, &error)));
+                    self.fail(&error);
                     Err(KafkaError::KafkaStorageError)
                 }
                 Err(_) => Err(KafkaError::KafkaStorageError),
             }
         }
+    }
+
+    pub(crate) fn fail(&self, error: &StorageError) {
+        self.mailbox.insist(Message::Fail(files::fault(self, error)));
     }
 
     /// A replica that has lost the lead by failing says so, in place of the `error` that follows from that.
@@ -149,12 +147,12 @@ impl ReplicaHandle {
 
     pub(crate) fn send_append(
         &self,
-        batch: ValidBatch,
+        content: Content,
         epoch: LeaderEpoch,
         acks: Acks,
         reply: Reply<Result<Appended, ApiError>>,
     ) {
-        self.mailbox.send(Message::Append(Append { batch, epoch, acks, reply }));
+        self.mailbox.send(Message::Append(Append { content, epoch, acks, reply }));
     }
 
     pub(crate) fn send_lookup(

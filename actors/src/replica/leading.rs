@@ -1,8 +1,8 @@
 //! What a replica does as the leader: it takes writes, and hears from its followers.
 
 use klamm_machines::replication::{Brokers, Leader};
-use klamm_protocol::batch::ValidBatch;
-use klamm_protocol::{BrokerEpoch, KafkaError, LeaderEpoch, NodeId, Offset};
+use klamm_protocol::batch::{Marker, ValidBatch};
+use klamm_protocol::{ApiError, BrokerEpoch, KafkaError, LeaderEpoch, NodeId, Offset};
 use klamm_storage::AppendError;
 
 use super::actor::Ctx;
@@ -11,12 +11,28 @@ use super::waiters::Acknowledgement;
 use super::{Acks, Found, Lookup, Message, Reader, Terms};
 use crate::Node;
 use crate::runtime::{Fault, now_ms};
+use crate::transactions::Enlistment;
 
 pub(crate) struct Append {
-    pub batch: ValidBatch,
+    pub content: Content,
     pub epoch: LeaderEpoch,
     pub acks: Acks,
     pub reply: Acknowledgement,
+}
+
+pub(crate) enum Content {
+    /// With what it takes to ask its coordinator, if it is part of a transaction that must be vouched for.
+    Client(ValidBatch, Option<Enlistment>),
+    /// A coordinator's records.
+    Own(ValidBatch),
+    Marker(Marker),
+}
+
+impl Append {
+    pub(super) fn refuse(self, error: ApiError) -> Option<Self> {
+        self.reply.send(Err(error));
+        None
+    }
 }
 
 impl OpenReplica {
@@ -38,6 +54,7 @@ impl OpenReplica {
     }
 
     pub(super) fn append(&mut self, append: Append, ctx: &mut Ctx) -> Result<(), Fault> {
+        let Some(append) = self.waiters.newcomers.keep_order(append) else { return Ok(()) };
         if !self.behind_history.is_empty() {
             self.behind_history.push_back(append);
         } else if !self.leads_now_in(append.epoch, ctx)? {
@@ -46,7 +63,7 @@ impl OpenReplica {
             append.reply.send(Err(full_disk()));
         } else if append.acks != Acks::Leader && !self.has_enough_replicas() {
             append.reply.send(Err(KafkaError::NotEnoughReplicas.into()));
-        } else {
+        } else if let Some(append) = self.admit(append, ctx) {
             self.store(append, ctx);
         }
         Ok(())
@@ -58,13 +75,22 @@ impl OpenReplica {
         reader: Reader,
         ctx: &mut Ctx,
     ) -> Result<Result<Found, KafkaError>, Fault> {
-        let Reader::Follower { leader_epoch, progress } = reader else {
-            return Ok(lookup.in_log(&self.log, self.high_watermark, self.high_watermark));
+        let (high_watermark, stable_end) = (self.high_watermark, self.replica.cell.stable_end());
+        let (leader_epoch, progress) = match reader {
+            Reader::Follower { leader_epoch, progress } => (leader_epoch, progress),
+            Reader::Uncommitted => {
+                return Ok(lookup.in_log(&self.log, high_watermark, stable_end, high_watermark));
+            }
+            Reader::Committed => {
+                let found = lookup.in_log(&self.log, high_watermark, stable_end, stable_end);
+                return Ok(found.map(|found| found.with_aborted(&self.log, lookup.from)));
+            }
         };
         if !self.leads_now_in(leader_epoch, ctx)? {
             return Ok(Err(KafkaError::NotLeaderOrFollower));
         }
-        let mut found = lookup.in_log(&self.log, self.high_watermark, self.log.written_end_offset());
+        let mut found =
+            lookup.in_log(&self.log, self.high_watermark, stable_end, self.log.written_end_offset());
         if let (Ok(found @ Found { diverging: None, .. }), Some(progress)) = (&mut found, progress) {
             let now_ms = self.node.replicas.now_ms();
             self.propose_if(|leader| leader.note_fetch(progress, self.high_watermark, &*self.node, now_ms));
@@ -89,26 +115,41 @@ impl OpenReplica {
         self.propose_if(|leader| leader.check_lag(now_ms));
     }
 
-    fn store(&mut self, Append { batch, epoch, acks, reply }: Append, ctx: &mut Ctx) {
-        match self.log.append(batch, epoch, now_ms()) {
+    fn store(&mut self, Append { content, epoch, acks, reply }: Append, ctx: &mut Ctx) {
+        let (outcome, settled) = match content {
+            Content::Own(batch) => (self.log.append_own(batch, epoch, now_ms()), None),
+            Content::Marker(marker) => {
+                (self.log.append_marker(marker, epoch, now_ms()), Some(marker.producer))
+            }
+            Content::Client(batch, enlistment) => {
+                let enlisted = enlistment.as_ref().and(batch.producer_id());
+                match self.log.append(batch, epoch, now_ms()) {
+                    Ok(appended) => (Ok(appended), enlisted),
+                    Err(AppendError::Refused(error)) => (Err(error), None),
+                    Err(AppendError::NeedsHistory(job, batch)) => {
+                        let content = Content::Client(batch, enlistment);
+                        self.behind_history.push_back(Append { content, epoch, acks, reply });
+                        self.jobs_outstanding += 1;
+                        let history = self.disk.readers.run(|| job.run());
+                        return ctx.spawn(async { Message::History(history.await) });
+                    }
+                }
+            }
+        };
+        match outcome {
             Ok(appended) => {
+                settled.into_iter().for_each(|producer| self.waiters.newcomers.settle(producer));
                 self.waiters.add(appended, acks, reply);
                 if appended.duplicate {
                     self.advance(ctx);
                 }
             }
-            Err(AppendError::Refused(error)) => reply.send(Err(error)),
-            Err(AppendError::NeedsHistory(job, batch)) => {
-                self.behind_history.push_back(Append { batch, epoch, acks, reply });
-                self.jobs_outstanding += 1;
-                let history = self.disk.readers.run(|| job.run());
-                ctx.spawn(async { Message::History(history.await) });
-            }
+            Err(error) => reply.send(Err(error)),
         }
     }
 
     /// The request may have seen new terms before the news of them has come.
-    fn leads_now_in(&mut self, epoch: LeaderEpoch, ctx: &mut Ctx) -> Result<bool, Fault> {
+    pub(super) fn leads_now_in(&mut self, epoch: LeaderEpoch, ctx: &mut Ctx) -> Result<bool, Fault> {
         if self.leads_in != Some(epoch) {
             self.follow_terms()?;
             self.advance(ctx);

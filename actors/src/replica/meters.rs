@@ -1,4 +1,4 @@
-//! The metrics of replication.
+//! The metrics of replicas.
 
 use klamm_protocol::{NodeId, TopicPartition};
 use metrics::Counter;
@@ -10,6 +10,7 @@ use crate::telemetry::Meters;
 pub(crate) struct ReplicaMeters {
     pub fetched_bytes: Counter,
     pub failed_fetches: Counter,
+    pub removed_bytes: Counter,
     isr_shrinks: Counter,
     isr_expansions: Counter,
 }
@@ -25,6 +26,10 @@ impl ReplicaMeters {
             failed_fetches: counter(
                 "klamm_replication_failed_fetches_total",
                 "Fetches from leaders that got no usable response.",
+            ),
+            removed_bytes: counter(
+                "klamm_retention_removed_bytes_total",
+                "Bytes of segments that were removed from the start of a log.",
             ),
             isr_shrinks: counter(
                 "klamm_isr_shrinks_total",
@@ -52,7 +57,9 @@ impl ReplicaMeters {
 impl Replicas {
     /// Brings the gauges up to date, for a scrape.
     pub(crate) fn measure(&self, node: &Node) {
-        let terms: Vec<_> = self.all().iter().map(|replica| replica.terms()).collect();
+        let all = self.all();
+        let unstable = all.iter().map(|it| (it.cell.high_watermark() - it.cell.stable_end()).max(0));
+        let terms: Vec<_> = all.iter().map(|replica| replica.terms()).collect();
         let led = || terms.iter().filter(|terms| terms.leads);
         let under_replicated = led().filter(|it| {
             it.partition.isr.len() + it.partition.adding_replicas.len() < it.partition.replicas.len()
@@ -74,6 +81,11 @@ impl Replicas {
                 "klamm_out_of_sync_replicas",
                 "Replicas on this broker that are outside their ISR.",
                 terms.iter().filter(|it| !it.is_in_isr).count(),
+            ),
+            (
+                "klamm_max_unstable_records",
+                "The most records that open transactions keep from read_committed consumers of one partition.",
+                unstable.max().unwrap_or(0) as usize,
             ),
             (
                 "klamm_offline_log_directories",

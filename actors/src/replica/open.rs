@@ -34,8 +34,12 @@ pub(super) struct OpenReplica {
     pub behind_history: VecDeque<Append>,
     pub jobs_outstanding: usize,
     pub disk_is_full: bool,
+    pub is_trimming: bool,
     pub disk: Arc<Disk>,
     lane: usize,
+    /// A log that is opened again may not know which of its markers are still unreplicated. So until the high
+    /// watermark has reached the first offset, the last stable offset stays at the second.
+    stable_hold: Option<(Offset, Offset)>,
     /// The write that found the disk full, between two attempts.
     stalled: Option<Box<Write>>,
     timer_ms: Option<i64>,
@@ -57,6 +61,7 @@ impl OpenReplica {
         drop(leader);
         Self {
             high_watermark: remembered.unwrap_or(Offset::ZERO).clamp(log.start_offset(), log.end_offset()),
+            stable_hold: cell.is_known().then(|| (log.end_offset(), cell.stable_end())),
             lane: disk.lane_of(&replica.name),
             node,
             replica,
@@ -68,6 +73,7 @@ impl OpenReplica {
             behind_history: VecDeque::new(),
             jobs_outstanding: 0,
             disk_is_full: false,
+            is_trimming: false,
             stalled: None,
             timer_ms: None,
             gathered_messages: 0,
@@ -81,6 +87,7 @@ impl OpenReplica {
             Message::Read(lookup, reader, reply) => reply.send(self.read(lookup, reader, ctx)?),
             Message::Inspect(look) => look(&self.log, self.high_watermark),
             Message::Deliver(delivery, delivered) => return Ok(self.deliver(delivery, delivered, ctx)),
+            Message::Operate(Operation::Swap(_)) if self.disk_is_full => {}
             Message::Operate(operation) => return Ok(Some(operation)),
             Message::Done(done) => self.done(done, ctx).map_err(|error| self.fail(&error))?,
             Message::History(history) => {
@@ -95,9 +102,11 @@ impl OpenReplica {
                     .try_for_each(|it| self.append(it, ctx))?;
             }
             Message::Trimmed(outcome) => {
-                self.jobs_outstanding -= 1;
-                outcome?;
+                (self.is_trimming, self.jobs_outstanding) = (false, self.jobs_outstanding - 1);
+                self.node.replicas.meters.removed_bytes.increment(outcome?);
+                self.trim(ctx);
             }
+            Message::Verdict(verdict) => self.take_verdict(*verdict, ctx)?,
             Message::RetryWrite => {
                 if let Some(write) = self.stalled.take() {
                     self.submit(Job::Write(*write), ctx);
@@ -112,7 +121,7 @@ impl OpenReplica {
                 self.follow_terms()?;
                 self.advance(ctx);
             }
-            Message::ExpireProducers { expiration_ms } => self.log.expire_producers(now_ms(), expiration_ms),
+            Message::Tidy(tidying) => self.tidy(tidying, ctx)?,
             Message::GoIdle => {
                 self.log.go_idle();
                 self.waiters.shrink();
@@ -173,13 +182,24 @@ impl OpenReplica {
         let check_ms = self.advance_as_leader(safe_end, now_ms);
         if let Some(following) = &self.following {
             self.high_watermark = self.high_watermark.max(following.committed_end.min(safe_end));
+            self.log.hide_before(following.leader_start.min(self.high_watermark));
         }
-        self.replica.cell.publish(&self.log, self.high_watermark);
+        self.trim(ctx);
+        let stable_end = self.stable_end();
+        if self.replica.cell.publish(&self.log, self.high_watermark, stable_end) {
+            self.disk.note_changed();
+        }
         self.offer_position(safe_end);
         let timeout_ms = self.waiters.release(safe_end, self.high_watermark, now_ms);
         if let Some(time_ms) = check_ms.into_iter().chain(timeout_ms).min() {
             self.wake_at(time_ms, now_ms, ctx);
         }
+    }
+
+    fn stable_end(&mut self) -> Offset {
+        self.stable_hold.take_if(|(until, _)| *until <= self.high_watermark);
+        let own = self.log.stable_end(self.high_watermark);
+        self.stable_hold.map_or(own, |(_, held)| own.min(held.max(self.log.start_offset())))
     }
 
     fn check_deadlines(&mut self) {

@@ -1,4 +1,4 @@
-//! The limits on how fast this broker copies partitions.
+//! The limits on how fast this broker copies and cleans partitions.
 
 use klamm_config::{Settings, broker};
 use klamm_machines::replication::Bucket;
@@ -14,6 +14,8 @@ pub(crate) struct Throttles {
     pub catch_up: Throttle,
     /// What it copies between its own directories.
     pub moves: Throttle,
+    /// What compaction reads and writes.
+    pub cleaning: Throttle,
 }
 
 #[derive(Default)]
@@ -39,6 +41,8 @@ impl Throttles {
         ] {
             throttle.0.lock().set_rate(settings.get(rate), window_ms, now_ms);
         }
+        let cleaning_rate = settings.get(&broker::LOG_CLEANER_IO_MAX_BYTES_PER_SECOND) as i64;
+        self.cleaning.0.lock().set_rate(cleaning_rate, i64::MAX, now_ms);
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use klamm_protocol::{ApiError, KafkaError, Offset};
 use klamm_storage::Appended;
 
+use super::newcomers::Newcomers;
 use crate::runtime::Reply;
 
 /// Who must have a batch before it is acknowledged.
@@ -22,6 +23,7 @@ pub(super) type Acknowledgement = Reply<Result<Appended, ApiError>>;
 /// Both lists are in order of last offset.
 #[derive(Default)]
 pub(super) struct Waiters {
+    pub newcomers: Newcomers,
     unwritten: VecDeque<Waiter<Acks>>,
     /// Each with its deadline.
     uncommitted: VecDeque<Waiter<i64>>,
@@ -77,6 +79,7 @@ impl Waiters {
     }
 
     pub fn refuse_all(&mut self, error: &ApiError) {
+        self.newcomers.drain().for_each(|append| append.reply.send(Err(error.clone())));
         self.refuse_unwritten(error);
         self.uncommitted.drain(..).for_each(|waiter| waiter.reply.send(Err(error.clone())));
     }

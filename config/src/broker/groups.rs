@@ -28,9 +28,6 @@ settings! {
         OFFSETS_TOPIC_COMPRESSION_CODEC: i32 = 0;
         /// The longest note that may be committed with an offset.
         OFFSET_METADATA_MAX_BYTES: i32 = 4096;
-    }
-
-    NotBuilt(Retention) => {
         /// How long the offsets of an empty group are kept.
         OFFSETS_RETENTION_MINUTES: i32 = 10_080, at_least(1);
         /// How often expired offsets are looked for.

@@ -63,16 +63,8 @@ settings! {
         PRODUCER_ID_EXPIRATION_CHECK_INTERVAL_MS: i32 = 600_000, at_least(1), unlisted();
         /// How long a broker may fail to report a dead directory before it stops.
         LOG_DIR_FAILURE_TIMEOUT_MS: i64 = 30_000, at_least(1);
-    }
-
-    Partly(KEYS_ONLY) => {
         /// The default of a topic's `cleanup.policy`.
         LOG_CLEANUP_POLICY: Vec<String> = "delete", one_of(&["compact", "delete"]), live();
-    }
-
-    NotBuilt(Retention) => {
-        /// The default of a topic's `file.delete.delay.ms`.
-        LOG_SEGMENT_DELETE_DELAY_MS: i64 = 60_000, at_least(0), live();
         /// The default of a topic's `retention.ms`.
         LOG_RETENTION_MS: Option<i64> = None, live(), or_else(&LOG_RETENTION_MINUTES, MINUTE_MS);
         /// Used when `log.retention.ms` is unset.
@@ -83,19 +75,14 @@ settings! {
         LOG_RETENTION_BYTES: i64 = -1, live();
         /// How often logs are searched for segments to delete.
         LOG_RETENTION_CHECK_INTERVAL_MS: i64 = 300_000, at_least(1);
-    }
-
-    NotBuilt(Compaction) => {
         /// Whether any log is compacted.
         LOG_CLEANER_ENABLE: bool = true;
         /// The most that compaction reads and writes a second.
         LOG_CLEANER_IO_MAX_BYTES_PER_SECOND: f64 = f64::MAX, live();
         /// Memory for the table of each key's latest offset.
         LOG_CLEANER_DEDUPE_BUFFER_SIZE: i64 = 128 << 20, live();
-        /// Memory for compaction's reads and writes.
+        /// How much compaction reads between two looks at its throttle.
         LOG_CLEANER_IO_BUFFER_SIZE: i32 = 524_288, at_least(0), live();
-        /// How full the table of keys may get.
-        LOG_CLEANER_IO_BUFFER_LOAD_FACTOR: f64 = 0.9, live();
         /// The pause when there is nothing to compact.
         LOG_CLEANER_BACKOFF_MS: i64 = 15_000, at_least(0), live();
         /// The default of a topic's `min.cleanable.dirty.ratio`.
@@ -106,6 +93,16 @@ settings! {
         LOG_CLEANER_MIN_COMPACTION_LAG_MS: i64 = 0, at_least(0), live();
         /// The default of a topic's `max.compaction.lag.ms`.
         LOG_CLEANER_MAX_COMPACTION_LAG_MS: i64 = i64::MAX, at_least(1), live();
+    }
+
+    NoEffect(PROMPT_REMOVAL) => {
+        /// The default of a topic's `file.delete.delay.ms`.
+        LOG_SEGMENT_DELETE_DELAY_MS: i64 = 60_000, at_least(0), live();
+    }
+
+    NoEffect("the table of keys grows until it has the size of log.cleaner.dedupe.buffer.size") => {
+        /// How full the table of keys may get.
+        LOG_CLEANER_IO_BUFFER_LOAD_FACTOR: f64 = 0.9, live();
     }
 
     NoEffect(THREADS) => {

@@ -42,8 +42,8 @@ pub const LOAD_PATIENCE: Duration = Duration::from_millis(250);
 /// Requests that wait so. Later ones are told to retry.
 pub const MAX_EARLY_REQUESTS: usize = 1_024;
 
-/// How long the first FindCoordinator waits for `__consumer_offsets` to be created.
-pub const OFFSETS_TOPIC_PATIENCE: Duration = Duration::from_secs(1);
+/// How long the first FindCoordinator waits for its internal topic to be created.
+pub const INTERNAL_TOPIC_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Messages queued for the actor that starts and retires shards. It only hears of the latest image.
 pub const RECONCILER_MAILBOX: usize = 16;
@@ -59,3 +59,9 @@ pub const GROUPS_ASKED_AT_ONCE: usize = 64;
 
 /// The most of a client's text, such as its reason for joining, that a log line or an error repeats.
 pub const MAX_QUOTED_BYTES: usize = 255;
+
+/// Groups or transactional ids that a shard looks at in one turn, for what has expired.
+pub const EXPIRY_CHECKS_PER_TURN: usize = 64;
+
+/// The pause between two such turns, in which those that were woken go back to sleep.
+pub const EXPIRY_TURN_DELAY: Duration = Duration::from_millis(20);

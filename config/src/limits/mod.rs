@@ -9,3 +9,4 @@ pub mod quorum;
 pub mod replicas;
 pub mod settings;
 pub mod storage;
+pub mod transactions;

@@ -59,3 +59,15 @@ pub const MOVE_STEP_BYTES: u64 = 4 << 20;
 
 /// Moves between directories that are copied at once. The others wait their turn.
 pub const MAX_CONCURRENT_MOVES: usize = 2;
+
+/// The shortest pause of retention and of the cleaner between two rounds, whatever the settings say.
+pub const MIN_TIDYING_INTERVAL: Duration = Duration::from_millis(20);
+
+/// A partition that could not be cleaned is left out of this many of the cleaner's pauses.
+pub const UNCLEANABLE_PAUSES: u32 = 20;
+
+/// DeleteRecords looks at least this often whether the followers have moved their starts.
+pub const MAX_LOW_WATERMARK_POLL: Duration = Duration::from_millis(100);
+
+/// A cleaner that is throttled looks this often whether its rate has been raised.
+pub const MAX_THROTTLED_PAUSE: Duration = Duration::from_millis(500);

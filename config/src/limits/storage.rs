@@ -32,3 +32,9 @@ pub const MAX_UNINDEXED_BYTES: u64 = 1 << 20;
 
 /// The largest checkpoint, snapshot or properties file that is read: five million producers, or partitions.
 pub const MAX_SMALL_FILE_BYTES: u64 = 256 << 20;
+
+/// The cleaner knows the aborted transactions of this many offsets at a time.
+pub const ABORTED_WINDOW_OFFSETS: i64 = 1 << 16;
+
+/// The cleaner's table of keys, whatever `log.cleaner.dedupe.buffer.size` says. Its entries are 32-bit positions.
+pub const MAX_KEY_TABLE_BYTES: usize = 1 << 31;

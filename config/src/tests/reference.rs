@@ -61,9 +61,7 @@ fn a_setting_is_said_to_have_an_effect_exactly_if_the_code_reads_it() {
         .map(|setting| setting.name)
         .collect();
     let untrue: Vec<_> = all()
-        .filter(|setting| {
-            read.contains(setting.name) != matches!(setting.effect, Effect::Honoured | Effect::Partly(_))
-        })
+        .filter(|setting| read.contains(setting.name) != matches!(setting.effect, Effect::Honoured))
         .map(|setting| format!("{} is declared {:?}", setting.name, setting.effect))
         .collect();
     assert!(untrue.is_empty(), "the code says otherwise:\n{}", untrue.join("\n"));

@@ -1,6 +1,6 @@
 //! Batches that the node writes itself: metadata, Raft's control records, committed offsets.
 
-use super::header::{CONTROL_BIT, at};
+use super::header::{CONTROL_BIT, TRANSACTIONAL_BIT, at};
 use super::{BatchHeader, HEADER_BYTES, ValidBatch, record, varint};
 use crate::{ProducerEpoch, ProducerId};
 
@@ -33,6 +33,13 @@ impl BatchBuilder {
         self.header.set(at::PRODUCER_ID, id.0.to_be_bytes());
         self.header.set(at::PRODUCER_EPOCH, epoch.0.to_be_bytes());
         self.header.set(at::BASE_SEQUENCE, base_sequence.to_be_bytes());
+        self
+    }
+
+    /// Makes it a part of its producer's transaction.
+    #[must_use]
+    pub fn transactional(mut self) -> Self {
+        self.header.set_flags(TRANSACTIONAL_BIT, TRANSACTIONAL_BIT);
         self
     }
 

@@ -43,8 +43,9 @@ pub(super) const NO_TIMESTAMP: i64 = -1;
 
 pub(super) const CODEC_BITS: u8 = 0x07;
 pub(super) const LOG_APPEND_TIME_BIT: u8 = 0x08;
-const TRANSACTIONAL_BIT: u8 = 0x10;
+pub(super) const TRANSACTIONAL_BIT: u8 = 0x10;
 pub(super) const CONTROL_BIT: u8 = 0x20;
+pub(super) const DELETE_HORIZON_BIT: u8 = 0x40;
 
 impl BatchHeader {
     /// Reads the header at the start of `bytes`, and checks its format and that its length is possible.
@@ -112,6 +113,11 @@ impl BatchHeader {
 
     pub fn base_timestamp_ms(&self) -> i64 {
         i64::from_be_bytes(self.field(at::BASE_TIMESTAMP))
+    }
+
+    /// When compaction may remove the batch's tombstones, or its marker. It stands in the base timestamp.
+    pub fn delete_horizon_ms(&self) -> Option<i64> {
+        (self.flags() & DELETE_HORIZON_BIT != 0).then(|| self.base_timestamp_ms())
     }
 
     pub fn max_timestamp_ms(&self) -> i64 {

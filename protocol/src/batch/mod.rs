@@ -5,11 +5,13 @@
 mod builder;
 mod codec;
 mod header;
+mod marker;
 mod record;
 mod rules;
 mod stored;
 #[cfg(test)]
 mod tests;
+mod thinning;
 mod valid;
 mod validate;
 mod varint;
@@ -17,7 +19,9 @@ mod varint;
 pub use builder::BatchBuilder;
 pub use codec::{Codec, Compression};
 pub use header::{BatchHeader, HEADER_BYTES, TimestampType};
+pub use marker::Marker;
 pub use rules::{Rejection, Rules};
 pub use stored::{Batch, Batches, CorruptBatch, Headers, Record, Records, batches};
+pub use thinning::Glimpse;
 pub use valid::ValidBatch;
 pub use validate::{needs_codec, validate};

@@ -57,8 +57,8 @@ pub struct Headers(Bytes);
 /// The records of a batch that has been checked from end to end.
 #[derive(Debug, Clone)]
 pub struct Records {
-    header: BatchHeader,
-    rest: Bytes,
+    pub(super) header: BatchHeader,
+    pub(super) rest: Bytes,
 }
 
 #[derive(Debug, Clone)]

@@ -2,7 +2,9 @@
 
 use bytes::{Buf, Bytes};
 
-use super::header::{CODEC_BITS, LOG_APPEND_TIME_BIT, MAGIC, NO_TIMESTAMP, PREFIX_BYTES, at};
+use super::header::{
+    CODEC_BITS, DELETE_HORIZON_BIT, LOG_APPEND_TIME_BIT, MAGIC, NO_TIMESTAMP, PREFIX_BYTES, at,
+};
 use super::record::{self, RawRecord, Step};
 use super::stored::verify_checksum;
 use super::{
@@ -53,7 +55,8 @@ pub fn validate(mut records: Bytes, rules: &Rules, now_ms: i64) -> Result<ValidB
         TimestampType::CreateTime => (0, scan.max_timestamp_ms),
         TimestampType::LogAppendTime => (LOG_APPEND_TIME_BIT, now_ms),
     };
-    header.set_flags(LOG_APPEND_TIME_BIT, time_bit);
+    // Only the cleaner may say when a tombstone goes.
+    header.set_flags(LOG_APPEND_TIME_BIT | DELETE_HORIZON_BIT, time_bit);
     header.set(at::MAX_TIMESTAMP, max_timestamp_ms.to_be_bytes());
     if let Some((plain, target)) = rebuilt {
         body = codec::compress(target, if scan.misnumbered { renumbered(&plain) } else { plain });
@@ -126,6 +129,9 @@ fn check_header(header: &BatchHeader, whole: &[u8], rules: &Rules) -> Result<(),
         (Some(id), sequence @ ..0) => Err(Rejection::invalid(format!(
             "the batch of producer {id} has the negative sequence {sequence}"
         ))),
+        (None, _) if header.is_transactional() => {
+            Err(Rejection::invalid("the batch belongs to a transaction, and names no producer"))
+        }
         _ => Ok(()),
     }
 }

@@ -18,8 +18,12 @@ pub mod list_offsets_request;
 pub mod list_offsets_response;
 pub mod offset_commit_request;
 pub mod offset_fetch_request;
+pub mod txn_offset_commit_request;
+pub mod txn_offset_commit_response;
 pub mod unregister_controller_request;
 pub mod unregister_controller_response;
+pub mod write_txn_markers_request;
+pub mod write_txn_markers_response;
 
 pub use add_raft_voter_request::AddRaftVoterRequest;
 pub use add_raft_voter_response::AddRaftVoterResponse;
@@ -37,8 +41,12 @@ pub use list_offsets_request::ListOffsetsRequest;
 pub use list_offsets_response::ListOffsetsResponse;
 pub use offset_commit_request::OffsetCommitRequest;
 pub use offset_fetch_request::OffsetFetchRequest;
+pub use txn_offset_commit_request::TxnOffsetCommitRequest;
+pub use txn_offset_commit_response::TxnOffsetCommitResponse;
 pub use unregister_controller_request::UnregisterControllerRequest;
 pub use unregister_controller_response::UnregisterControllerResponse;
+pub use write_txn_markers_request::WriteTxnMarkersRequest;
+pub use write_txn_markers_response::WriteTxnMarkersResponse;
 
 use crate::wire::Decodable;
 use crate::wire::layout::Layout;
@@ -62,6 +70,10 @@ pub fn layouts() -> Vec<&'static Layout> {
         ListOffsetsResponse::LAYOUT,
         OffsetCommitRequest::LAYOUT,
         OffsetFetchRequest::LAYOUT,
+        WriteTxnMarkersResponse::LAYOUT,
+        WriteTxnMarkersRequest::LAYOUT,
+        TxnOffsetCommitResponse::LAYOUT,
+        TxnOffsetCommitRequest::LAYOUT,
     ];
     declared.into_iter().chain(library::adopted()).collect()
 }

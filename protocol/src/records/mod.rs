@@ -6,6 +6,7 @@ pub mod metadata;
 pub mod offsets;
 #[cfg(test)]
 mod tests;
+pub mod transactions;
 
 use bytes::{Buf, Bytes};
 
@@ -14,7 +15,7 @@ use crate::wire::{self, Decodable, DecodeError, Encodable, EncodeError, Malforme
 
 /// The layout of every record, for checking against Kafka's schemas.
 pub fn layouts() -> Vec<&'static Layout> {
-    [metadata::LAYOUTS, control::LAYOUTS, offsets::LAYOUTS, consumer::LAYOUTS].concat()
+    [metadata::LAYOUTS, control::LAYOUTS, offsets::LAYOUTS, consumer::LAYOUTS, transactions::LAYOUTS].concat()
 }
 
 /// Takes the two bytes of version, or of type, that many records begin with.

@@ -1,4 +1,4 @@
-//! A directory's three checkpoint files: recovery points, log start offsets and high watermarks.
+//! A directory's checkpoint files: recovery points, log start offsets, high watermarks and how far logs are compacted.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -18,17 +18,22 @@ pub struct CheckpointEntry {
 }
 
 /// The offsets of one log, in the order of `FILE_NAMES`.
-pub type Marks = [Offset; 3];
+pub type Marks = [Offset; 4];
 
-const FILE_NAMES: [&str; 3] =
-    ["recovery-point-offset-checkpoint", "log-start-offset-checkpoint", "replication-offset-checkpoint"];
+const FILE_NAMES: [&str; 4] = [
+    "recovery-point-offset-checkpoint",
+    "log-start-offset-checkpoint",
+    "replication-offset-checkpoint",
+    "cleaner-offset-checkpoint",
+];
 const LOG_START_FILE: usize = 1;
+pub const CLEANED_END: usize = 3;
 
 /// What the files hold.
 #[derive(Debug, Default)]
 pub struct Checkpoints {
     marks: BTreeMap<TopicPartition, Marks>,
-    /// This process has written all three files, and no attempt has failed since.
+    /// This process has written all the files, and no attempt has failed since.
     in_step: bool,
 }
 
@@ -37,7 +42,7 @@ impl Checkpoints {
         let mut marks = BTreeMap::new();
         for (column, file) in FILE_NAMES.iter().enumerate() {
             for (name, offset) in checkpoint::read(disk, &dir.join(file), parse_line)? {
-                marks.entry(name).or_insert([Offset::ZERO; 3])[column] = offset;
+                marks.entry(name).or_insert([Offset::ZERO; 4])[column] = offset;
             }
         }
         Ok(Self { marks, in_step: false })
@@ -83,7 +88,7 @@ fn entries(
     column: usize,
 ) -> impl Iterator<Item = (&TopicPartition, Offset)> {
     let all = marks.iter().map(move |(name, marks)| (name, marks[column]));
-    all.filter(move |&(_, offset)| column != LOG_START_FILE || offset > Offset::ZERO)
+    all.filter(move |&(_, offset)| ![LOG_START_FILE, CLEANED_END].contains(&column) || offset > Offset::ZERO)
 }
 
 fn parse_line(words: &[&str]) -> Option<(TopicPartition, Offset)> {

@@ -24,8 +24,8 @@ pub struct LogCopy {
     to: Arc<LogDir>,
     source: Arc<Folder>,
     path: PathBuf,
-    /// The source's count when the copy began. Between two truncations a segment only grows.
-    truncations: u64,
+    /// The source's count when the copy began. Between two of these a segment only grows.
+    rewrites: u64,
     /// The size of each file's copy, which is synced.
     copied: BTreeMap<LogFile, u64>,
 }
@@ -64,8 +64,8 @@ impl LogCopy {
         let path = to.path.join(names::retired(name, FUTURE_SUFFIX));
         to.check_present()?;
         to.disk.create_dir(&path).at(&path, "create")?;
-        let (truncations, copied) = (source.truncations(), BTreeMap::new());
-        Ok(Self { name: name.clone(), from: from.clone(), to: to.clone(), source, path, truncations, copied })
+        let (rewrites, copied) = (source.rewrites(), BTreeMap::new());
+        Ok(Self { name: name.clone(), from: from.clone(), to: to.clone(), source, path, rewrites, copied })
     }
 
     /// The size of the batches that have been copied.
@@ -123,8 +123,8 @@ impl LogCopy {
 
     /// Removes the copies that no longer hold, and lists the source's files.
     fn prune(&mut self) -> Result<Vec<LogFile>, StorageError> {
-        let truncations = self.source.truncations();
-        let was_cut = std::mem::replace(&mut self.truncations, truncations) != truncations;
+        let rewrites = self.source.rewrites();
+        let was_cut = std::mem::replace(&mut self.rewrites, rewrites) != rewrites;
         let entries = self.source.disk().list(self.source.path()).at(self.source.path(), "list")?;
         let mut files: Vec<_> = entries.iter().filter_map(|entry| LogFile::parse(&entry.name)).collect();
         files.extend([LogFile::Epochs, LogFile::PartitionMetadata]);

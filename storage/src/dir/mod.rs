@@ -16,7 +16,7 @@ use klamm_protocol::{BrokerEpoch, DirectoryId, Offset, TopicId, TopicPartition};
 use parking_lot::Mutex;
 
 pub use self::checkpoints::CheckpointEntry;
-use self::checkpoints::{Checkpoints, Marks};
+use self::checkpoints::{CLEANED_END, Checkpoints, Marks};
 pub use self::copy::LogCopy;
 pub use self::meta::MetaProperties;
 use self::names::{DELETE_SUFFIX, METADATA_TOPIC, STRAY_SUFFIX};
@@ -124,13 +124,23 @@ impl LogDir {
     /// The latest checkpoint of a log, and whether it was closed cleanly and has not been opened since.
     pub fn recovery_hints(&self, name: &TopicPartition) -> RecoveryHints {
         self.logs.lock().get(name).map_or_else(RecoveryHints::default, |log| {
-            let [recovery_point, log_start, _] = log.marks;
+            let [recovery_point, log_start, ..] = log.marks;
             RecoveryHints { clean: log.folder.is_clean(), recovery_point, log_start }
         })
     }
 
     pub fn high_watermark(&self, name: &TopicPartition) -> Option<Offset> {
-        self.logs.lock().get(name).map(|KnownLog { marks: [_, _, high_watermark], .. }| *high_watermark)
+        self.logs.lock().get(name).map(|KnownLog { marks: [_, _, high_watermark, _], .. }| *high_watermark)
+    }
+
+    /// Each key has one record at most before this offset.
+    pub fn cleaned_end(&self, name: &TopicPartition) -> Offset {
+        self.logs.lock().get(name).map_or(Offset::ZERO, |log| log.marks[CLEANED_END])
+    }
+
+    /// It is stored with the next checkpoints. If it is lost, the cleaner only does some work again.
+    pub(crate) fn note_cleaned(&self, name: &TopicPartition, end: Offset) {
+        self.logs.lock().get_mut(name).into_iter().for_each(|log| log.marks[CLEANED_END] = end);
     }
 
     /// Fails if the directory has been removed, emptied or unmounted, which its open files do not show.
@@ -157,7 +167,7 @@ impl LogDir {
                 // The entry may have been made before a truncation.
                 let limit = (log.folder.truncations() > 0).then(|| log.folder.synced_end());
                 let recovery_point = entry.recovery_point.min(limit.unwrap_or(entry.recovery_point));
-                log.marks = [recovery_point, entry.log_start, entry.high_watermark];
+                log.marks = [recovery_point, entry.log_start, entry.high_watermark, log.marks[CLEANED_END]];
             }
         }
         let marks = partitions(&logs).map(|(name, log)| (name.clone(), log.marks)).collect();
@@ -235,12 +245,12 @@ impl LogDir {
             ));
         }
         // After a crash, the recovery point of an earlier log of this name would make the new one look cut short.
-        if self.checkpoints.lock().get(name).is_some_and(|marks| marks != [Offset::ZERO; 3]) {
+        if self.checkpoints.lock().get(name).is_some_and(|marks| marks != [Offset::ZERO; 4]) {
             self.write_checkpoints(&[])?;
         }
         let folder = self.folder(name, false);
         self.disk.create_dir(folder.path()).at(folder.path(), "create")?;
-        let log = KnownLog { folder: folder.clone(), topic_id: Some(topic_id), marks: [Offset::ZERO; 3] };
+        let log = KnownLog { folder: folder.clone(), topic_id: Some(topic_id), marks: [Offset::ZERO; 4] };
         self.logs.lock().insert(name.clone(), log);
         // The metadata log's folder may have been filled since the directory was listed, by formatting.
         Ok((folder, name.topic.as_str() != METADATA_TOPIC))
@@ -260,7 +270,7 @@ impl LogDir {
             let folder = self.folder(&name, clean && name.topic.as_str() != METADATA_TOPIC);
             // Opening the log reports the error, which then costs that partition alone.
             let topic_id = folder.read_topic_id().unwrap_or(None);
-            let marks = self.checkpoints.lock().get(&name).unwrap_or([Offset::ZERO; 3]);
+            let marks = self.checkpoints.lock().get(&name).unwrap_or([Offset::ZERO; 4]);
             self.logs.lock().insert(name, KnownLog { folder, topic_id, marks });
         }
         Ok(())

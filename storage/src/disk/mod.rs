@@ -38,6 +38,10 @@ pub trait Disk: Debug + Send + Sync + 'static {
 /// An open file. It has no cursor, so threads can share it.
 pub trait DiskFile: Debug + Send + Sync + 'static {
     fn size_bytes(&self) -> io::Result<u64>;
+    /// When it was last written, if the file system knows.
+    fn modified_ms(&self) -> Option<i64> {
+        None
+    }
     fn read_exact_at(&self, buffer: &mut [u8], position: u64) -> io::Result<()>;
     /// Writes all of `parts`, one after another. After a failure, any prefix may have been written.
     fn write_all_at(&self, parts: &mut [IoSlice<'_>], position: u64) -> io::Result<()>;

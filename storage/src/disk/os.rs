@@ -65,6 +65,11 @@ impl DiskFile for File {
         Ok(self.metadata()?.len())
     }
 
+    fn modified_ms(&self) -> Option<i64> {
+        Some(self.metadata().ok()?.modified().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?.as_millis()
+            as i64)
+    }
+
     fn read_exact_at(&self, buffer: &mut [u8], position: u64) -> io::Result<()> {
         FileExt::read_exact_at(self, buffer, position)
     }

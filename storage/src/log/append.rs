@@ -1,14 +1,14 @@
 //! Gives a batch its offsets, and decides when a segment is full.
 
 use klamm_config::limits::storage::BUFFERED_INDEX_ENTRIES;
-use klamm_protocol::batch::{BatchHeader, CorruptBatch, TimestampType, ValidBatch};
+use klamm_protocol::batch::{BatchHeader, CorruptBatch, Marker, TimestampType, ValidBatch};
 use klamm_protocol::{ApiError, KafkaError, LeaderEpoch, Offset};
 
 use super::Log;
 use super::write::Step;
 use crate::HistoryJob;
 use crate::folder::LogFile;
-use crate::producers::{Producers, Verdict};
+use crate::producers::Verdict;
 use crate::segment::{MAX_RELATIVE_OFFSET, Segment, SegmentFile};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,15 +41,11 @@ impl Log {
     /// Queues a batch for the next [`Log::take_write`].
     pub fn append(
         &mut self,
-        mut batch: ValidBatch,
+        batch: ValidBatch,
         epoch: LeaderEpoch,
         now_ms: i64,
     ) -> Result<Appended, AppendError> {
-        let limit = self.config.max_segment_bytes();
-        if batch.size_bytes() as u64 > limit {
-            let message = format!("the batch has {} bytes, and segment.bytes is {limit}", batch.size_bytes());
-            return Err(AppendError::Refused(ApiError::new(KafkaError::RecordListTooLarge, message)));
-        }
+        self.check_size(&batch).map_err(AppendError::Refused)?;
         match self.producers.check(&batch).map_err(AppendError::Refused)? {
             Verdict::Fresh => {}
             Verdict::Duplicate(seen) => {
@@ -66,7 +62,56 @@ impl Log {
                 return Err(AppendError::NeedsHistory(job, batch));
             }
         }
+        Ok(self.lead_with(batch, None, epoch, now_ms))
+    }
 
+    /// The same for a coordinator's batch. It has no sequence, though it may be part of a producer's transaction.
+    pub fn append_own(
+        &mut self,
+        batch: ValidBatch,
+        epoch: LeaderEpoch,
+        now_ms: i64,
+    ) -> Result<Appended, ApiError> {
+        self.check_size(&batch)?;
+        if let Some(id) = batch.producer_id() {
+            self.producers.is_in_transaction(id, batch.producer_epoch())?;
+        }
+        Ok(self.lead_with(batch, None, epoch, now_ms))
+    }
+
+    pub fn append_marker(
+        &mut self,
+        marker: Marker,
+        epoch: LeaderEpoch,
+        now_ms: i64,
+    ) -> Result<Appended, ApiError> {
+        self.producers.check_marker(&marker)?;
+        Ok(self.lead_with(marker.to_batch(now_ms), Some(marker), epoch, now_ms))
+    }
+
+    /// Begins a new segment, unless the last is empty, so that retention or the cleaner can have that one.
+    pub fn close_segment(&mut self) {
+        if self.active().size_bytes > 0 {
+            self.roll(self.end_offset());
+        }
+    }
+
+    fn check_size(&self, batch: &BatchHeader) -> Result<(), ApiError> {
+        let limit = self.config.max_segment_bytes();
+        if batch.size_bytes() as u64 > limit {
+            let message = format!("the batch has {} bytes, and segment.bytes is {limit}", batch.size_bytes());
+            return Err(ApiError::new(KafkaError::RecordListTooLarge, message));
+        }
+        Ok(())
+    }
+
+    fn lead_with(
+        &mut self,
+        mut batch: ValidBatch,
+        marker: Option<Marker>,
+        epoch: LeaderEpoch,
+        now_ms: i64,
+    ) -> Appended {
         batch.stamp(self.end_offset(), epoch);
         self.begin_epoch(epoch);
         let appended = Appended {
@@ -78,10 +123,8 @@ impl Log {
             },
             duplicate: false,
         };
-        self.make_room(&batch, now_ms);
-        self.producers.add(&batch);
-        self.push(batch, now_ms);
-        Ok(appended)
+        self.push(batch, marker, now_ms);
+        appended
     }
 
     /// Queues a leader's batch as it is, with its offsets and its epoch. Compaction may have left a gap before it.
@@ -90,22 +133,14 @@ impl Log {
         if first < end || last < first || last.0 >= i64::MAX - MAX_RELATIVE_OFFSET {
             return Err(UnfitBatch::Misplaced { first, last, end });
         }
-        let marker = (batch.is_control() && batch.producer_id().is_some()).then(|| batch.to_batch());
-        if let Some(marker) = &marker {
-            Producers::default().add_marker(marker)?;
-        }
+        let marker = if batch.is_control() { Marker::of(&batch.to_batch())? } else { None };
         if self.latest_epoch() != Some(batch.leader_epoch()) && batch.leader_epoch() >= LeaderEpoch::ZERO {
             // An epoch in which this log led without a record would otherwise hide the one before it.
             self.epochs.cut(end);
             self.epochs.assign(batch.leader_epoch(), first);
             self.epochs_unsaved = true;
         }
-        self.make_room(&batch, now_ms);
-        match marker {
-            Some(marker) => self.producers.add_marker(&marker).expect("it has just been read"),
-            None => self.producers.add(&batch),
-        }
-        self.push(batch, now_ms);
+        self.push(batch, marker, now_ms);
         Ok(())
     }
 
@@ -117,15 +152,20 @@ impl Log {
         }
     }
 
-    fn push(&mut self, batch: ValidBatch, now_ms: i64) {
+    fn push(&mut self, batch: ValidBatch, marker: Option<Marker>, now_ms: i64) {
+        self.make_room(&batch, now_ms);
         self.queue_epochs();
         self.active_since_ms.get_or_insert(now_ms);
         let segment = self.segments.last_mut().expect("a log has a segment");
+        if let Some(aborted) = self.producers.absorb_batch(&batch, marker) {
+            segment.add_aborted(aborted);
+        }
         let position = segment.size_bytes;
+        segment.modified_ms = Some(now_ms);
         segment.add(&batch, self.config.index_interval_bytes);
         self.recent.push(&batch, position);
         self.queue.push_batch(&segment.file, position, batch, now_ms);
-        if segment.offsets.waiting() >= BUFFERED_INDEX_ENTRIES {
+        if segment.offsets.waiting().max(segment.aborted.waiting()) >= BUFFERED_INDEX_ENTRIES {
             self.queue_index_entries();
         }
     }
@@ -142,10 +182,7 @@ impl Log {
 
     /// Queues the last segment's buffered index entries.
     pub(super) fn queue_index_entries(&mut self) {
-        let segment = self.active_mut();
-        let times = (LogFile::TimeIndex(segment.base()), segment.times.hand_over());
-        let offsets = (LogFile::OffsetIndex(segment.base()), segment.offsets.hand_over());
-        for (file, (position, bytes)) in [times, offsets] {
+        for (file, (position, bytes)) in self.active_mut().hand_over_indexes() {
             if !bytes.is_empty() {
                 self.queue.push(Step::Put { file, position, bytes });
             }
@@ -172,14 +209,15 @@ impl Log {
         };
         segment.end > segment.base()
             && (segment.size_bytes + batch.size_bytes() as u64 > self.config.max_segment_bytes()
-                || age_ms > self.config.segment_ms - self.jitter_ms()
+                || age_ms > self.config.max_segment_ms() - self.jitter_ms()
                 || segment.has_full_index(self.config.segment_index_bytes)
                 || batch.last_offset() - segment.base() > MAX_RELATIVE_OFFSET)
     }
 
     /// How much earlier than `segment.ms` the last segment rolls. It is fixed for each segment of each log.
     fn jitter_ms(&self) -> i64 {
-        let Ok(range_ms @ 1..) = u64::try_from(self.config.segment_jitter_ms.min(self.config.segment_ms))
+        let Ok(range_ms @ 1..) =
+            u64::try_from(self.config.segment_jitter_ms.min(self.config.max_segment_ms()))
         else {
             return 0;
         };
@@ -196,6 +234,9 @@ impl Log {
         // Recovery trusts a segment that ends at the recovery point as soon as another follows it, so here the
         // indexes cannot wait for the next flush.
         if self.durability.reaches(base) {
+            if self.active().last_aborted.is_some() {
+                self.queue.push(Step::Sync(LogFile::TransactionIndex(old_base)));
+            }
             self.queue.push(Step::Sync(LogFile::TimeIndex(old_base)));
             self.queue.push(Step::Sync(LogFile::OffsetIndex(old_base)));
         }

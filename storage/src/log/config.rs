@@ -4,7 +4,7 @@ use klamm_config::{TopicSettings, topic};
 
 use crate::segment::MAX_SEGMENT_BYTES;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct LogConfig {
     /// `segment.bytes`
     pub segment_bytes: u64,
@@ -22,12 +22,28 @@ pub struct LogConfig {
     pub flush_ms: i64,
     /// Whether `cleanup.policy` has `compact`, so that missing offsets are no sign of a lost write.
     pub compacted: bool,
+    /// `retention.ms`, unless that is -1 or `cleanup.policy` lacks `delete`.
+    pub retention_ms: Option<i64>,
+    /// `retention.bytes`, likewise.
+    pub retention_bytes: Option<u64>,
+    /// `delete.retention.ms`
+    pub delete_retention_ms: i64,
+    /// `min.compaction.lag.ms`
+    pub min_compaction_lag_ms: i64,
+    /// `max.compaction.lag.ms`
+    pub max_compaction_lag_ms: i64,
+    /// `min.cleanable.dirty.ratio`
+    pub min_dirty_ratio: f64,
 }
 
 impl LogConfig {
     pub fn of(settings: &TopicSettings) -> Self {
         let unsigned = |value: i32| u64::try_from(value).unwrap_or(0);
         let segment_bytes = settings.get(&topic::INTERNAL_SEGMENT_BYTES);
+        let policies = settings.get(&topic::CLEANUP_POLICY);
+        let has_policy = |name| policies.iter().any(|policy| policy == name);
+        let retention =
+            |setting| Some(settings.get::<i64>(setting)).filter(|&limit| limit >= 0 && has_policy("delete"));
         Self {
             segment_bytes: unsigned(segment_bytes.unwrap_or_else(|| settings.get(&topic::SEGMENT_BYTES))),
             segment_ms: settings.get(&topic::SEGMENT_MS),
@@ -36,8 +52,19 @@ impl LogConfig {
             index_interval_bytes: unsigned(settings.get(&topic::INDEX_INTERVAL_BYTES)),
             flush_messages: settings.get(&topic::FLUSH_MESSAGES),
             flush_ms: settings.get(&topic::FLUSH_MS),
-            compacted: settings.get(&topic::CLEANUP_POLICY).iter().any(|policy| policy == "compact"),
+            compacted: has_policy("compact"),
+            retention_ms: retention(&topic::RETENTION_MS),
+            retention_bytes: retention(&topic::RETENTION_BYTES).map(|bytes| bytes as u64),
+            delete_retention_ms: settings.get(&topic::DELETE_RETENTION_MS),
+            min_compaction_lag_ms: settings.get(&topic::MIN_COMPACTION_LAG_MS),
+            max_compaction_lag_ms: settings.get(&topic::MAX_COMPACTION_LAG_MS),
+            min_dirty_ratio: settings.get(&topic::MIN_CLEANABLE_DIRTY_RATIO),
         }
+    }
+
+    /// The cleaner leaves the last segment alone, so that must not outlast the longest lag.
+    pub(crate) fn max_segment_ms(&self) -> i64 {
+        if self.compacted { self.segment_ms.min(self.max_compaction_lag_ms) } else { self.segment_ms }
     }
 
     pub(crate) fn max_segment_bytes(&self) -> u64 {
@@ -45,7 +72,7 @@ impl LogConfig {
     }
 }
 
-/// Kafka's defaults.
+/// Kafka's defaults, except that nothing expires.
 impl Default for LogConfig {
     fn default() -> Self {
         Self {
@@ -57,6 +84,12 @@ impl Default for LogConfig {
             flush_messages: i64::MAX,
             flush_ms: i64::MAX,
             compacted: false,
+            retention_ms: None,
+            retention_bytes: None,
+            delete_retention_ms: 24 * 60 * 60 * 1000,
+            min_compaction_lag_ms: 0,
+            max_compaction_lag_ms: i64::MAX,
+            min_dirty_ratio: 0.5,
         }
     }
 }

@@ -8,7 +8,7 @@ use klamm_protocol::{LeaderEpoch, Offset};
 
 use super::Log;
 use crate::StorageError;
-use crate::segment::{Segment, TimeEntry, blame};
+use crate::segment::{Segment, TimeEntry, vouch};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TimeQuery {
@@ -56,7 +56,7 @@ impl Log {
 impl TimeJob {
     /// Blocks.
     pub fn run(self) -> Result<Option<TimedOffset>, StorageError> {
-        self.find().map_err(|error| blame(&self.segments, error))
+        vouch(&self.segments, self.find())
     }
 
     fn find(&self) -> Result<Option<TimedOffset>, StorageError> {

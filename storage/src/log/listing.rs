@@ -12,9 +12,9 @@ use crate::{OpenMode, StorageError};
 
 const DELETED_SUFFIX: &str = ".deleted";
 
-/// Kafka's cleaner writes a segment under this suffix, and renames it to `SWAP_SUFFIX` once it is whole.
-const CLEANED_SUFFIX: &str = ".cleaned";
-const SWAP_SUFFIX: &str = ".swap";
+/// The cleaner writes a segment under this suffix, and renames it to `SWAP_SUFFIX` once it is whole.
+pub(super) const CLEANED_SUFFIX: &str = ".cleaned";
+pub(super) const SWAP_SUFFIX: &str = ".swap";
 
 /// Both lists rise.
 #[derive(Default)]
@@ -30,7 +30,7 @@ impl Listing {
             finish_swaps(folder, &names)?;
             names = list(folder)?;
         }
-        let leftovers = [DELETED_SUFFIX, CLEANED_SUFFIX, SWAP_SUFFIX, TEMPORARY_SUFFIX];
+        let leftovers = [DELETED_SUFFIX, CLEANED_SUFFIX, TEMPORARY_SUFFIX];
         for name in names.iter().filter(|name| leftovers.iter().any(|suffix| name.ends_with(suffix))) {
             remove_if_present(folder.disk(), &folder.path().join(name))?;
         }
@@ -54,8 +54,14 @@ impl Listing {
 }
 
 pub(super) fn remove_segment(folder: &Folder, base: Offset) -> Result<(), StorageError> {
-    let parts = [LogFile::Records, LogFile::OffsetIndex, LogFile::TimeIndex, LogFile::TransactionIndex];
-    parts.into_iter().try_for_each(|part| folder.remove(part(base)))
+    folder.remove(LogFile::Records(base))?;
+    remove_indexes(folder, base)
+}
+
+/// The offset index goes first: without that one, Klamm and Kafka rebuild all three.
+pub(super) fn remove_indexes(folder: &Folder, base: Offset) -> Result<(), StorageError> {
+    let [indexes @ .., _records] = LogFile::parts_of(base);
+    indexes.into_iter().try_for_each(|index| folder.remove(index))
 }
 
 fn list(folder: &Folder) -> Result<Vec<String>, StorageError> {
@@ -72,7 +78,7 @@ fn list(folder: &Folder) -> Result<Vec<String>, StorageError> {
         .collect())
 }
 
-/// Puts compacted segments in the place of those that they were made from, which Kafka may have begun to remove.
+/// Puts compacted segments in the place of those that they were made from, which a cleaner may have begun to remove.
 fn finish_swaps(folder: &Arc<Folder>, names: &[String]) -> Result<(), StorageError> {
     let with_suffix = |suffix| {
         names.iter().filter_map(move |name| Some((name, LogFile::parse(name.strip_suffix(suffix)?)?)))
@@ -82,6 +88,12 @@ fn finish_swaps(folder: &Arc<Folder>, names: &[String]) -> Result<(), StorageErr
         |file: LogFile| file.segment().is_some_and(|base| first_unfinished.is_none_or(|first| base < first));
     let mut swaps: Vec<_> = with_suffix(SWAP_SUFFIX).filter(|(_, file)| is_finished(*file)).collect();
     swaps.sort_unstable_by_key(|(_, file)| *file);
+    // These must be gone for good before the files that show them to be unfinished.
+    for name in
+        names.iter().filter(|name| name.ends_with(SWAP_SUFFIX) && swaps.iter().all(|(own, _)| own != name))
+    {
+        remove_if_present(folder.disk(), &folder.path().join(name))?;
+    }
 
     for &(name, file) in &swaps {
         if let LogFile::Records(base) = file {
@@ -93,6 +105,7 @@ fn finish_swaps(folder: &Arc<Folder>, names: &[String]) -> Result<(), StorageErr
             }
         }
     }
+    folder.sync_names()?;
     for (name, file) in swaps {
         let path = folder.path().join(name);
         folder.disk().rename(&path, &folder.path_of(file)).at(&path, "rename")?;

@@ -4,6 +4,7 @@
 //! the disk is a job that it hands out, to be run on another thread.
 
 mod append;
+mod cleaner;
 mod config;
 mod find_time;
 mod flush;
@@ -13,7 +14,9 @@ mod read;
 mod recent;
 mod region;
 mod replay;
+mod retention;
 mod shorten;
+mod transactions;
 mod write;
 
 use std::sync::Arc;
@@ -21,6 +24,7 @@ use std::sync::Arc;
 use klamm_protocol::{LeaderEpoch, Offset, TopicPartition};
 
 pub use self::append::{AppendError, Appended, UnfitBatch};
+pub use self::cleaner::{Cleaned, Cleaning, CleaningLimits, Progress, Swap};
 pub use self::config::LogConfig;
 pub use self::find_time::{TimeJob, TimeQuery, TimedOffset};
 use self::flush::Durability;
@@ -29,7 +33,8 @@ pub use self::open::RecoveryHints;
 pub use self::read::{Read, ReadJob};
 use self::recent::RecentBatches;
 pub use self::region::Region;
-pub use self::shorten::TrimJob;
+pub use self::retention::TrimJob;
+pub use self::transactions::AbortedJob;
 use self::write::Queue;
 pub use self::write::Write;
 use crate::epochs::Epochs;
@@ -65,6 +70,8 @@ pub struct Log {
     write_outstanding: bool,
     durability: Durability,
     recent: RecentBatches,
+    /// When the last of the tombstones and markers that the cleaner has left may go.
+    delete_horizon_ms: Option<i64>,
 }
 
 impl Log {
@@ -137,6 +144,7 @@ impl Log {
     pub fn go_idle(&mut self) {
         self.recent = RecentBatches::default();
         self.queue.shrink();
+        self.producers.shrink();
         self.active_mut().offsets.shrink();
         self.active_mut().times.shrink();
     }

@@ -8,11 +8,12 @@ use std::sync::Arc;
 use klamm_protocol::{Offset, TopicId, TopicPartition};
 
 use super::flush::Durability;
-use super::listing::{Listing, remove_segment};
+use super::listing::{Listing, remove_indexes, remove_segment};
+use super::replay::AbortFinder;
 use super::shorten::cut_files;
 use super::write::{Queue, Step, create_segment};
 use super::{Log, LogConfig};
-use crate::folder::{Folder, LogFile};
+use crate::folder::Folder;
 use crate::segment::{Scanned, Segment, SegmentFile};
 use crate::{LogDir, StorageError};
 
@@ -54,8 +55,14 @@ impl Log {
         }
         hints.recovery_point = hints.recovery_point.max(folder.synced_end());
 
-        let mut recovery =
-            Recovery { folder: &folder, config, hints, segments: Vec::new(), repairs: Queue::default() };
+        let mut recovery = Recovery {
+            folder: &folder,
+            config,
+            hints,
+            aborts: AbortFinder::new(&listing.snapshots),
+            segments: Vec::new(),
+            repairs: Queue::default(),
+        };
         recovery.load(&listing.segments)?;
         if folder.is_suspect() {
             recovery.prove_whole()?;
@@ -90,6 +97,7 @@ impl Log {
             write_outstanding: false,
             durability: Durability::new(synced_end),
             recent: Default::default(),
+            delete_horizon_ms: None,
         };
         if is_empty || stored_id.is_none() || !hints.clean {
             log.durability.note_new_folder();
@@ -114,6 +122,7 @@ struct Recovery<'a> {
     folder: &'a Arc<Folder>,
     config: LogConfig,
     hints: RecoveryHints,
+    aborts: AbortFinder<'a>,
     segments: Vec<Segment>,
     /// Rebuilt indexes, to be written.
     repairs: Queue,
@@ -160,7 +169,7 @@ impl Recovery<'_> {
     fn recover(&mut self, base: Offset, later: &[Offset], is_synced: bool) -> Result<bool, StorageError> {
         let RecoveryHints { clean, recovery_point, .. } = self.hints;
         let next_base = later.first().copied();
-        let Scanned { mut segment, damage, has_gaps } = Segment::scan(
+        let Scanned { mut segment, damage, has_gaps, has_markers } = Segment::scan(
             self.folder,
             base,
             next_base.unwrap_or(Offset(i64::MAX)),
@@ -197,14 +206,11 @@ impl Recovery<'_> {
         if !is_last {
             segment.index_max_time();
         }
-        // Kafka rebuilds both indexes if the offset index is missing, so that one goes first and comes back last.
-        self.folder.remove(LogFile::OffsetIndex(base))?;
-        self.folder.remove(LogFile::TimeIndex(base))?;
-        let rebuilt = [
-            (LogFile::TimeIndex(base), segment.times.hand_over()),
-            (LogFile::OffsetIndex(base), segment.offsets.hand_over()),
-        ];
-        for (file, (position, bytes)) in rebuilt {
+        if has_markers {
+            self.aborts.fill_in(&mut segment, &self.segments)?;
+        }
+        remove_indexes(self.folder, base)?;
+        for (file, (position, bytes)) in segment.hand_over_indexes() {
             // No later recovery looks closely at a segment below the recovery point, so its index appears whole.
             let step = if is_synced && !is_last {
                 Step::Replace { file, bytes, sync: true }

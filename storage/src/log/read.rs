@@ -6,7 +6,7 @@ use klamm_protocol::batch::BatchHeader;
 use super::recent::Run;
 use super::{Log, Region};
 use crate::StorageError;
-use crate::segment::{Cursor, Segment, blame};
+use crate::segment::{Cursor, Segment, vouch};
 
 #[derive(Debug)]
 pub enum Read {
@@ -47,12 +47,23 @@ impl Log {
     }
 }
 
+impl Read {
+    /// Blocks, if there is a job.
+    pub fn run(self) -> Result<Option<Region>, StorageError> {
+        match self {
+            Self::Empty => Ok(None),
+            Self::Ready(region) => Ok(Some(region)),
+            Self::Job(job) => job.run(),
+        }
+    }
+}
+
 impl ReadJob {
     /// Blocks. Batches from before this process are verified the first time that they are read.
     ///
     /// A region stops short of a corrupt batch, and a read that begins at one fails.
     pub fn run(self) -> Result<Option<Region>, StorageError> {
-        self.find().map_err(|error| blame(std::slice::from_ref(&self.segment), error))
+        vouch(std::slice::from_ref(&self.segment), self.find())
     }
 
     fn find(&self) -> Result<Option<Region>, StorageError> {

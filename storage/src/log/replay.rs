@@ -1,13 +1,61 @@
-//! Brings producer state and leader epochs up to the end of a log that is being opened.
+//! Brings producer state, leader epochs and aborted transactions up to the end of a log that is being opened.
 
 use klamm_protocol::Offset;
+use klamm_protocol::batch::{BatchHeader, Marker};
 
 use super::Log;
 use crate::StorageError;
 use crate::disk::read_file;
 use crate::epochs::Epochs;
-use crate::folder::LogFile;
+use crate::folder::{Folder, LogFile};
 use crate::producers::Producers;
+use crate::segment::{Aborted, Cursor, Segment};
+
+/// Finds again which transactions a segment's markers aborted, from the producers' state before it.
+pub(super) struct AbortFinder<'a> {
+    snapshots: &'a [Offset],
+    producers: Producers,
+    /// The offset up to which `producers` has seen the log.
+    reached: Offset,
+}
+
+impl<'a> AbortFinder<'a> {
+    pub fn new(snapshots: &'a [Offset]) -> Self {
+        Self { snapshots, producers: Producers::default(), reached: Offset::NONE }
+    }
+
+    /// Segments must come in order, each with all that are `earlier`.
+    pub fn fill_in(&mut self, segment: &mut Segment, earlier: &[Segment]) -> Result<(), StorageError> {
+        let useful = self.reached.next().max(earlier.first().unwrap_or(segment).base())..=segment.base();
+        for &offset in self.snapshots.iter().rev().filter(|offset| useful.contains(offset)) {
+            if let Some(producers) = read_snapshot(segment.file.folder(), offset)? {
+                (self.producers, self.reached) = (producers, offset);
+                break;
+            }
+        }
+        for before in earlier {
+            self.advance_through(before)?;
+        }
+        self.advance_through(segment)?.into_iter().for_each(|aborted| segment.add_aborted(aborted));
+        Ok(())
+    }
+
+    fn advance_through(&mut self, segment: &Segment) -> Result<Vec<Aborted>, StorageError> {
+        let mut found = Vec::new();
+        if segment.end > self.reached {
+            let mut cursor = segment.cursor()?;
+            while let Some(header) = cursor.header()? {
+                if header.last_offset() >= self.reached {
+                    found.extend(absorb(&mut self.producers, &mut cursor, &header)?);
+                }
+                cursor.skip(&header);
+            }
+            self.reached = segment.end;
+            self.producers.stable_end(segment.end);
+        }
+        Ok(found)
+    }
+}
 
 impl Log {
     /// Reads the headers of the batches that the snapshot or the epoch file does not vouch for.
@@ -29,12 +77,8 @@ impl Log {
                 if header.last_offset() >= epochs_from && Some(header.leader_epoch()) > epochs.latest() {
                     epochs.assign(header.leader_epoch(), header.base_offset());
                 }
-                if header.last_offset() >= producers_from && header.producer_id().is_some() {
-                    if header.is_control() {
-                        producers.add_marker(&cursor.load(&header)?).map_err(|what| cursor.corrupt(what))?;
-                    } else {
-                        producers.add(&header);
-                    }
+                if header.last_offset() >= producers_from {
+                    absorb(&mut producers, &mut cursor, &header)?;
                 }
                 cursor.skip(&header);
             }
@@ -69,7 +113,7 @@ impl Log {
                 self.segments.binary_search_by_key(&offset, |segment| segment.base()).is_ok()
             } else {
                 let path = self.folder.path_of(file);
-                loaded = read_file(self.folder.disk(), &path)?.and_then(|bytes| Producers::decode(&bytes));
+                loaded = read_snapshot(&self.folder, offset)?;
                 match loaded {
                     Some(_) => self.snapshot = Some(offset),
                     None => tracing::warn!(file = ?path, "removing a damaged producer snapshot"),
@@ -86,4 +130,21 @@ impl Log {
         }
         Ok(loaded.unwrap_or_default())
     }
+}
+
+fn read_snapshot(folder: &Folder, offset: Offset) -> Result<Option<Producers>, StorageError> {
+    let bytes = read_file(folder.disk(), &folder.path_of(LogFile::Snapshot(offset)))?;
+    Ok(bytes.and_then(|bytes| Producers::decode(&bytes)))
+}
+
+fn absorb(
+    producers: &mut Producers,
+    cursor: &mut Cursor<'_>,
+    header: &BatchHeader,
+) -> Result<Option<Aborted>, StorageError> {
+    let marker = match header.is_control() && header.producer_id().is_some() {
+        true => Marker::of(&cursor.load(header)?).map_err(|what| cursor.corrupt(what))?,
+        false => None,
+    };
+    Ok(producers.absorb_batch(header, marker))
 }

@@ -1,25 +1,15 @@
-//! Takes batches off either end of a log.
+//! Takes batches off the end of a log.
 
 use std::sync::Arc;
 
-use bytes::Buf;
 use klamm_protocol::Offset;
 
 use super::Log;
-use super::listing::{Listing, remove_segment};
+use super::listing::{Listing, remove_indexes, remove_segment};
 use super::write::{Step, create_segment};
 use crate::StorageError;
-use crate::disk::read_file;
 use crate::folder::{Folder, LogFile};
 use crate::segment::{Segment, SegmentFile};
-
-/// Removes the files of segments that the log has dropped.
-#[derive(Debug)]
-#[must_use = "the files stay until this has run"]
-pub struct TrimJob {
-    folder: Arc<Folder>,
-    bases: Vec<Offset>,
-}
 
 impl Log {
     /// Whether no write and no flush is outstanding, as [`Self::truncate`] and [`Self::restart_at`] need.
@@ -68,16 +58,6 @@ impl Log {
         Ok(log)
     }
 
-    /// Hides what lies before `start`, and drops the segments that hold nothing else.
-    pub fn advance_start(&mut self, start: Offset) -> Option<TrimJob> {
-        self.start = self.start.max(start.min(self.written_end));
-        let bound = self.start.min(self.created_base);
-        let passed = self.segments.partition_point(|segment| segment.base() <= bound).saturating_sub(1);
-        let dropped = self.segments.drain(..passed).inspect(|segment| segment.file.supersede());
-        let bases: Vec<_> = dropped.map(|segment| segment.base()).collect();
-        (passed > 0).then(|| TrimJob { folder: self.folder.clone(), bases })
-    }
-
     /// The offsets at which the segments begin, each with its size and its largest timestamp.
     pub fn segment_summaries(&self) -> impl Iterator<Item = (Offset, u64, i64)> {
         self.segments
@@ -99,10 +79,8 @@ impl Log {
         change_files(&self.folder, &last, &dropped)?;
 
         // A reader may have the indexes mapped, so the shorter ones are new files.
-        self.folder.remove(LogFile::OffsetIndex(base))?;
-        self.folder.remove(LogFile::TimeIndex(base))?;
-        let times = (LogFile::TimeIndex(base), last.times.hand_over());
-        for (file, (position, bytes)) in [times, (LogFile::OffsetIndex(base), last.offsets.hand_over())] {
+        remove_indexes(&self.folder, base)?;
+        for (file, (position, bytes)) in last.hand_over_indexes() {
             self.queue.push(Step::Put { file, position, bytes });
         }
         // A copy of the files that began while they were being cut must notice too.
@@ -124,32 +102,11 @@ impl Log {
     }
 }
 
-impl TrimJob {
-    /// Blocks. The oldest goes first and for good, so that a crash leaves no hole.
-    pub fn run(self) -> Result<(), StorageError> {
-        self.bases.iter().try_for_each(|&base| {
-            remove_segment(&self.folder, base)?;
-            self.folder.remove(LogFile::Snapshot(base))?;
-            self.folder.sync_names()
-        })
-    }
-}
-
 /// Ends the log with `segment`, durably: what is cut must not come back among the batches that replace it.
 pub(super) fn cut_files(folder: &Folder, segment: &Segment, later: &[Offset]) -> Result<(), StorageError> {
     if !later.is_empty() {
         later.iter().rev().try_for_each(|&base| remove_segment(folder, base))?;
         folder.sync_names()?;
     }
-    folder.truncate(LogFile::Records(segment.base()), segment.size_bytes)?;
-
-    // Kafka's list of aborted transactions. An entry has a version, a producer id, and three offsets.
-    const ENTRY_BYTES: usize = 34;
-    const MARKER_OFFSET_AT: usize = 18;
-    let file = LogFile::TransactionIndex(segment.base());
-    let Some(aborted) = read_file(folder.disk(), &folder.path_of(file))? else { return Ok(()) };
-    let kept = aborted
-        .chunks_exact(ENTRY_BYTES)
-        .take_while(|entry| (&entry[MARKER_OFFSET_AT..]).get_i64() < segment.end.0);
-    folder.truncate(file, (kept.count() * ENTRY_BYTES) as u64)
+    folder.truncate(LogFile::Records(segment.base()), segment.size_bytes)
 }

@@ -84,13 +84,13 @@ impl Log {
         for step in queue.steps.drain(..) {
             match step {
                 Step::Append { segment, bytes, .. } => {
-                    self.segment_at(segment.base()).written_bytes = bytes.end
+                    self.segment_at(segment.base()).expect("a write's segment is in its log").written_bytes =
+                        bytes.end
                 }
                 Step::Put { file, bytes, .. } | Step::Replace { file, bytes, .. } => {
-                    match file {
-                        LogFile::OffsetIndex(base) => self.segment_at(base).offsets.stored(bytes.len()),
-                        LogFile::TimeIndex(base) => self.segment_at(base).times.stored(bytes.len()),
-                        _ => {}
+                    // Retention may have dropped a segment whose rebuilt index waited for space.
+                    if let Some(segment) = file.segment().and_then(|base| self.segment_at(base)) {
+                        segment.note_stored(file, bytes.len());
                     }
                     self.durability.note_changed(file);
                 }
@@ -126,11 +126,8 @@ impl Log {
         outcome
     }
 
-    fn segment_at(&mut self, base: Offset) -> &mut Segment {
-        self.segments
-            .iter_mut()
-            .rfind(|segment| segment.base() == base)
-            .expect("a write's segment is in its log")
+    fn segment_at(&mut self, base: Offset) -> Option<&mut Segment> {
+        self.segments.iter_mut().rfind(|segment| segment.base() == base)
     }
 }
 

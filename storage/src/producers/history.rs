@@ -6,7 +6,7 @@ use klamm_protocol::{Offset, ProducerEpoch, ProducerId};
 
 use super::{Producers, REMEMBERED_BATCHES, SeenBatch};
 use crate::StorageError;
-use crate::segment::{Segment, blame};
+use crate::segment::{Segment, vouch};
 
 /// The search goes backwards by this much at a time, and forwards within each step.
 const STEP_BYTES: u64 = 1 << 20;
@@ -48,7 +48,7 @@ impl HistoryJob {
 
     pub fn run(self) -> Result<History, StorageError> {
         let Search { found, below, segments } = *self.0;
-        Self::search(found, below, &segments).map_err(|error| blame(&segments, error))
+        vouch(&segments, Self::search(found, below, &segments))
     }
 
     fn search(mut found: History, below: Offset, segments: &[Segment]) -> Result<History, StorageError> {
@@ -91,7 +91,7 @@ impl History {
 
 impl Producers {
     pub fn absorb(&mut self, history: History) {
-        let Some(producer) = self.0.get_mut(&history.id) else { return };
+        let Some(producer) = self.known.get_mut(&history.id) else { return };
         if producer.epoch == history.epoch && std::mem::take(&mut producer.lacks_history) {
             let surplus = (history.batches.len() + producer.batches.len()).saturating_sub(REMEMBERED_BATCHES);
             producer.batches.insert_from_slice(0, &history.batches[surplus..]);

@@ -2,20 +2,18 @@
 
 mod history;
 mod snapshot;
+mod transactions;
 
-use bytes::Buf;
 use foldhash::HashMap;
-use klamm_protocol::batch::{Batch, BatchHeader, CorruptBatch};
+use klamm_protocol::batch::BatchHeader;
 use klamm_protocol::{ApiError, KafkaError, Offset, ProducerEpoch, ProducerId};
 use smallvec::SmallVec;
 
 pub use self::history::{History, HistoryJob};
+use self::transactions::Unsettled;
 
 /// An idempotent producer has at most five requests in flight, so only its last five batches can come again.
 const REMEMBERED_BATCHES: usize = 5;
-
-/// A transaction marker holds one record of a few bytes.
-const MAX_MARKER_BYTES: usize = 1 << 10;
 
 /// One producer, as DescribeProducers shows it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -31,9 +29,22 @@ pub struct ProducerSummary {
     pub transaction_start: Option<Offset>,
 }
 
-/// Each is boxed, because up to half of a table is empty and every partition has one.
 #[derive(Debug, Default)]
-pub(crate) struct Producers(HashMap<ProducerId, Box<Producer>>);
+pub(crate) struct Producers {
+    /// Each is boxed, because up to half of a table is empty and every partition has one.
+    known: HashMap<ProducerId, Box<Producer>>,
+    unsettled: Unsettled,
+}
+
+/// The batch by which a follower that copies a compacted log will still know a producer.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum LastTrace {
+    Data {
+        last_offset: Offset,
+    },
+    /// It has written nothing since a marker raised its epoch to this.
+    Marker(ProducerEpoch),
+}
 
 pub(crate) enum Verdict {
     Fresh,
@@ -66,17 +77,12 @@ impl Producers {
     /// Judges a client's batch by its epoch and sequence.
     pub fn check(&self, header: &BatchHeader) -> Result<Verdict, ApiError> {
         // An unknown producer may start anywhere: its earlier batches may have expired.
-        let Some((id, producer)) = header.producer_id().and_then(|id| Some((id, self.0.get(&id)?))) else {
+        let Some((id, producer)) = header.producer_id().and_then(|id| Some((id, self.known.get(&id)?)))
+        else {
             return Ok(Verdict::Fresh);
         };
         let (epoch, sequence) = (header.producer_epoch(), header.base_sequence());
-        if epoch < producer.epoch {
-            let message = format!(
-                "producer {id} wrote in epoch {epoch}, after this partition saw its epoch {}",
-                producer.epoch
-            );
-            return Err(ApiError::new(KafkaError::InvalidProducerEpoch, message));
-        }
+        producer.check_epoch(id, epoch)?;
         let known = if epoch == producer.epoch { &producer.batches[..] } else { &[] };
         let expected = known.last().map_or(0, |last| last.last_sequence.wrapping_add(1) & i32::MAX);
         let repeats = |seen: &&SeenBatch| {
@@ -105,36 +111,36 @@ impl Producers {
         Ok(Verdict::Fresh)
     }
 
-    /// Takes note of a batch of data that has its place in the log.
-    pub fn add(&mut self, header: &BatchHeader) {
+    fn add(&mut self, header: &BatchHeader) {
         let Some(producer) = self.touch(header) else { return };
         if producer.batches.len() == REMEMBERED_BATCHES {
             producer.batches.remove(0);
         }
         producer.batches.push(SeenBatch::of(header));
-        if header.is_transactional() {
-            producer.transaction_start.get_or_insert(header.base_offset());
+        if header.is_transactional() && producer.transaction_start.is_none() {
+            producer.transaction_start = Some(header.base_offset());
+            self.unsettled.begin(header.base_offset());
         }
     }
 
-    /// Takes note of a control batch, which ends its producer's transaction unless compaction has emptied it.
-    pub fn add_marker(&mut self, batch: &Batch) -> Result<(), CorruptBatch> {
-        let Some(marker) = batch.records(MAX_MARKER_BYTES)?.next() else { return Ok(()) };
-        let after_version = marker.value.as_deref().and_then(|value| value.get(2..6));
-        let coordinator_epoch = after_version.ok_or(CorruptBatch::Record { index: 0 })?.get_i32();
-        if let Some(producer) = self.touch(batch) {
-            producer.coordinator_epoch = coordinator_epoch;
-            producer.transaction_start = None;
-        }
-        Ok(())
+    pub fn last_traces(&self) -> HashMap<ProducerId, LastTrace> {
+        let trace = |producer: &Producer| match producer.batches.last() {
+            Some(last) => LastTrace::Data { last_offset: last.last_offset },
+            None => LastTrace::Marker(producer.epoch),
+        };
+        self.known.iter().map(|(&id, producer)| (id, trace(producer))).collect()
+    }
+
+    pub fn has_batches_of(&self, id: ProducerId) -> bool {
+        self.known.get(&id).is_some_and(|producer| !producer.batches.is_empty())
     }
 
     /// Forgets those that have written nothing after `cutoff_ms`, and have no transaction open.
     pub fn expire(&mut self, cutoff_ms: i64) {
-        self.0.retain(|_, producer| {
+        self.known.retain(|_, producer| {
             producer.last_timestamp_ms > cutoff_ms || producer.transaction_start.is_some()
         });
-        self.0.shrink_to_fit();
+        self.known.shrink_to_fit();
     }
 
     pub fn summaries(&self) -> Vec<ProducerSummary> {
@@ -150,7 +156,7 @@ impl Producers {
     }
 
     fn by_id(&self) -> Vec<(ProducerId, &Producer)> {
-        let mut all: Vec<_> = self.0.iter().map(|(id, producer)| (*id, &**producer)).collect();
+        let mut all: Vec<_> = self.known.iter().map(|(id, producer)| (*id, &**producer)).collect();
         all.sort_unstable_by_key(|(id, _)| *id);
         all
     }
@@ -158,7 +164,7 @@ impl Producers {
     /// The batch's producer, brought up to the batch's epoch and time.
     fn touch(&mut self, header: &BatchHeader) -> Option<&mut Producer> {
         let epoch = header.producer_epoch();
-        let producer = self.0.entry(header.producer_id()?).or_insert_with(|| {
+        let producer = self.known.entry(header.producer_id()?).or_insert_with(|| {
             Box::new(Producer {
                 epoch,
                 batches: SmallVec::new(),
@@ -174,6 +180,19 @@ impl Producers {
         }
         producer.last_timestamp_ms = header.max_timestamp_ms();
         Some(producer)
+    }
+}
+
+impl Producer {
+    fn check_epoch(&self, id: ProducerId, epoch: ProducerEpoch) -> Result<(), ApiError> {
+        if epoch >= self.epoch {
+            return Ok(());
+        }
+        let message = format!(
+            "producer {id} wrote in epoch {epoch}, after this partition saw its epoch {}",
+            self.epoch
+        );
+        Err(ApiError::new(KafkaError::InvalidProducerEpoch, message))
     }
 }
 

@@ -13,10 +13,10 @@ const PREFIX_BYTES: usize = 6;
 
 impl Producers {
     pub fn encode(&self) -> Vec<u8> {
-        let mut out = Vec::with_capacity(PREFIX_BYTES + 4 + self.0.len() * ENTRY_BYTES);
+        let mut out = Vec::with_capacity(PREFIX_BYTES + 4 + self.known.len() * ENTRY_BYTES);
         out.put_i16(VERSION);
         out.put_u32(0);
-        out.put_u32(self.0.len() as u32);
+        out.put_u32(self.known.len() as u32);
         for (id, producer) in self.by_id() {
             let last = producer.batches.last();
             out.put_i64(id.0);
@@ -40,8 +40,15 @@ impl Producers {
             return None;
         }
         let count = bytes.try_get_u32().ok()? as usize;
-        (bytes.len() == count * ENTRY_BYTES)
-            .then(|| Self(bytes.chunks_exact(ENTRY_BYTES).map(decode_entry).collect()))
+        (bytes.len() == count * ENTRY_BYTES).then(|| {
+            let mut producers = Self {
+                known: bytes.chunks_exact(ENTRY_BYTES).map(decode_entry).collect(),
+                ..Self::default()
+            };
+            let starts = producers.known.values().filter_map(|producer| producer.transaction_start);
+            starts.for_each(|start| producers.unsettled.begin(start));
+            producers
+        })
     }
 }
 

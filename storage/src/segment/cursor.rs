@@ -114,8 +114,16 @@ impl<'a> Cursor<'a> {
     /// Reads the whole batch here. Its length is believed only once the checksum has borne it out.
     pub fn load(&mut self, header: &BatchHeader) -> Result<Batch, StorageError> {
         self.verify(header)?;
-        let mut bytes = vec![0; header.size_bytes()];
-        self.file.read_exact_at(&mut bytes, self.position).map_err(|error| self.unreadable(error))?;
+        let buffered =
+            self.position.checked_sub(self.buffer_position).and_then(|at| self.buffer.get(at as usize..));
+        let bytes = match buffered.and_then(|rest| rest.get(..header.size_bytes())) {
+            Some(bytes) => bytes.to_vec(),
+            None => {
+                let mut bytes = vec![0; header.size_bytes()];
+                self.file.read_exact_at(&mut bytes, self.position).map_err(|error| self.unreadable(error))?;
+                bytes
+            }
+        };
         Batch::parse(bytes.into()).map_err(|what| self.corrupt(what))
     }
 

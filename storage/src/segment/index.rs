@@ -1,4 +1,4 @@
-//! A segment's two sparse indexes: offset to position, and time to offset.
+//! A segment's indexes, and the entries of the two sparse ones: offset to position, and time to offset.
 
 use std::cell::OnceCell;
 use std::ops::Deref;
@@ -14,6 +14,8 @@ use crate::{OpenMode, StorageError};
 
 pub trait Entry: Copy {
     const BYTES: usize;
+    /// Without a sparse index a segment is slower to search, and no less correct.
+    const IS_NEEDED: bool = false;
     fn file(base: Offset) -> LogFile;
     fn decode(bytes: &[u8]) -> Self;
     fn encode(self, out: &mut Vec<u8>);
@@ -89,6 +91,10 @@ impl<E: Entry> Index<E> {
         self.on_disk += count as u32;
     }
 
+    pub fn last_buffered(&self) -> Option<E> {
+        self.buffered.last().copied()
+    }
+
     pub fn shrink(&mut self) {
         self.buffered.shrink_to_fit();
     }
@@ -108,21 +114,32 @@ impl<E: Entry> Lookup<'_, E> {
         if found.is_some() || self.index.on_disk == 0 {
             return Ok(found.filter(|&entry| holds(entry)));
         }
+        let (held, _) = self.split_stored(holds)?;
+        Ok(held.rchunks_exact(E::BYTES).next().map(E::decode))
+    }
+
+    /// The entries after that prefix.
+    pub fn after(&self, holds: impl Fn(E) -> bool) -> Result<impl Iterator<Item = E>, StorageError> {
+        let stored = if self.index.on_disk == 0 { &[][..] } else { self.split_stored(&holds)?.1 };
+        let buffered = self.index.buffered.iter().copied().skip_while(move |&entry| holds(entry));
+        Ok(stored.chunks_exact(E::BYTES).map(E::decode).chain(buffered))
+    }
+
+    fn split_stored(&self, holds: impl Fn(E) -> bool) -> Result<(&[u8], &[u8]), StorageError> {
         let contents = match self.contents.get() {
             Some(contents) => contents,
             None => self.load().map(|loaded| self.contents.get_or_init(|| loaded))?,
         };
-        let (mut low, mut high, mut found) = (0, contents.len() / E::BYTES, None);
+        let (mut low, mut high) = (0, contents.len() / E::BYTES);
         while low < high {
             let middle = low.midpoint(high);
-            let entry = E::decode(&contents[middle * E::BYTES..]);
-            if holds(entry) {
-                (low, found) = (middle + 1, Some(entry));
+            if holds(E::decode(&contents[middle * E::BYTES..])) {
+                low = middle + 1;
             } else {
                 high = middle;
             }
         }
-        Ok(found)
+        Ok(contents.split_at(low * E::BYTES))
     }
 
     /// An index of the entries of which `holds` is true, given that it is true of a prefix. No file has them.
@@ -139,13 +156,17 @@ impl<E: Entry> Lookup<'_, E> {
     fn load(&self) -> Result<Contents, StorageError> {
         let (folder, name) = (self.segment.folder(), E::file(self.segment.base()));
         let file = match folder.open(name, OpenMode::Read) {
-            // Without its index a segment is slower to search, and no less correct.
-            Err(error) if error.is_not_found() => return Ok(Contents::Copied(Vec::new())),
-            opened => opened?,
+            Err(error) if error.is_not_found() => None,
+            opened => Some(opened?),
         };
-        let path = folder.path_of(name);
+        let (path, expected) = (folder.path_of(name), self.index.on_disk as usize * E::BYTES);
         let len =
-            (file.size_bytes().at(&path, "measure")? as usize).min(self.index.on_disk as usize * E::BYTES);
+            file.as_ref().map_or(Ok(0), |file| file.size_bytes()).at(&path, "measure")?.min(expected as u64)
+                as usize;
+        if E::IS_NEEDED && len < expected {
+            return Err(StorageError::corrupt(&path, "it has lost entries"));
+        }
+        let Some(file) = file else { return Ok(Contents::Copied(Vec::new())) };
         match file.as_fd() {
             Some(fd) if len > 0 => {
                 // SAFETY: the mapping covers only entries that are already written. While the directory is locked,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use klamm_config::limits::storage::MAX_UNINDEXED_BYTES;
 use klamm_protocol::Offset;
 
-use super::{Cursor, Entry, Index, MAX_SEGMENT_BYTES, OffsetEntry, Segment, SegmentFile, TimeEntry};
+use super::{Aborted, Cursor, Entry, Index, MAX_SEGMENT_BYTES, OffsetEntry, Segment, SegmentFile, TimeEntry};
 use crate::error::IoContext;
 use crate::folder::{Folder, LogFile};
 use crate::{DiskFile, OpenMode, StorageError};
@@ -17,6 +17,8 @@ pub struct Scanned {
     pub damage: Option<StorageError>,
     /// Compaction has removed whole batches.
     pub has_gaps: bool,
+    /// A scan cannot tell which transactions they aborted.
+    pub has_markers: bool,
 }
 
 impl Segment {
@@ -42,12 +44,14 @@ impl Segment {
     ) -> Result<Scanned, StorageError> {
         let (opened, size_bytes) = open_records(folder, base)?;
         let file = SegmentFile::new(folder, base, 0);
+        let mut segment = Self { modified_ms: opened.modified_ms(), ..Self::empty(file.clone()) };
         let mut cursor = Cursor::new(&file, opened, size_bytes, below);
-        let (mut segment, mut has_gaps) = (Self::empty(file.clone()), false);
+        let (mut has_gaps, mut has_markers) = (false, false);
         let mut walk = || {
             while let Some(header) = cursor.header()? {
                 cursor.verify(&header)?;
                 has_gaps |= header.base_offset() != segment.end;
+                has_markers |= header.is_control() && header.producer_id().is_some();
                 segment.add(&header, index_interval_bytes);
                 cursor.skip(&header);
             }
@@ -58,13 +62,15 @@ impl Segment {
             outcome => outcome.err(),
         };
         segment.written_bytes = segment.size_bytes;
-        Ok(Scanned { segment, damage, has_gaps })
+        Ok(Scanned { segment, damage, has_gaps, has_markers })
     }
 
     /// The written batches that end before `end`, with their indexes in memory. No file changes.
     pub fn before(&self, end: Offset, index_interval_bytes: u64) -> Result<Self, StorageError> {
         let (mut cursor, lookup) = (self.cursor()?, self.offset_lookup());
-        let mut kept = Self::empty(self.file.clone());
+        let mut kept = Self { modified_ms: self.modified_ms, ..Self::empty(self.file.clone()) };
+        kept.aborted = self.aborted.lookup(&self.file).prefix(|aborted| aborted.marker < end)?;
+        kept.last_aborted = kept.aborted.last_buffered();
         self.skip_ahead(&mut cursor, &lookup, end, u64::MAX)?;
         let position = cursor.position();
         if let Some(indexed) = cursor.header()?.filter(|_| position > 0) {
@@ -94,6 +100,10 @@ impl Segment {
         let (opened, size_bytes) = open_records(folder, base)?;
         let (offsets, last_offset_entry) = read_last::<OffsetEntry>(folder, base)?;
         let (times, last_time_entry) = read_last::<TimeEntry>(folder, base)?;
+        let (aborted, last_aborted) = match read_last::<Aborted>(folder, base) {
+            Err(error) if error.is_not_found() => (Index::with_entries_on_disk(0), None),
+            read => read?,
+        };
         let max_time = last_time_entry.unwrap_or(TimeEntry::NONE);
         let file = SegmentFile::new(folder, base, size_bytes);
         let mut segment = Self {
@@ -102,6 +112,9 @@ impl Segment {
             max_time,
             offsets,
             times,
+            aborted,
+            last_aborted,
+            modified_ms: last_time_entry.is_none().then(|| opened.modified_ms()).flatten(),
             last_indexed_position: last_offset_entry.map_or(0, |entry| entry.position.into()),
             last_indexed_time_ms: max_time.timestamp_ms,
             ..Self::empty(file.clone())
@@ -135,7 +148,8 @@ impl Segment {
             last_time_entry.map(|entry| entry.relative_offset),
         ];
         let inside =
-            last_entries.into_iter().flatten().all(|relative| segment.absolute(relative) < segment.end);
+            last_entries.into_iter().flatten().all(|relative| segment.absolute(relative) < segment.end)
+                && last_aborted.is_none_or(|aborted| (base..segment.end).contains(&aborted.marker));
         Ok((inside && segment.first_timestamp_ms <= max_time.timestamp_ms).then_some(segment))
     }
 }

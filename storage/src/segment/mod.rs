@@ -1,5 +1,6 @@
 //! One segment of a log: a file of batches, and its indexes.
 
+mod aborted;
 mod cursor;
 mod file;
 mod index;
@@ -10,11 +11,13 @@ use std::sync::Arc;
 use klamm_protocol::Offset;
 use klamm_protocol::batch::BatchHeader;
 
+pub use self::aborted::Aborted;
 pub use self::cursor::Cursor;
 pub use self::file::SegmentFile;
 pub use self::index::{Entry, Index, Lookup, OffsetEntry, TimeEntry};
 pub use self::load::Scanned;
 use crate::StorageError;
+use crate::folder::LogFile;
 
 /// Indexes hold offsets, less the segment's base, and positions as Java's `int`.
 pub const MAX_RELATIVE_OFFSET: i64 = i32::MAX as i64;
@@ -35,17 +38,22 @@ pub struct Segment {
     pub first_timestamp_ms: i64,
     pub offsets: Index<OffsetEntry>,
     pub times: Index<TimeEntry>,
+    pub aborted: Index<Aborted>,
+    pub last_aborted: Option<Aborted>,
+    /// When it was last written. Retention goes by this if no record has a timestamp.
+    pub modified_ms: Option<i64>,
     last_indexed_position: u64,
     last_indexed_time_ms: i64,
 }
 
-/// What a job on these segments reports when it fails. A real fault is remembered against their log.
-pub fn blame(segments: &[Segment], error: StorageError) -> StorageError {
-    if segments.iter().any(|segment| segment.file.is_superseded()) {
-        return StorageError::superseded(error.path());
+/// What a job on these segments reports. A real fault is remembered against their log.
+///
+/// If the log has moved on, the job may have opened a file that has since taken a segment's name.
+pub fn vouch<T>(segments: &[Segment], outcome: Result<T, StorageError>) -> Result<T, StorageError> {
+    if let Some(segment) = segments.iter().find(|segment| segment.file.is_superseded()) {
+        return Err(StorageError::superseded(&segment.file.path()));
     }
-    segments[0].file.folder().note_failure(&error);
-    error
+    outcome.inspect_err(|error| segments[0].file.folder().note_failure(error))
 }
 
 impl Segment {
@@ -59,6 +67,9 @@ impl Segment {
             first_timestamp_ms: TimeEntry::NONE.timestamp_ms,
             offsets: Index::with_entries_on_disk(0),
             times: Index::with_entries_on_disk(0),
+            aborted: Index::with_entries_on_disk(0),
+            last_aborted: None,
+            modified_ms: None,
             last_indexed_position: 0,
             last_indexed_time_ms: TimeEntry::NONE.timestamp_ms,
         }
@@ -89,6 +100,39 @@ impl Segment {
         }
         self.size_bytes += header.size_bytes() as u64;
         self.end = header.next_offset();
+    }
+
+    pub fn add_aborted(&mut self, aborted: Aborted) {
+        self.aborted.push(aborted);
+        self.last_aborted = Some(aborted);
+    }
+
+    /// Each index's waiting entries, with their position in its file. Kafka rebuilds all three if the offset index
+    /// is missing, so that one comes last. Only a segment with aborts has a file for them.
+    pub fn hand_over_indexes(&mut self) -> impl Iterator<Item = (LogFile, (u64, Vec<u8>))> + use<> {
+        let base = self.base();
+        let aborted =
+            (self.aborted.len() > 0).then(|| (LogFile::TransactionIndex(base), self.aborted.hand_over()));
+        let sparse = [
+            (LogFile::TimeIndex(base), self.times.hand_over()),
+            (LogFile::OffsetIndex(base), self.offsets.hand_over()),
+        ];
+        aborted.into_iter().chain(sparse)
+    }
+
+    /// Takes note that so many bytes of an index's entries are in its file.
+    pub fn note_stored(&mut self, file: LogFile, bytes: usize) {
+        match file {
+            LogFile::OffsetIndex(_) => self.offsets.stored(bytes),
+            LogFile::TimeIndex(_) => self.times.stored(bytes),
+            LogFile::TransactionIndex(_) => self.aborted.stored(bytes),
+            _ => {}
+        }
+    }
+
+    /// The time by which retention and the lags of compaction judge it.
+    pub fn newest_ms(&self) -> Option<i64> {
+        Some(self.max_time.timestamp_ms).filter(|&timestamp_ms| timestamp_ms >= 0).or(self.modified_ms)
     }
 
     /// Makes the time index end with the largest timestamp, where Kafka reads it when it opens a segment.

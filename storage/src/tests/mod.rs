@@ -106,11 +106,7 @@ fn ticking(count: i64) -> impl Iterator<Item = ValidBatch> {
 }
 
 fn region(log: &Log, from: Offset, below: Offset, max_bytes: usize) -> Result<Option<Region>, StorageError> {
-    match log.read(from, below, max_bytes) {
-        Read::Empty => Ok(None),
-        Read::Ready(region) => Ok(Some(region)),
-        Read::Job(job) => job.run(),
-    }
+    log.read(from, below, max_bytes).run()
 }
 
 fn batches_in(region: &Region) -> Vec<Batch> {

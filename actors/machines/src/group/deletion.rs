@@ -7,17 +7,19 @@ use klamm_config::limits::groups::TARGET_APPEND_BYTES;
 use klamm_protocol::{KafkaError, TopicId, TopicPartition};
 
 use super::Group;
+use super::classic::Classic;
 use super::effects::{Caller, Step};
+use super::offsets::Stored;
 use super::records::{Record, offset_record_bytes};
 use super::request::{Answer, Deletion, Request};
 
 impl Group {
     pub(super) fn delete(&mut self, caller: Caller, deletion: Deletion, step: &mut Step) {
-        let (doomed, answer) = match self.plan(&deletion) {
+        let (doomed, answer) = match self.plan(&deletion, step.context.now_ms) {
             Ok(plan) => plan,
             Err(error) => return step.refuse(caller, error),
         };
-        let mut bytes = 0;
+        let (mut bytes, ends_group) = (0, self.ends_group(&deletion, doomed.len()));
         for partition in doomed {
             if bytes > TARGET_APPEND_BYTES {
                 self.is_deleting = true;
@@ -27,7 +29,7 @@ impl Group {
             step.records.push(Record::Offset(partition, None));
         }
         self.is_deleting = false;
-        if matches!(deletion, Deletion::Group) {
+        if ends_group {
             step.records.push(Record::Group(None));
         }
         step.answer(caller, answer);
@@ -41,8 +43,26 @@ impl Group {
         }
     }
 
+    /// Whether that deletion would write anything.
+    pub fn has_expired(&self, retention_ms: i64, now_ms: i64) -> bool {
+        let deletion = Deletion::Expired { retention_ms };
+        self.plan(&deletion, now_ms)
+            .is_ok_and(|(doomed, _)| !doomed.is_empty() || self.ends_group(&deletion, 0))
+    }
+
+    fn ends_group(&self, deletion: &Deletion, doomed_offsets: usize) -> bool {
+        match deletion {
+            Deletion::Group => true,
+            Deletion::Expired { .. } => {
+                self.classic.as_ref().is_some_and(Classic::is_idle)
+                    && self.offsets.partitions().count() == doomed_offsets
+            }
+            Deletion::Offsets(_) | Deletion::Topics(_) => false,
+        }
+    }
+
     /// The offsets that must go, and the answer once they have.
-    fn plan(&self, deletion: &Deletion) -> Result<(Vec<TopicPartition>, Answer), KafkaError> {
+    fn plan(&self, deletion: &Deletion, now_ms: i64) -> Result<(Vec<TopicPartition>, Answer), KafkaError> {
         let classic = self.classic.as_ref().ok_or(KafkaError::GroupIdNotFound)?;
         let stored = self.offsets.partitions();
         match deletion {
@@ -56,6 +76,16 @@ impl Group {
                 let outcome = |it| if is_free(it) { Ok(()) } else { Err(KafkaError::GroupSubscribedToTopic) };
                 let doomed = partitions.iter().filter(|it| is_free(it) && self.offsets.contains(it));
                 Ok((doomed.cloned().collect(), Answer::Each(partitions.iter().map(outcome).collect())))
+            }
+            Deletion::Expired { retention_ms } => {
+                let is_expired = |partition: &TopicPartition, stored: &Stored| {
+                    classic.unused_since_ms(&partition.topic, stored.commit_ms).is_some_and(|since_ms| {
+                        now_ms >= stored.expires_ms.unwrap_or(since_ms.saturating_add(*retention_ms))
+                    })
+                };
+                let expired =
+                    self.offsets.stable().filter(|(partition, stored)| is_expired(partition, stored));
+                Ok((expired.map(|(partition, _)| partition.clone()).collect(), Answer::Done(())))
             }
             Deletion::Topics(topics) => {
                 // An offset for a new topic of the same name stays.

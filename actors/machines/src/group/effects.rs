@@ -6,7 +6,7 @@ use klamm_protocol::KafkaError;
 
 use super::records::{BadRecord, Record};
 use super::request::{Answer, JoinOutcome, Reply, Text};
-use crate::shard::Change;
+use crate::shard::{Change, InTransaction};
 
 /// Stands for whoever waits for a reply.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -33,7 +33,7 @@ pub struct Rules {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Effect {
     /// Append these records atomically, then call `committed` or `refused`.
-    Append(Vec<Change>),
+    Append(Vec<Change>, Option<InTransaction>),
     Reply(Caller, Reply),
     Report(Event),
 }
@@ -63,6 +63,8 @@ pub enum Cause {
 pub(super) struct Step {
     pub context: Context,
     pub records: Vec<Record>,
+    /// The one that `records` belong to.
+    pub transaction: Option<InTransaction>,
     /// These wait for `records`, if there are any.
     pub replies: Vec<(Caller, Reply)>,
     pub effects: Vec<Effect>,
@@ -70,7 +72,7 @@ pub(super) struct Step {
 
 impl Step {
     pub fn new(context: Context) -> Self {
-        Self { context, records: Vec::new(), replies: Vec::new(), effects: Vec::new() }
+        Self { context, records: Vec::new(), transaction: None, replies: Vec::new(), effects: Vec::new() }
     }
 
     pub fn answer(&mut self, caller: Caller, answer: Answer) {

@@ -59,7 +59,7 @@ impl Group {
         for entry in entries {
             match Record::decode(&entry.change)? {
                 Record::Group(Some(value)) => self.classic = Some(Classic::restore(&value, &mut step)),
-                record => self.replay(record, entry.transaction.is_some(), &mut step),
+                record => self.replay(record, &entry, &mut step),
             }
         }
         Ok(self.advance(step))
@@ -70,7 +70,7 @@ impl Group {
         let mut step = Step::new(context);
         if request.can_overtake_writes() {
             self.serve(caller, request, &mut step);
-        } else if self.backlog.len() < MAX_WAITING_REQUESTS {
+        } else if self.backlog.len() < MAX_WAITING_REQUESTS || matches!(request, Request::End(_)) {
             self.backlog.push_back((caller, request));
         } else {
             step.refuse(caller, KafkaError::CoordinatorLoadInProgress);
@@ -91,7 +91,7 @@ impl Group {
         let mut step = Step::new(context);
         step.replies = self.held.take().expect("only an outstanding append is echoed");
         for entry in entries {
-            self.replay(Record::decode(&entry.change)?, entry.transaction.is_some(), &mut step);
+            self.replay(Record::decode(&entry.change)?, &entry, &mut step);
         }
         Ok(self.advance(step))
     }
@@ -170,6 +170,10 @@ impl Group {
             (Request::Describe, None) => Err(KafkaError::GroupIdNotFound),
             (Request::Commit(commit), _) => self.commit(commit, step).map(Answer::Each),
             (Request::Fetch(fetch), _) => Ok(Answer::Offsets(self.offsets.fetch(&fetch))),
+            (Request::End(ending), _) => {
+                self.offsets.end_transaction(ending);
+                Ok(Answer::Done(()))
+            }
             (Request::Delete(deletion), _) => return self.delete(caller, deletion, step),
         };
         step.replies.push((caller, reply));
@@ -188,6 +192,9 @@ impl Group {
 
     fn commit(&mut self, commit: Commit, step: &mut Step) -> Result<Vec<Outcome>, KafkaError> {
         match &mut self.classic {
+            Some(classic) if commit.transaction.is_some() => {
+                classic.admit_transactional_commit(&commit.member)?
+            }
             Some(classic) => classic.admit_commit(&commit.member, step)?,
             None if commit.member.generation < 0 => {}
             None => return Err(KafkaError::GroupIdNotFound),
@@ -196,7 +203,7 @@ impl Group {
     }
 
     /// The one place where durable state changes.
-    fn replay(&mut self, record: Record, in_open_transaction: bool, step: &mut Step) {
+    fn replay(&mut self, record: Record, entry: &Entry, step: &mut Step) {
         match record {
             Record::Group(None) => self.classic = None,
             Record::Group(Some(value)) => {
@@ -205,7 +212,7 @@ impl Group {
             Record::Offset(partition, None) => self.offsets.remove(&partition),
             Record::Offset(partition, Some(value)) => {
                 self.classic.get_or_insert_with(|| Classic::new(step.context));
-                self.offsets.insert(partition, &value, in_open_transaction);
+                self.offsets.insert(partition, &value, entry);
             }
         }
     }
@@ -215,7 +222,7 @@ impl Group {
         while !step.records.is_empty() {
             match step.records.drain(..).map(|record| record.encode(&self.id)).collect() {
                 Ok(changes) => {
-                    step.effects.push(Effect::Append(changes));
+                    step.effects.push(Effect::Append(changes, step.transaction));
                     self.held = Some(std::mem::take(&mut step.replies));
                 }
                 Err(error) => {
@@ -224,6 +231,7 @@ impl Group {
                 }
             }
         }
+        step.transaction = None;
         step.effects.extend(step.replies.drain(..).map(|(caller, reply)| Effect::Reply(caller, reply)));
     }
 

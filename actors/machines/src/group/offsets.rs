@@ -3,21 +3,32 @@
 use std::collections::BTreeMap;
 
 use klamm_protocol::records::offsets::OffsetCommitValue;
-use klamm_protocol::{KafkaError, TopicId, TopicPartition};
+use klamm_protocol::{KafkaError, Offset, ProducerId, TopicId, TopicPartition};
 
 use super::effects::Step;
 use super::records::Record;
 use super::request::{Commit, Committed, Fetch, Fetched, Outcome};
+use crate::shard::{Ending, Entry};
 
 #[derive(Default)]
 pub struct OffsetStore {
-    committed: BTreeMap<TopicPartition, Committed>,
-    /// The partitions for which an open transaction holds an offset.
-    unstable: BTreeMap<TopicPartition, TopicId>,
+    committed: BTreeMap<TopicPartition, Stored>,
+    /// What open transactions hold for each partition, in log order. No list is empty.
+    unstable: BTreeMap<TopicPartition, Vec<(ProducerId, Stored)>>,
+}
+
+pub struct Stored {
+    committed: Committed,
+    /// Where its record is. Of two, the later one counts, whichever is committed first.
+    at: Offset,
+    pub commit_ms: i64,
+    /// Only the oldest clients choose their own.
+    pub expires_ms: Option<i64>,
 }
 
 /// Writes the records of a commit whose sender has been checked.
 pub fn write(commit: Commit, step: &mut Step) -> Vec<Outcome> {
+    step.transaction = commit.transaction;
     let now_ms = step.context.now_ms;
     let max_chars = step.context.rules.max_offset_metadata_chars;
     let expires_ms = commit.retention_ms.map_or(-1, |retention_ms| now_ms.saturating_add(retention_ms));
@@ -40,21 +51,42 @@ pub fn write(commit: Commit, step: &mut Step) -> Vec<Outcome> {
 }
 
 impl OffsetStore {
-    pub fn insert(
-        &mut self,
-        partition: TopicPartition,
-        value: &OffsetCommitValue,
-        in_open_transaction: bool,
-    ) {
-        let topic_id = TopicId(value.topic_id);
-        if in_open_transaction {
-            self.unstable.insert(partition, topic_id);
-        } else {
-            let metadata = value.metadata.as_str().into();
-            let committed =
-                Committed { offset: value.offset, leader_epoch: value.leader_epoch, metadata, topic_id };
-            self.committed.insert(partition, committed);
+    pub fn insert(&mut self, partition: TopicPartition, value: &OffsetCommitValue, entry: &Entry) {
+        let (metadata, topic_id) = (value.metadata.as_str().into(), TopicId(value.topic_id));
+        let stored = Stored {
+            committed: Committed {
+                offset: value.offset,
+                leader_epoch: value.leader_epoch,
+                metadata,
+                topic_id,
+            },
+            at: entry.offset,
+            commit_ms: value.commit_timestamp,
+            expires_ms: Some(value.expire_timestamp).filter(|&expires_ms| expires_ms != -1),
+        };
+        match entry.transaction {
+            Some(producer) => self.unstable.entry(partition).or_default().push((producer, stored)),
+            None => drop(self.committed.insert(partition, stored)),
         }
+    }
+
+    /// The news may come after records of the producer's next transaction, and again after a restart.
+    pub fn end_transaction(&mut self, ending: Ending) {
+        self.unstable.retain(|partition, held| {
+            for (_, stored) in
+                held.extract_if(.., |(producer, it)| *producer == ending.producer && it.at < ending.offset)
+            {
+                if ending.commits && self.committed.get(partition).is_none_or(|other| other.at < stored.at) {
+                    self.committed.insert(partition.clone(), stored);
+                }
+            }
+            !held.is_empty()
+        });
+    }
+
+    /// The offsets that no open transaction may change.
+    pub fn stable(&self) -> impl Iterator<Item = (&TopicPartition, &Stored)> {
+        self.committed.iter().filter(|(partition, _)| !self.unstable.contains_key(partition))
     }
 
     pub fn remove(&mut self, partition: &TopicPartition) {
@@ -67,7 +99,7 @@ impl OffsetStore {
             let committed = if fetch.require_stable && self.unstable.contains_key(partition) {
                 Err(KafkaError::UnstableOffsetCommit)
             } else {
-                Ok(self.committed.get(partition).cloned())
+                Ok(self.committed.get(partition).map(|stored| stored.committed.clone()))
             };
             Fetched { partition: partition.clone(), committed }
         };
@@ -84,8 +116,9 @@ impl OffsetStore {
 
     /// Each partition that has an offset, stable or not, with the id of the topic that it was meant for.
     pub fn partitions(&self) -> impl Iterator<Item = (&TopicPartition, TopicId)> {
-        let committed = self.committed.iter().map(|(partition, committed)| (partition, committed.topic_id));
+        let committed =
+            self.committed.iter().map(|(partition, stored)| (partition, stored.committed.topic_id));
         let unstable = self.unstable.iter().filter(|(partition, _)| !self.committed.contains_key(partition));
-        committed.chain(unstable.map(|(partition, topic_id)| (partition, *topic_id)))
+        committed.chain(unstable.map(|(partition, held)| (partition, held[0].1.committed.topic_id)))
     }
 }

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use klamm_protocol::{FullName, KafkaError, TopicId, TopicPartition};
 
+use crate::shard::{Ending, InTransaction};
+
 /// Text from a client, copied out of its request.
 pub type Text = Arc<str>;
 
@@ -24,6 +26,8 @@ pub enum Request {
     Commit(Commit),
     Fetch(Fetch),
     Delete(Deletion),
+    /// From the shard, for a transaction that holds offsets of this group.
+    End(Ending),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -162,6 +166,7 @@ pub struct Commit {
     /// Only the oldest clients choose their own.
     pub retention_ms: Option<i64>,
     pub offsets: Vec<(TopicPartition, Committed)>,
+    pub transaction: Option<InTransaction>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -194,6 +199,10 @@ pub enum Deletion {
     Offsets(Vec<TopicPartition>),
     /// The offsets of topics that no longer exist.
     Topics(Arc<BTreeMap<FullName, TopicId>>),
+    /// The offsets that have been kept for this long, and then an empty group that has none.
+    Expired {
+        retention_ms: i64,
+    },
 }
 
 impl Request {
@@ -210,9 +219,9 @@ impl Request {
         matches!(self, Self::Heartbeat(_) | Self::Describe | Self::Fetch(Fetch { require_stable: false, .. }))
     }
 
-    /// For a commit, about how large its records will be.
+    /// For a commit that may share an append, about how large its records will be.
     pub(super) fn commit_bytes(&self, group: &str) -> Option<usize> {
-        let Self::Commit(commit) = self else { return None };
+        let Self::Commit(commit @ Commit { transaction: None, .. }) = self else { return None };
         let bytes = |(partition, committed): &(TopicPartition, Committed)| {
             super::records::offset_record_bytes(group, &partition.topic) + committed.metadata.len()
         };

@@ -215,6 +215,12 @@ impl Leader {
         known.filter(move |it| self.isr.contains(&it.follower) && (it.log_start..=it.end).contains(&offset))
     }
 
+    /// The earliest start among the logs of the followers that `counts`. -1 stands for one that has not fetched.
+    pub fn lowest_follower_start(&self, counts: impl Fn(NodeId) -> bool) -> Option<Offset> {
+        let counted = self.followers.iter().filter(|follower| counts(follower.id));
+        counted.map(|follower| follower.progress.map_or(Offset::NONE, |progress| progress.log_start)).min()
+    }
+
     fn adopt(&mut self, partition_epoch: PartitionEpoch, isr: &[NodeId], now_ms: i64) {
         if partition_epoch <= self.partition_epoch {
             return;

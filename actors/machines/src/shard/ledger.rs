@@ -58,20 +58,22 @@ impl Ledger {
         records.insert(key, (entry.offset, value));
     }
 
-    /// Takes a transaction's marker.
+    /// Takes a transaction's marker, and gives the owners that it concerns.
     ///
     /// A committed record counts from where it stands in the log, not from its marker: compaction keeps
     /// a key's last record, and loading must give the same result before and after.
-    pub fn end_transaction(&mut self, producer: ProducerId, committed: bool) {
-        for owner in self.transactions.remove(&producer).unwrap_or_default() {
-            let Some(account) = self.accounts.get_mut(&owner) else { continue };
+    pub fn end_transaction(&mut self, producer: ProducerId, committed: bool) -> BTreeSet<FullName> {
+        let owners = self.transactions.remove(&producer).unwrap_or_default();
+        for owner in &owners {
+            let Some(account) = self.accounts.get_mut(owner) else { continue };
             for (key, record) in account.pending.remove(&producer).unwrap_or_default() {
                 if committed && account.latest.get(&key).is_none_or(|latest| latest.0 < record.0) {
                     account.latest.insert(key, record);
                 }
             }
-            self.close_if_empty(&owner);
+            self.close_if_empty(owner);
         }
+        owners
     }
 
     pub fn account(&self, owner: &str) -> Option<&Account> {

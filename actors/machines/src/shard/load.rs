@@ -1,7 +1,7 @@
 //! Reading a partition of an internal topic into a ledger.
 
 use bytes::Bytes;
-use klamm_protocol::batch::{Batch, CorruptBatch, Record, batches};
+use klamm_protocol::batch::{Batch, CorruptBatch, Marker, Record, batches};
 use klamm_protocol::{FullName, Offset};
 
 use super::ledger::{Change, Entry, Ledger};
@@ -35,8 +35,12 @@ impl Load {
         for batch in batches(bytes) {
             let corrupt = |error| LoadError::Corrupt(self.next_offset, error);
             let batch = batch.map_err(corrupt)?;
-            for record in batch.records(self.max_decompressed_bytes).map_err(corrupt)? {
-                self.absorb_record(&batch, record)?;
+            if let Some(marker) = Marker::of(&batch).map_err(corrupt)? {
+                self.ledger.end_transaction(marker.producer, marker.commits);
+            } else if !batch.is_control() {
+                for record in batch.records(self.max_decompressed_bytes).map_err(corrupt)? {
+                    self.absorb_record(&batch, record)?;
+                }
             }
             self.next_offset = batch.next_offset();
         }
@@ -51,14 +55,7 @@ impl Load {
         let Record { offset, key, value, .. } = record;
         let key = key.ok_or_else(|| LoadError::BadKey(offset, "it is null".to_owned()))?;
         let transaction = batch.producer_id().filter(|_| batch.is_transactional());
-        if batch.is_control() {
-            // A control record's key is a version and a type: 0 aborts, and 1 commits.
-            if let (Some(producer), [_, _, 0, kind @ (0 | 1), ..]) = (transaction, &key[..]) {
-                self.ledger.end_transaction(producer, *kind == 1);
-            }
-        } else if let Some((owner, key)) =
-            (self.identify)(key).map_err(|why| LoadError::BadKey(offset, why))?
-        {
+        if let Some((owner, key)) = (self.identify)(key).map_err(|why| LoadError::BadKey(offset, why))? {
             let value = value.as_deref().map(Bytes::copy_from_slice);
             self.ledger.apply(&owner, Entry { offset, transaction, change: Change { key, value } });
         }

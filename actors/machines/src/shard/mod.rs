@@ -13,7 +13,9 @@ mod tests;
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use klamm_config::limits::groups::{IDLE_BEFORE_SLEEP_MS, MAX_IDLE_CHILDREN};
-use klamm_protocol::{FullName, KafkaError, Offset};
+use klamm_config::limits::transactions::MAX_VERIFYING_PRODUCERS;
+use klamm_protocol::batch::Marker;
+use klamm_protocol::{FullName, KafkaError, Offset, ProducerEpoch, ProducerId};
 
 pub use self::ledger::{Account, Change, Entry, Ledger};
 pub use self::load::{Identify, Load, LoadError};
@@ -26,7 +28,26 @@ pub struct Shard {
     idle: BTreeSet<(i64, FullName)>,
     /// In log order.
     appends: VecDeque<Append>,
+    /// Each stands until its producer's next marker.
+    guards: HashMap<ProducerId, Stamp>,
     last_stamp: Stamp,
+}
+
+/// The transaction that an append belongs to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct InTransaction {
+    pub producer: ProducerId,
+    pub epoch: ProducerEpoch,
+    /// Taken before the transaction's coordinator was asked, if it was. A marker since then makes that answer void.
+    pub guard: Option<Stamp>,
+}
+
+/// A marker that is committed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Ending {
+    pub producer: ProducerId,
+    pub commits: bool,
+    pub offset: Offset,
 }
 
 /// A number that a shard uses once, to tell a message that is current from one that came too late.
@@ -50,6 +71,22 @@ pub enum Effect {
     Append {
         id: Stamp,
         changes: Vec<Change>,
+        transaction: Option<InTransaction>,
+    },
+    /// The same, for a marker.
+    Mark {
+        id: Stamp,
+        marker: Marker,
+    },
+    /// Tell whoever brought the marker how it ended.
+    Marked {
+        id: Stamp,
+        outcome: Result<(), KafkaError>,
+    },
+    /// Tell the child that a transaction with records of its own has ended.
+    End {
+        owner: FullName,
+        ending: Ending,
     },
     /// Tell the child how its append ended.
     Echo {
@@ -87,10 +124,13 @@ struct Child {
 
 struct Append {
     id: Stamp,
-    owner: FullName,
-    life: Stamp,
-    changes: Vec<Change>,
+    content: Content,
     outcome: Option<Result<Offset, KafkaError>>,
+}
+
+enum Content {
+    Records { owner: FullName, life: Stamp, changes: Vec<Change>, producer: Option<ProducerId> },
+    Marker(Marker),
 }
 
 impl Shard {
@@ -102,6 +142,7 @@ impl Shard {
             awake: HashMap::new(),
             idle: BTreeSet::new(),
             appends: VecDeque::new(),
+            guards: HashMap::new(),
             last_stamp: first_stamp,
         }
     }
@@ -154,15 +195,55 @@ impl Shard {
         }
     }
 
-    pub fn append(&mut self, owner: FullName, life: Stamp, changes: Vec<Change>, effects: &mut Vec<Effect>) {
+    /// A void guard gets CONCURRENT_TRANSACTIONS: the records would begin a transaction that nobody ends.
+    pub fn append(
+        &mut self,
+        owner: FullName,
+        life: Stamp,
+        changes: Vec<Change>,
+        transaction: Option<InTransaction>,
+        effects: &mut Vec<Effect>,
+    ) {
         if !self.is_current(&owner, life) {
             return;
         }
+        if transaction
+            .is_some_and(|it| it.guard.is_some_and(|guard| self.guards.get(&it.producer) != Some(&guard)))
+        {
+            return effects.push(Effect::Echo {
+                owner,
+                life,
+                outcome: Err(KafkaError::ConcurrentTransactions),
+            });
+        }
         let was_writing = std::mem::replace(&mut self.mark_busy(&owner).is_writing, true);
         assert!(!was_writing, "a child has one append outstanding");
+        let (id, producer) = (self.stamp(), transaction.map(|it| it.producer));
+        effects.push(Effect::Append { id, changes: changes.clone(), transaction });
+        self.appends.push_back(Append {
+            id,
+            content: Content::Records { owner, life, changes, producer },
+            outcome: None,
+        });
+    }
+
+    /// For an append in a transaction whose coordinator is about to be asked.
+    pub fn guard(&mut self, producer: ProducerId) -> Stamp {
+        // Those of producers that were refused never meet a marker. The others only ask again.
+        if self.guards.len() >= MAX_VERIFYING_PRODUCERS {
+            self.guards.clear();
+        }
+        let fresh = self.stamp();
+        *self.guards.entry(producer).or_insert(fresh)
+    }
+
+    /// Gives the id by which [`Effect::Marked`] will tell of it.
+    pub fn mark(&mut self, marker: Marker, effects: &mut Vec<Effect>) -> Stamp {
         let id = self.stamp();
-        effects.push(Effect::Append { id, changes: changes.clone() });
-        self.appends.push_back(Append { id, owner, life, changes, outcome: None });
+        self.guards.remove(&marker.producer);
+        effects.push(Effect::Mark { id, marker });
+        self.appends.push_back(Append { id, content: Content::Marker(marker), outcome: None });
+        id
     }
 
     /// Takes the outcome of an append. Outcomes may arrive in any order; echoes leave in the log's.
@@ -174,8 +255,19 @@ impl Shard {
             Appended::Unknown => return effects.push(Effect::Reload),
         };
         while let Some(outcome) = self.appends.front().and_then(|append| append.outcome) {
-            let Append { owner, life, changes, .. } = self.appends.pop_front().expect("it has a front");
-            let outcome = outcome.map(|first_offset| self.apply(&owner, first_offset, changes));
+            let Append { id, content, .. } = self.appends.pop_front().expect("it has a front");
+            let (owner, life, outcome) = match content {
+                Content::Records { owner, life, changes, producer } => {
+                    let outcome =
+                        outcome.map(|first_offset| self.apply(&owner, first_offset, changes, producer));
+                    (owner, life, outcome)
+                }
+                Content::Marker(marker) => {
+                    let outcome = outcome.map(|offset| self.end_transaction(marker, offset, effects));
+                    effects.push(Effect::Marked { id, outcome });
+                    continue;
+                }
+            };
             self.mark_busy(&owner).is_writing = false;
             if self.is_current(&owner, life) {
                 effects.push(Effect::Echo { owner, life, outcome });
@@ -210,13 +302,31 @@ impl Shard {
         self.idle.first().map(|(since_ms, _)| since_ms + IDLE_BEFORE_SLEEP_MS)
     }
 
-    fn apply(&mut self, owner: &FullName, first_offset: Offset, changes: Vec<Change>) -> Vec<Entry> {
-        let entry = |(n, change)| Entry { offset: first_offset + n, transaction: None, change };
+    fn apply(
+        &mut self,
+        owner: &FullName,
+        first_offset: Offset,
+        changes: Vec<Change>,
+        transaction: Option<ProducerId>,
+    ) -> Vec<Entry> {
+        let entry = |(n, change)| Entry { offset: first_offset + n, transaction, change };
         let entries: Vec<_> = (0..).zip(changes).map(entry).collect();
         for entry in &entries {
             self.ledger.apply(owner, entry.clone());
         }
         entries
+    }
+
+    fn end_transaction(
+        &mut self,
+        Marker { producer, commits, .. }: Marker,
+        offset: Offset,
+        effects: &mut Vec<Effect>,
+    ) {
+        let owners = self.ledger.end_transaction(producer, commits).into_iter();
+        let awake = owners.filter(|owner| self.awake.contains_key(owner));
+        effects
+            .extend(awake.map(|owner| Effect::End { owner, ending: Ending { producer, commits, offset } }));
     }
 
     fn mark_busy(&mut self, owner: &FullName) -> &mut Child {

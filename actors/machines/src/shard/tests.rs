@@ -42,8 +42,8 @@ impl Script {
     }
 
     fn append(&mut self, child: &Seeded, value: &'static str) -> Option<Stamp> {
-        let effects =
-            self.run(|shard, out| shard.append(child.owner.clone(), child.life, vec![change(value)], out));
+        let effects = self
+            .run(|shard, out| shard.append(child.owner.clone(), child.life, vec![change(value)], None, out));
         effects
             .iter()
             .find_map(|effect| if let Effect::Append { id, .. } = effect { Some(*id) } else { None })
@@ -189,4 +189,23 @@ fn only_so_many_idle_children_stay_awake() {
     }
     let effects = script.run(|shard, effects| shard.sleep_idle(100, effects));
     assert_eq!(effects, [Effect::Sleep { owner: FullName::new("0") }]);
+}
+
+#[test]
+fn a_marker_voids_what_a_coordinator_said_before_it() {
+    let (mut script, producer, epoch) = (Script::new(), ProducerId(7), ProducerEpoch::ZERO);
+    let child = script.start("a");
+    let append = |script: &mut Script, guard| {
+        let transaction = Some(InTransaction { producer, epoch, guard: Some(guard) });
+        script.run(|shard, out| {
+            shard.append(child.owner.clone(), child.life, vec![change("1")], transaction, out)
+        })
+    };
+    let before = script.shard.guard(producer);
+    let coordinator_epoch = klamm_protocol::LeaderEpoch::ZERO;
+    let marker = Marker { producer, epoch, commits: true, coordinator_epoch, raises_epoch: false };
+    script.shard.mark(marker, &mut Vec::new());
+    let after = script.shard.guard(producer);
+    assert_eq!(append(&mut script, before), [echo(&child, Err(KafkaError::ConcurrentTransactions))]);
+    assert!(matches!(append(&mut script, after)[..], [Effect::Append { .. }]));
 }

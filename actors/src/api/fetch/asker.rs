@@ -7,6 +7,7 @@ use klamm_protocol::{BrokerEpoch, KafkaError, LeaderEpoch, NodeId, Offset};
 
 use super::partition::Wanted;
 use crate::Node;
+use crate::api::logs::READ_COMMITTED;
 use crate::replica::{Interest, ReplicaHandle};
 
 const FIRST_VERSION_FOR_ANY_REPLICA: i16 = 11;
@@ -15,6 +16,7 @@ const DEBUGGING_REPLICA_ID: i32 = -2;
 pub enum Asker {
     Consumer {
         needs_leader: bool,
+        reads_committed: bool,
         /// Its rack, if this broker is in another and should name a follower that is nearer.
         far_rack: Option<String>,
     },
@@ -40,6 +42,7 @@ impl Asker {
             && node.settings().get(&broker::BROKER_RACK).as_deref() != Some(rack);
         Self::Consumer {
             needs_leader: version < FIRST_VERSION_FOR_ANY_REPLICA && !ids.contains(&DEBUGGING_REPLICA_ID),
+            reads_committed: request.isolation_level == READ_COMMITTED,
             far_rack: is_far.then(|| rack.to_owned()),
         }
     }
@@ -76,6 +79,7 @@ impl Asker {
 
     pub fn visible_end(&self, replica: &ReplicaHandle) -> Offset {
         match self {
+            Self::Consumer { reads_committed: true, .. } => replica.cell.stable_end(),
             Self::Consumer { .. } => replica.cell.high_watermark(),
             Self::Follower { .. } => replica.cell.written_end(),
         }

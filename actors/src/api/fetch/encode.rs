@@ -119,15 +119,17 @@ impl Writer<'_> {
     fn partition(&mut self, partition: &Fetched, read_committed: bool) {
         self.output.bytes.put_i32(partition.key.index);
         self.error(partition.error);
-        // No transaction is ever open or aborted.
-        let last_stable_offset = partition.high_watermark;
         self.output.bytes.put_i64(partition.high_watermark.0);
-        self.output.bytes.put_i64(last_stable_offset.0);
+        self.output.bytes.put_i64(partition.stable_end.0);
         if self.version >= FIRST_VERSION_WITH_LOG_START {
             self.output.bytes.put_i64(partition.log_start.0);
         }
-        let aborted_transactions = (read_committed || partition.is_refused()).then_some(0);
-        self.length(aborted_transactions);
+        self.length((read_committed || partition.is_refused()).then_some(partition.aborted.len()));
+        for aborted in &partition.aborted {
+            self.output.bytes.put_i64(aborted.producer.0);
+            self.output.bytes.put_i64(aborted.first.0);
+            self.no_tags();
+        }
         if self.version >= FIRST_VERSION_WITH_PREFERRED_REPLICA {
             self.output.bytes.put_i32(partition.preferred_replica.unwrap_or(NodeId::NONE).0);
         }

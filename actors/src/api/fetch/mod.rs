@@ -20,6 +20,7 @@ use reading::Reading;
 pub use sessions::FetchSessions;
 
 use super::Call;
+use super::logs::{READ_COMMITTED, READ_UNCOMMITTED};
 use crate::connection::{Closed, Output};
 
 pub const VERSIONS: RangeInclusive<i16> = 4..=18;
@@ -30,10 +31,11 @@ const FIRST_VERSION_WITH_LEADER_HINTS: i16 = 16;
 pub async fn answer(call: &Call, mut body: Bytes, output: &mut Output) -> Result<(), Closed> {
     let request: FetchRequest = wire::decode(&mut body, call.version)?;
     let deadline = Instant::now() + Duration::from_millis(request.max_wait_ms.max(0) as u64);
-    let mut response = Response { read_committed: request.isolation_level == 1, ..Response::default() };
+    let mut response =
+        Response { read_committed: request.isolation_level == READ_COMMITTED, ..Response::default() };
     match call.node.fetch_sessions.open(&request, call.version) {
         Err(error) => response.error = Some(error),
-        Ok((_, wanted)) if !matches!(request.isolation_level, 0 | 1) => {
+        Ok((_, wanted)) if !matches!(request.isolation_level, READ_UNCOMMITTED | READ_COMMITTED) => {
             response.error = Some(KafkaError::InvalidRequest);
             // Older clients look for errors in the partitions only.
             let told = wanted.into_iter().filter(|_| call.version < FIRST_VERSION_WITH_IDS);

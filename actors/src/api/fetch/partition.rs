@@ -5,7 +5,7 @@ use std::sync::Arc;
 use klamm_machines::image::{Image, TopicImage};
 use klamm_protocol::messages::fetch_request::FetchPartition;
 use klamm_protocol::{FullName, KafkaError, LeaderEpoch, NodeId, Offset, TopicId};
-use klamm_storage::Region;
+use klamm_storage::{Aborted, Region};
 
 use crate::replica::ReplicaHandle;
 
@@ -31,14 +31,15 @@ pub struct Wanted {
     pub leader_epoch: LeaderEpoch,
     /// Where a follower's own log starts.
     pub log_start: Offset,
-    /// What the session has told the reader.
-    pub known_high_watermark: Option<Offset>,
+    /// The high watermark and the log's start, as the session has told them to the reader.
+    pub known: Option<(Offset, Offset)>,
 }
 
 pub struct Fetched {
     pub key: Key,
     pub error: Option<KafkaError>,
     pub high_watermark: Offset,
+    pub stable_end: Offset,
     pub log_start: Offset,
     /// The end of what the reader could see.
     pub visible_end: Offset,
@@ -48,6 +49,8 @@ pub struct Fetched {
     pub current_leader: Option<(NodeId, LeaderEpoch)>,
     /// With the replica whose disk holds them.
     pub records: Option<(Region, Arc<ReplicaHandle>)>,
+    /// The aborted transactions among them, for a reader that asks for committed records.
+    pub aborted: Vec<Aborted>,
 }
 
 impl Topic {
@@ -67,29 +70,40 @@ impl Wanted {
             max_bytes: partition.partition_max_bytes.max(0) as usize,
             last_epoch: LeaderEpoch::known(partition.last_fetched_epoch),
             log_start: Offset(partition.log_start_offset),
-            known_high_watermark: None,
+            known: None,
             leader_epoch: LeaderEpoch::known(partition.current_leader_epoch).unwrap_or(LeaderEpoch::NONE),
         }
     }
 }
 
 impl Fetched {
-    pub fn empty(key: Key, log_start: Offset, high_watermark: Offset, visible_end: Offset) -> Self {
+    pub fn empty(
+        key: Key,
+        log_start: Offset,
+        visible_end: Offset,
+        stable_end: Offset,
+        high_watermark: Offset,
+    ) -> Self {
         Self {
             key,
             error: None,
             high_watermark,
+            stable_end,
             log_start,
             visible_end,
             diverging: None,
             preferred_replica: None,
             current_leader: None,
             records: None,
+            aborted: Vec::new(),
         }
     }
 
     pub fn failed(key: Key, error: KafkaError) -> Self {
-        Self { error: Some(error), ..Self::empty(key, Offset::NONE, Offset::NONE, Offset::NONE) }
+        Self {
+            error: Some(error),
+            ..Self::empty(key, Offset::NONE, Offset::NONE, Offset::NONE, Offset::NONE)
+        }
     }
 
     /// Whether it failed before any replica was looked for. Kafka lists these last.

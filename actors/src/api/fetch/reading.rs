@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use klamm_protocol::batch::HEADER_BYTES;
 use klamm_protocol::messages::FetchRequest;
-use klamm_protocol::{KafkaError, PartitionId};
-use klamm_storage::{Read, Region};
+use klamm_protocol::{KafkaError, Offset, PartitionId};
+use klamm_storage::{Aborted, AbortedJob, Read, Region, StorageError};
 use tokio::time::{Instant, timeout_at};
 
 use super::asker::Asker;
@@ -23,6 +23,8 @@ pub struct Reading<'a> {
     min_bytes: usize,
     max_bytes: usize,
 }
+
+type Records = (Region, Vec<Aborted>);
 
 /// What is left of a response's limit. The first batch of all may exceed it, so that a reader always gets on.
 struct Allowance {
@@ -74,8 +76,8 @@ impl<'a> Reading<'a> {
 
     fn has_changed(&self, fetched: &[Fetched]) -> bool {
         self.replicas.iter().flatten().zip(fetched).zip(&self.wanted).any(|((replica, fetched), wanted)| {
-            (replica.cell.high_watermark(), self.asker.visible_end(replica))
-                != (fetched.high_watermark, fetched.visible_end)
+            (replica.cell.log_start(), replica.cell.high_watermark(), self.asker.visible_end(replica))
+                != (fetched.log_start, fetched.high_watermark, fetched.visible_end)
                 || !replica.cell.is_serving()
                 || self.asker.admit(replica, wanted).is_err()
         })
@@ -89,14 +91,17 @@ impl<'a> Reading<'a> {
             }
             _ => fetched.record_bytes(),
         });
-        let has_commit_to_tell = |(fetched, wanted): (&Fetched, &Wanted)| {
-            wanted.known_high_watermark.is_some_and(|known| known != fetched.high_watermark)
+        // DeleteRecords waits for a follower to hear of a new start.
+        let has_news = |(fetched, wanted): (&Fetched, &Wanted)| match (&self.asker, wanted.known) {
+            (&Asker::Follower { serves_consumers, .. }, Some((high_watermark, log_start))) => {
+                log_start != fetched.log_start || serves_consumers && high_watermark != fetched.high_watermark
+            }
+            _ => false,
         };
         fetched.is_empty()
             || fetched.iter().any(Fetched::is_urgent)
             || bytes.fold(0, usize::saturating_add) >= self.min_bytes
-            || matches!(self.asker, Asker::Follower { serves_consumers: true, .. })
-                && fetched.iter().zip(&self.wanted).any(has_commit_to_tell)
+            || fetched.iter().zip(&self.wanted).any(has_news)
     }
 
     /// Asks the replicas in waves, each of as many as could fill what is left of the response.
@@ -130,12 +135,15 @@ impl<'a> Reading<'a> {
             for ((at, replica, max_bytes), read) in asked.iter().zip(reads.collect::<Vec<_>>()) {
                 let slot = &mut fetched[*at];
                 match read.await {
-                    Ok((found, region)) => {
+                    Ok((found, records)) => {
                         (slot.log_start, slot.high_watermark) = (found.log_start, found.high_watermark);
                         (slot.visible_end, slot.diverging) = (found.visible_end, found.diverging);
-                        slot.records = region
-                            .and_then(|it| allowance.take(it, *max_bytes))
-                            .map(|it| (it, Arc::clone(replica)));
+                        slot.stable_end = found.stable_end;
+                        if let Some((region, aborted)) = records
+                            && let Some(region) = allowance.take(region, *max_bytes)
+                        {
+                            (slot.records, slot.aborted) = (Some((region, Arc::clone(replica))), aborted);
+                        }
                     }
                     Err(error) => *slot = Fetched::failed(slot.key.clone(), error),
                 }
@@ -158,8 +166,9 @@ impl<'a> Reading<'a> {
         let mut known = Fetched::empty(
             wanted.key.clone(),
             cell.log_start(),
-            cell.high_watermark(),
             asker.visible_end(replica),
+            cell.stable_end(),
+            cell.high_watermark(),
         );
         let leader_epoch = asker.admit(replica, wanted)?;
         known.preferred_replica = asker.nearer_replica(node, replica, wanted.from);
@@ -175,7 +184,10 @@ impl<'a> Reading<'a> {
                         .is_some_and(|it| it.epoch() == leader_epoch && it.has_noted(&progress));
                 (Reader::Follower { leader_epoch, progress: is_news.then_some(progress) }, is_news)
             }
-            None => (Reader::Consumer, wanted.last_epoch.is_some()),
+            None if matches!(asker, Asker::Consumer { reads_committed: true, .. }) => {
+                (Reader::Committed, wanted.last_epoch.is_some())
+            }
+            None => (Reader::Uncommitted, wanted.last_epoch.is_some()),
         };
         let has_room = |&max_bytes: &usize| allowance.is_untouched || max_bytes >= HEADER_BYTES;
         let max_bytes = Some(wanted.max_bytes.min(allowance.bytes))
@@ -201,24 +213,39 @@ impl Allowance {
     }
 }
 
-/// Starts the search on the disk at once, if the actor could not name the region from memory.
+/// Starts the search on the disk at once, if the actor could not name the records from memory.
 fn finish(
     replica: &ReplicaHandle,
     answer: Option<Result<Found, KafkaError>>,
-) -> impl Future<Output = Result<(Found, Option<Region>), KafkaError>> {
+) -> impl Future<Output = Result<(Found, Option<Records>), KafkaError>> {
     let mut answer = answer.unwrap_or_else(|| Err(replica.absence()));
-    let (region, search) = match answer.as_mut().map(|found| std::mem::replace(&mut found.read, Read::Empty))
-    {
-        Ok(Read::Ready(region)) => (Some(region), None),
-        Ok(Read::Job(job)) => (None, Some(replica.on_disk(|| job.run()))),
-        Ok(Read::Empty) | Err(_) => (None, None),
+    let jobs =
+        answer.as_mut().map(|found| (std::mem::replace(&mut found.read, Read::Empty), found.aborted.take()));
+    let (ready, search) = match jobs {
+        Ok((Read::Empty, _)) | Err(_) => (None, None),
+        Ok((Read::Ready(region), None)) => (Some((region, Vec::new())), None),
+        Ok((read, aborted)) => {
+            let search = || match search(read, aborted) {
+                Err(error) if error.is_superseded() => Ok(None),
+                outcome => outcome.map(Some),
+            };
+            (None, Some(replica.on_disk(search)))
+        }
     };
     async {
-        match search {
-            Some(search) => Ok((answer?, search.await?)),
-            None => Ok((answer?, region)),
+        let Some(search) = search else { return Ok((answer?, ready)) };
+        match search.await? {
+            Some(records) => Ok((answer?, records)),
+            // The segment has been cleaned or removed meanwhile. This makes the fetch look again.
+            None => Ok((Found { visible_end: Offset::NONE, ..answer? }, None)),
         }
     }
+}
+
+fn search(read: Read, aborted: Option<AbortedJob>) -> Result<Option<Records>, StorageError> {
+    let Some(region) = read.run()? else { return Ok(None) };
+    let aborted = aborted.map(|job| job.run(region.next_offset())).transpose()?;
+    Ok(Some((region, aborted.unwrap_or_default())))
 }
 
 fn resolve(call: &Call, wanted: &Wanted) -> Result<Arc<ReplicaHandle>, KafkaError> {

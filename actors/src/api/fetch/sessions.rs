@@ -190,10 +190,7 @@ impl Session {
     fn in_turn(&self) -> Vec<Wanted> {
         let mut cached: Vec<_> = self.partitions.values().collect();
         cached.sort_unstable_by_key(|cached| cached.turn);
-        let wanted = |cached: &Cached| Wanted {
-            known_high_watermark: cached.reported.map(|(high_watermark, _)| high_watermark),
-            ..cached.wanted.clone()
-        };
+        let wanted = |cached: &Cached| Wanted { known: cached.reported, ..cached.wanted.clone() };
         cached.into_iter().map(wanted).collect()
     }
 

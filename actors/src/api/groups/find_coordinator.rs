@@ -1,10 +1,9 @@
-//! FindCoordinator: the broker that leads a group's partition of `__consumer_offsets`.
+//! FindCoordinator: the broker that leads the partition of an internal topic that keeps a group or transactional id.
 
 use std::ops::RangeInclusive;
 
-use klamm_config::limits::groups::OFFSETS_TOPIC_PATIENCE;
+use klamm_config::limits::groups::INTERNAL_TOPIC_PATIENCE;
 use klamm_machines::image::Image;
-use klamm_machines::shard::partition_for;
 use klamm_protocol::messages::find_coordinator_response::Coordinator;
 use klamm_protocol::messages::{BrokerId, FindCoordinatorRequest, FindCoordinatorResponse};
 use klamm_protocol::wire::StrBytes;
@@ -13,7 +12,7 @@ use klamm_protocol::{ApiError, FullName, KafkaError, NodeId, TopicId};
 use super::translate::wire;
 use crate::api::topics::auto_create;
 use crate::api::{Api, Call};
-use crate::coordinator::OFFSETS_TOPIC;
+use crate::coordinator::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC, home_of};
 
 pub struct FindCoordinator;
 
@@ -23,8 +22,10 @@ impl Api for FindCoordinator {
 
     async fn handle(call: &Call, request: FindCoordinatorRequest) -> FindCoordinatorResponse {
         let is_batched = call.version >= FIRST_BATCHED_VERSION;
-        if request.key_type == GROUP && !(is_batched && request.coordinator_keys.is_empty()) {
-            ensure_offsets_topic(call).await;
+        if let Some((topic, _)) = topic_for(request.key_type)
+            && !(is_batched && request.coordinator_keys.is_empty())
+        {
+            ensure_exists(call, topic).await;
         }
         let image = call.node.image();
         let find = |key: StrBytes| {
@@ -60,31 +61,37 @@ const SHARE: i8 = 2;
 const FIRST_BATCHED_VERSION: i16 = 4;
 const FIRST_VERSION_WITH_SHARE_KEYS: i16 = 6;
 
+/// With the setting that says how many brokers it needs.
+fn topic_for(key_type: i8) -> Option<(&'static str, &'static str)> {
+    match key_type {
+        GROUP => Some((OFFSETS_TOPIC, "offsets.topic.replication.factor")),
+        TRANSACTION => Some((TRANSACTIONS_TOPIC, "transaction.state.log.replication.factor")),
+        _ => None,
+    }
+}
+
 /// Kafka answers the first call with an error at once. A short wait saves the client its back-off.
-async fn ensure_offsets_topic(call: &Call) {
-    if call.node.image().topic(OFFSETS_TOPIC).is_some() {
+async fn ensure_exists(call: &Call, topic: &str) {
+    if call.node.image().topic(topic).is_some() {
         return;
     }
-    auto_create(&call.node, FullName::new(OFFSETS_TOPIC));
+    auto_create(&call.node, FullName::new(topic));
     if call.park() {
         let mut images = call.node.watch_image();
         let created = async {
-            drop(images.wait_for(|image| image.topic(OFFSETS_TOPIC).is_some()).await);
+            drop(images.wait_for(|image| image.topic(topic).is_some()).await);
             call.node.settled().await;
         };
         // The image tells how it went.
-        let _ = tokio::time::timeout(OFFSETS_TOPIC_PATIENCE, created).await;
+        let _ = tokio::time::timeout(INTERNAL_TOPIC_PATIENCE, created).await;
     }
 }
 
 fn locate(call: &Call, image: &Image, key_type: i8, key: &StrBytes) -> Result<Coordinator, ApiError> {
+    if let Some(topic) = topic_for(key_type) {
+        return locate_leader(call, image, topic, &call.full_name(key));
+    }
     match key_type {
-        GROUP => locate_group(call, image, &call.full_name(key)),
-        // On most other codes, clients retry until they time out.
-        TRANSACTION => Err(ApiError::new(
-            KafkaError::TransactionalIdAuthorizationFailed,
-            "Klamm does not support transactions yet. Remove transactional.id from the producer's settings.",
-        )),
         SHARE if call.version >= FIRST_VERSION_WITH_SHARE_KEYS && is_share_key(key) => {
             Err(ApiError::new(KafkaError::UnsupportedVersion, "Klamm does not support share groups yet."))
         }
@@ -99,19 +106,19 @@ fn locate(call: &Call, image: &Image, key_type: i8, key: &StrBytes) -> Result<Co
     }
 }
 
-fn locate_group(call: &Call, image: &Image, group: &FullName) -> Result<Coordinator, ApiError> {
+fn locate_leader(
+    call: &Call,
+    image: &Image,
+    (topic, setting): (&str, &str),
+    name: &FullName,
+) -> Result<Coordinator, ApiError> {
     let unavailable = |why: String| ApiError::new(KafkaError::CoordinatorNotAvailable, why);
-    let topic = image.topic(OFFSETS_TOPIC).ok_or_else(|| {
-        unavailable(format!(
-            "{OFFSETS_TOPIC} does not exist yet. It needs offsets.topic.replication.factor brokers."
-        ))
-    })?;
-    let index = partition_for(group, topic.partition_count());
-    let leader = topic.partition(index).and_then(|partition| image.broker(partition.leader?));
-    let leader = leader.filter(|broker| !broker.fenced);
+    let (index, leader) = home_of(image, topic, name)
+        .ok_or_else(|| unavailable(format!("{topic} does not exist yet. It needs {setting} brokers.")))?;
+    let leader = leader.and_then(|id| image.broker(id)).filter(|broker| !broker.fenced);
     let reachable = leader.and_then(|broker| Some((broker.id, broker.endpoint(&call.listener)?)));
-    let (id, endpoint) = reachable
-        .ok_or_else(|| unavailable(format!("{OFFSETS_TOPIC}-{index} has no leader on this listener.")))?;
+    let (id, endpoint) =
+        reachable.ok_or_else(|| unavailable(format!("{topic}-{index} has no leader on this listener.")))?;
     Ok(Coordinator::default()
         .with_node_id(BrokerId(id.0))
         .with_host(wire(&endpoint.host))

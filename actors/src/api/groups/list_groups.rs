@@ -9,7 +9,7 @@ use klamm_protocol::wire::StrBytes;
 
 use super::translate::wire;
 use crate::api::{Api, Call};
-use crate::coordinator::list;
+use crate::coordinator::{Groups, list};
 
 pub struct ListGroups;
 
@@ -18,7 +18,7 @@ impl Api for ListGroups {
     const VERSIONS: RangeInclusive<i16> = 0..=5;
 
     async fn handle(call: &Call, request: ListGroupsRequest) -> ListGroupsResponse {
-        let groups = match list(&call.node).await {
+        let groups = match list::<Groups>(&call.node).await {
             Ok(groups) => groups,
             Err(error) => return ListGroupsResponse::default().with_error_code(error.code()),
         };

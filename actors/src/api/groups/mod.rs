@@ -1,5 +1,6 @@
 //! The calls of classic groups: membership, committed offsets, and an operator's view of both.
 
+mod commits;
 mod delete_groups;
 mod describe_groups;
 mod find_coordinator;
@@ -12,6 +13,7 @@ mod offset_delete;
 mod offset_fetch;
 mod sync_group;
 mod translate;
+mod txn_offset_commit;
 
 pub use delete_groups::DeleteGroups;
 pub use describe_groups::DescribeGroups;
@@ -24,3 +26,4 @@ pub use offset_commit::OffsetCommit;
 pub use offset_delete::OffsetDelete;
 pub use offset_fetch::OffsetFetch;
 pub use sync_group::SyncGroup;
+pub use txn_offset_commit::TxnOffsetCommit;

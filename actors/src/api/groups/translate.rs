@@ -7,6 +7,7 @@ use klamm_protocol::wire::StrBytes;
 use klamm_protocol::{FullName, KafkaError};
 
 use crate::api::Call;
+pub use crate::api::outcome::code;
 use crate::coordinator::ask;
 
 /// The group of a call about members. Calls about offsets alone may use the empty id, as in Kafka.
@@ -24,10 +25,6 @@ pub fn text(wire: &StrBytes) -> Text {
 
 pub fn wire(text: &str) -> StrBytes {
     StrBytes::from_string(text.to_owned())
-}
-
-pub fn code<T>(outcome: &Result<T, KafkaError>) -> i16 {
-    outcome.as_ref().err().map_or(0, KafkaError::code)
 }
 
 /// Asks several groups, a few at a time. The answers come in the order of the questions.

@@ -11,7 +11,7 @@ use klamm_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
 use klamm_protocol::{KafkaError, LeaderEpoch, Offset};
 use klamm_storage::{Log, TimeQuery, TimedOffset};
 
-use super::{leader_of, replica_of};
+use super::{READ_COMMITTED, leader_of, replica_of};
 use crate::api::{Api, Call};
 
 const LATEST: i64 = -1;
@@ -47,7 +47,7 @@ impl Api for ListOffsets {
             let mut partitions = Vec::new();
             for wanted in &topic.partitions {
                 let found = match times_named.remove(&(&topic.name, wanted.partition_index)) {
-                    Some(1) => find(call, request.replica_id.0, &topic.name, wanted).await,
+                    Some(1) => find(call, &request, &topic.name, wanted).await,
                     Some(_) => Err(KafkaError::InvalidRequest),
                     None => continue,
                 };
@@ -71,10 +71,10 @@ impl Api for ListOffsets {
     }
 }
 
-/// No transaction is ever open, so both isolation levels see up to the high watermark. A broker sees all.
+/// A consumer sees as far as its isolation level allows, and a broker sees all.
 async fn find(
     call: &Call,
-    asker: i32,
+    request: &ListOffsetsRequest,
     topic: &str,
     wanted: &ListOffsetsPartition,
 ) -> Result<Option<TimedOffset>, KafkaError> {
@@ -89,18 +89,21 @@ async fn find(
     if call.version < first_version {
         return Err(KafkaError::UnsupportedVersion);
     }
-    let claimed = LeaderEpoch(wanted.current_leader_epoch);
+    let (asker, claimed) = (request.replica_id.0, LeaderEpoch(wanted.current_leader_epoch));
     let replica = match asker {
         DEBUGGING_REPLICA_ID => replica_of(call, topic, wanted.partition_index)
             .and_then(|it| it.peek_terms().check_epoch(claimed).map(|()| it)),
         _ => leader_of(call, topic, wanted.partition_index, claimed),
     }?;
-    let visible_end = move |log: &Log, high_watermark| {
-        if asker == CONSUMER_REPLICA_ID { high_watermark } else { log.written_end_offset() }
+    let (own, isolation_level) = (replica.clone(), request.isolation_level);
+    let visible_end = move |log: &Log, high_watermark| match (asker, isolation_level) {
+        (CONSUMER_REPLICA_ID, READ_COMMITTED) => own.cell.stable_end(),
+        (CONSUMER_REPLICA_ID, _) => high_watermark,
+        _ => log.written_end_offset(),
     };
     // Until its followers have fetched, a new leader's high watermark may lie before what its predecessor showed.
-    let check_is_current = |end: Offset| match replica.cell.leader().as_ref() {
-        Some(leader) if asker == CONSUMER_REPLICA_ID && end < leader.epoch_start() => {
+    let check_is_current = |high_watermark: Offset| match replica.cell.leader().as_ref() {
+        Some(leader) if asker == CONSUMER_REPLICA_ID && high_watermark < leader.epoch_start() => {
             Err(match call.version {
                 FIRST_VERSION_WITH_OFFSET_NOT_AVAILABLE.. => KafkaError::OffsetNotAvailable,
                 _ => KafkaError::LeaderNotAvailable,
@@ -110,9 +113,10 @@ async fn find(
     };
     let query = match wanted.timestamp {
         LATEST => {
-            let (epoch, offset) =
-                (replica.peek_terms().partition.leader_epoch, replica.inspect(visible_end).await?);
-            return check_is_current(offset)
+            let epoch = replica.peek_terms().partition.leader_epoch;
+            let ends = move |log: &Log, high_watermark| (visible_end(log, high_watermark), high_watermark);
+            let (offset, high_watermark) = replica.inspect(ends).await?;
+            return check_is_current(high_watermark)
                 .map(|()| Some(TimedOffset { offset, timestamp_ms: NO_TIMESTAMP, epoch: Some(epoch) }));
         }
         EARLIEST | EARLIEST_LOCAL => {
@@ -127,13 +131,12 @@ async fn find(
         time_ms => TimeQuery::AtOrAfter(time_ms),
     };
     let search = move |log: &Log, high_watermark| {
-        let end = visible_end(log, high_watermark);
-        (log.find_time(query, end), end)
+        (log.find_time(query, visible_end(log, high_watermark)), high_watermark)
     };
-    let (search, end) = replica.inspect(search).await?;
+    let (search, high_watermark) = replica.inspect(search).await?;
     let found = replica.on_disk(|| search.run()).await?;
     if found.is_none() || query == TimeQuery::Max {
-        check_is_current(end)?;
+        check_is_current(high_watermark)?;
     }
     Ok(found)
 }

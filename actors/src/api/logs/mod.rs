@@ -1,6 +1,7 @@
 //! The calls about logs that neither read nor write their records.
 
 mod alter_replica_log_dirs;
+mod delete_records;
 mod describe_log_dirs;
 mod list_offsets;
 mod offset_for_leader_epoch;
@@ -10,12 +11,16 @@ use std::sync::Arc;
 use klamm_protocol::{KafkaError, LeaderEpoch};
 
 pub use alter_replica_log_dirs::AlterReplicaLogDirs;
+pub use delete_records::DeleteRecords;
 pub use describe_log_dirs::DescribeLogDirs;
 pub use list_offsets::ListOffsets;
 pub use offset_for_leader_epoch::OffsetForLeaderEpoch;
 
 use super::Call;
 use crate::replica::ReplicaHandle;
+
+pub(super) const READ_UNCOMMITTED: i8 = 0;
+pub(super) const READ_COMMITTED: i8 = 1;
 
 /// This node's replica, if it leads in the epoch that the client names.
 pub(super) fn leader_of(

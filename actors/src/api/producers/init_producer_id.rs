@@ -1,12 +1,17 @@
-//! InitProducerId, which gives an idempotent producer its id.
+//! InitProducerId, which gives a producer its id, and fences whoever had its transactional id.
 
 use std::ops::RangeInclusive;
 
+use klamm_config::broker;
+use klamm_machines::transaction::{Answer, Producer, Request};
+use klamm_protocol::KafkaError;
 use klamm_protocol::messages::{InitProducerIdRequest, InitProducerIdResponse};
-use klamm_protocol::{KafkaError, ProducerEpoch, ProducerId};
 
-use crate::Node;
+use crate::api::outcome::code;
+use crate::api::transactions::{ask, producer};
 use crate::api::{Api, Call};
+
+const FIRST_VERSION_WITH_FENCED: i16 = 4;
 
 pub struct InitProducerId;
 
@@ -15,30 +20,33 @@ impl Api for InitProducerId {
     const VERSIONS: RangeInclusive<i16> = 0..=5;
 
     async fn handle(call: &Call, request: InitProducerIdRequest) -> InitProducerIdResponse {
-        let (error_code, id, epoch) = match grant(&call.node, &request).await {
-            Ok(id) => (0, id, ProducerEpoch::ZERO),
-            Err(error) => (error.code(), ProducerId::NONE, ProducerEpoch::NONE),
-        };
+        let granted = grant(call, &request).await;
+        let Producer { id, epoch } = granted.unwrap_or(producer(-1, -1));
         InitProducerIdResponse::default()
-            .with_error_code(error_code)
+            .with_error_code(code(&granted))
             .with_producer_id(id.0.into())
             .with_producer_epoch(epoch.0)
     }
 }
 
-/// A producer that names its old id gets a new one too: only a transaction coordinator raises epochs.
-async fn grant(node: &Node, request: &InitProducerIdRequest) -> Result<ProducerId, KafkaError> {
-    if (request.producer_id.0 == ProducerId::NONE.0) != (request.producer_epoch == ProducerEpoch::NONE.0) {
-        return Err(KafkaError::InvalidRequest);
+async fn grant(call: &Call, request: &InitProducerIdRequest) -> Result<Producer, KafkaError> {
+    let known = match (request.producer_id.0, request.producer_epoch) {
+        (-1, -1) => None,
+        (-1, _) | (_, -1) => return Err(KafkaError::InvalidRequest),
+        (id, epoch) => Some(producer(id, epoch)),
+    };
+    // One that names its old id gets a new one too: only a transaction coordinator raises epochs.
+    let Some(transactional_id) = &request.transactional_id else {
+        let id = call.node.lifecycle.new_producer_id().await.ok_or(KafkaError::CoordinatorLoadInProgress)?;
+        return Ok(producer(id.0, 0));
+    };
+    let (timeout_ms, max_ms) =
+        (request.transaction_timeout_ms, call.node.settings().get(&broker::TRANSACTION_MAX_TIMEOUT_MS));
+    if !transactional_id.is_empty() && !(1..=max_ms).contains(&timeout_ms) {
+        return Err(KafkaError::InvalidTransactionTimeout);
     }
-    match request.transactional_id.as_ref().map(|id| id.as_str()) {
-        None => node.lifecycle.new_producer_id().await.ok_or(KafkaError::CoordinatorLoadInProgress),
-        Some("") => Err(KafkaError::InvalidRequest),
-        // The response has no room for a message, and on most other codes some clients retry until they time out.
-        Some(id) => {
-            let transactional_id = klamm_config::quoted(id);
-            tracing::warn!(%transactional_id, "refused a producer, because Klamm does not support transactions");
-            Err(KafkaError::TransactionalIdAuthorizationFailed)
-        }
+    match ask(call, transactional_id, Request::Init { timeout_ms, known }, FIRST_VERSION_WITH_FENCED).await? {
+        Answer::Producer(producer) => Ok(producer),
+        other => panic!("a transactional id gave the wrong kind of answer: {other:?}"),
     }
 }

@@ -12,19 +12,21 @@ use klamm_protocol::messages::produce_response::{
 };
 use klamm_protocol::messages::{ProduceRequest, ProduceResponse};
 use klamm_protocol::wire::{self, Request, StrBytes};
-use klamm_protocol::{ApiError, KafkaError, TopicId};
+use klamm_protocol::{ApiError, FullName, KafkaError, TopicId};
 use klamm_storage::Appended;
 
 use super::validation::Validator;
 use crate::api::Call;
 use crate::api::leader_hints::LeaderHints;
 use crate::connection::{Closed, Output};
-use crate::replica::{Acks, ReplicaHandle};
+use crate::replica::{Acks, Content, ReplicaHandle};
 use crate::runtime::Gather;
+use crate::transactions::Enlistment;
 
 pub const VERSIONS: RangeInclusive<i16> = 3..=13;
 
 const FIRST_VERSION_WITH_LEADER_HINTS: i16 = 10;
+const FIRST_VERSION_THAT_ADDS: i16 = 12;
 const FIRST_VERSION_WITH_IDS: i16 = 13;
 const NO_ACKS: i16 = 0;
 const ALL_ACKS: i16 = -1;
@@ -37,6 +39,7 @@ pub struct Producing {
     version: i16,
     acks: i16,
     timeout_ms: i32,
+    transactional_id: Option<FullName>,
     /// Complete, but for the partitions in `sent`.
     response: ProduceResponse,
     /// Each with its topic's and its own place in the response, in the order of `answers`.
@@ -56,6 +59,7 @@ impl Producing {
             version: call.version,
             acks: request.acks,
             timeout_ms: request.timeout_ms,
+            transactional_id: request.transactional_id.as_ref().map(|id| call.full_name(id)),
             response: ProduceResponse::default().with_responses(Vec::with_capacity(request.topic_data.len())),
             sent: Vec::with_capacity(partitions),
             waiting: Gather::with_capacity(partitions),
@@ -147,16 +151,24 @@ impl Producing {
         let rules = Rules { produce_version: self.version, ..terms.rules };
         let batch = validator.validate(data.records.unwrap_or_default(), rules).await;
         let batch = batch.map_err(|rejection| Refusal::of_batch(&replica, rejection))?;
-        if batch.is_transactional() {
-            return Err(ApiError::new(
-                KafkaError::TransactionalIdAuthorizationFailed,
-                "Klamm does not support transactions.",
-            )
-            .into());
-        }
+        let enlistment = match &self.transactional_id {
+            _ if !batch.is_transactional() => None,
+            Some(id) => {
+                Enlistment::of(id.clone(), self.version, FIRST_VERSION_THAT_ADDS, &call.node.settings())
+            }
+            None => {
+                let why = "The batch is part of a transaction, and the request has no transactional id.";
+                return Err(ApiError::new(KafkaError::TransactionalIdAuthorizationFailed, why).into());
+            }
+        };
         let acks =
             if self.acks == ALL_ACKS { Acks::Isr { timeout_ms: self.timeout_ms } } else { Acks::Leader };
-        replica.send_append(batch, terms.partition.leader_epoch, acks, self.waiting.reply());
+        replica.send_append(
+            Content::Client(batch, enlistment),
+            terms.partition.leader_epoch,
+            acks,
+            self.waiting.reply(),
+        );
         Ok(replica)
     }
 }

@@ -51,6 +51,8 @@ super::adopt! {
     }
     OffsetForLeaderEpochRequest (flexible 4..) { i32 in(3..), [{ str, [{ i32, i32, i32 }] }] }
     OffsetForLeaderEpochResponse (flexible 4..) { i32, [{ str, [{ i16, i32, i32, i64 }] }] }
+    DeleteRecordsRequest (flexible 2..) { [{ str, [{ i32, i64 }] }], i32 }
+    DeleteRecordsResponse (flexible 2..) { i32, [{ str, [{ i32, i64, i16 }] }] }
     InitProducerIdRequest (flexible 2..) {
         str null(0..), i32, i64 in(3..), i16 in(3..), bool in(6..), bool in(6..)
     }

@@ -8,17 +8,19 @@ mod cluster;
 mod data;
 mod groups;
 mod quorum;
+mod transactions;
 
 pub use admin::adopted::*;
 pub use cluster::adopted::*;
 pub use data::adopted::*;
 pub use groups::adopted::*;
 pub use quorum::adopted::*;
+pub use transactions::adopted::*;
 
 use crate::wire::layout::Layout;
 
 pub(super) fn adopted() -> impl Iterator<Item = &'static Layout> {
-    [data::LAYOUTS, admin::LAYOUTS, groups::LAYOUTS, cluster::LAYOUTS, quorum::LAYOUTS]
+    [data::LAYOUTS, admin::LAYOUTS, groups::LAYOUTS, cluster::LAYOUTS, quorum::LAYOUTS, transactions::LAYOUTS]
         .into_iter()
         .flatten()
         .copied()

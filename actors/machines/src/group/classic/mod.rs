@@ -98,6 +98,28 @@ impl Classic {
         Ok(())
     }
 
+    /// Older producers do not say which member they work for, and are fenced by their transactional id alone.
+    pub fn admit_transactional_commit(&self, sender: &Membership) -> Result<(), KafkaError> {
+        let is_nameless = sender.member_id.is_empty() && sender.instance_id.is_none();
+        if sender.generation < 0 && (is_nameless || self.state == State::Empty) {
+            return Ok(());
+        }
+        self.check_membership(sender)
+    }
+
+    /// From when the retention of an offset counts, unless it must stay.
+    pub fn unused_since_ms(&self, topic: &str, commit_ms: i64) -> Option<i64> {
+        match self.state {
+            _ if self.protocol_type.is_empty() => Some(commit_ms),
+            State::Empty if self.state_since_ms >= 0 => Some(self.state_since_ms.max(commit_ms)),
+            State::Empty => Some(commit_ms),
+            State::Stable => {
+                self.subscribed.as_ref().filter(|topics| !topics.contains(topic)).map(|_| commit_ms)
+            }
+            _ => None,
+        }
+    }
+
     pub fn admit_deletion(&self) -> Result<(), KafkaError> {
         if self.state == State::Empty { Ok(()) } else { Err(KafkaError::NonEmptyGroup) }
     }

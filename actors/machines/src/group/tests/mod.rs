@@ -1,10 +1,12 @@
 //! A group with a log and a clock, and the words in which its tests are written.
 
 mod convergence;
+mod expiry;
 mod loading;
 mod offsets;
 mod rebalances;
 mod static_members;
+mod transactions;
 mod writes;
 
 use std::collections::HashMap;
@@ -29,6 +31,7 @@ struct Script {
     /// While true, an append stays outstanding until the test commits or refuses it.
     log_is_slow: bool,
     outstanding: Option<Vec<Change>>,
+    transaction: Option<klamm_protocol::ProducerId>,
     replies: HashMap<Caller, Reply>,
     callers: u64,
 }
@@ -44,6 +47,7 @@ impl Script {
             log: Vec::new(),
             log_is_slow: false,
             outstanding: None,
+            transaction: None,
             replies: HashMap::new(),
             callers: 0,
         }
@@ -112,7 +116,8 @@ impl Script {
         let changes = self.outstanding.take().expect("an append is outstanding");
         let first: i64 = self.log.iter().map(|batch| batch.len() as i64).sum();
         self.log.push(changes.clone());
-        let entry = |(offset, change)| Entry { offset: Offset(offset), transaction: None, change };
+        let entry =
+            |(offset, change)| Entry { offset: Offset(offset), transaction: self.transaction, change };
         let entries: Vec<_> = (first..).zip(changes).map(entry).collect();
         for entry in &entries {
             self.ledger.apply(&FullName::new("g"), entry.clone());
@@ -131,7 +136,8 @@ impl Script {
     fn perform(&mut self, effects: Vec<Effect>) {
         for effect in effects {
             match effect {
-                Effect::Append(changes) => {
+                Effect::Append(changes, transaction) => {
+                    self.transaction = transaction.map(|it| it.producer);
                     assert!(self.outstanding.replace(changes).is_none(), "two appends")
                 }
                 Effect::Reply(caller, reply) => {
@@ -264,7 +270,7 @@ fn committed(offset: i64) -> Committed {
 
 fn commit(member: Membership, topic: &str, index: i32, offset: i64) -> Request {
     let offsets = vec![(partition(topic, index), committed(offset))];
-    Request::Commit(Commit { member, retention_ms: None, offsets })
+    Request::Commit(Commit { member, retention_ms: None, offsets, transaction: None })
 }
 
 fn accepted() -> Reply {

@@ -12,7 +12,12 @@ fn slow() -> Script {
 fn with_many_offsets() -> Script {
     let mut script = Script::new();
     let offsets = (0..10_000).map(|index| (partition("orders", index), committed(1))).collect();
-    script.send(Request::Commit(Commit { member: outsider(), retention_ms: None, offsets }));
+    script.send(Request::Commit(Commit {
+        member: outsider(),
+        retention_ms: None,
+        offsets,
+        transaction: None,
+    }));
     script
 }
 

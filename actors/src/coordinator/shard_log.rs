@@ -1,36 +1,37 @@
-//! A shard's reads and writes of its partition of `__consumer_offsets`.
+//! A shard's reads and writes of its partition of an internal topic.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_config::broker;
 use klamm_config::limits::groups::{LOAD_CHUNK_BYTES, LOAD_RETRY_DELAY, MAX_LOAD_RETRY_DELAY};
-use klamm_machines::group::identify;
-use klamm_machines::shard::{Appended, Change, Ledger, Load, LoadError};
-use klamm_protocol::batch::{BatchBuilder, Codec, Rules, ValidBatch, validate};
+use klamm_machines::shard::{Appended, Change, InTransaction, Ledger, Load, LoadError};
+use klamm_protocol::batch::{BatchBuilder, Codec, Marker, Rules, ValidBatch, validate};
 use klamm_protocol::{ApiError, KafkaError, Offset};
 
 use super::Term;
+use super::resident::{LogSettings, Resident};
 use crate::Node;
-use crate::replica::ReplicaHandle;
+use crate::replica::{Content, ReplicaHandle};
 use crate::runtime::now_ms;
 
-pub(super) struct OffsetsLog {
+pub(super) struct ShardLog {
     replica: Arc<ReplicaHandle>,
     term: Term,
     codec: Codec,
     commit_timeout: Duration,
 }
 
-impl OffsetsLog {
+impl ShardLog {
     /// Reads the partition to its end, and waits until that end is committed.
     ///
     /// It outlasts a replica that is not there yet, restarts or is quarantined.
-    pub async fn load(node: &Node, term: Term) -> Result<(Self, Ledger), LoadError> {
+    pub async fn load<R: Resident>(node: &Node, term: Term) -> Result<(Self, Ledger), LoadError> {
         let settings = node.settings();
-        let chunk_bytes = LOAD_CHUNK_BYTES.min(settings.get(&broker::OFFSETS_LOAD_BUFFER_SIZE) as usize);
+        let LogSettings { load_bytes, codec, commit_timeout, .. } = R::log_settings(&settings);
+        let chunk_bytes = LOAD_CHUNK_BYTES.min(load_bytes);
         let mut load =
-            Load::new(identify, settings.get(&broker::KLAMM_MAX_DECOMPRESSED_BATCH_BYTES) as usize);
+            Load::new(R::IDENTIFY, settings.get(&broker::KLAMM_MAX_DECOMPRESSED_BATCH_BYTES) as usize);
         let (mut next_offset, mut delay) = (Offset::ZERO, LOAD_RETRY_DELAY);
         let replica = loop {
             node.settled().await;
@@ -49,34 +50,45 @@ impl OffsetsLog {
                 delay = MAX_LOAD_RETRY_DELAY.min(delay * 2);
             }
         };
-        let codec = u8::try_from(settings.get(&broker::OFFSETS_TOPIC_COMPRESSION_CODEC)).ok();
-        let codec = codec.and_then(Codec::from_id).expect("the setting was checked when it was read");
-        let commit_timeout = Duration::from_millis(settings.get(&broker::OFFSETS_COMMIT_TIMEOUT_MS) as u64);
         Ok((Self { replica, term, codec, commit_timeout }, load.finish()))
     }
 
     /// Sends one batch at once, so that appends keep their order.
-    pub fn append(&self, changes: &[Change]) -> impl Future<Output = Appended> + Send + use<> {
+    pub fn append(
+        &self,
+        changes: &[Change],
+        transaction: Option<InTransaction>,
+    ) -> impl Future<Output = Appended> + Send + use<> {
+        self.send(self.batch(changes, transaction).map(Content::Own))
+    }
+
+    pub fn mark(&self, marker: Marker) -> impl Future<Output = Appended> + Send + use<> {
+        self.send(Ok(Content::Marker(marker)))
+    }
+
+    fn send(&self, content: Result<Content, ApiError>) -> impl Future<Output = Appended> + Send + use<> {
         let (index, timeout) = (self.term.partition.index, self.commit_timeout);
-        let sent = self
-            .batch(changes)
-            .map(|batch| self.replica.append(batch, self.term.epoch, timeout.as_millis() as i32));
+        let sent =
+            content.map(|content| self.replica.append(content, self.term.epoch, timeout.as_millis() as i32));
         async move {
             let failure = match sent {
                 Err(error) => error,
                 Ok(sent) => match tokio::time::timeout(timeout, sent).await {
                     Ok(Ok(appended)) => return Appended::Committed { first_offset: appended.first_offset },
                     Ok(Err(error)) => error,
-                    Err(_) => ApiError::new(KafkaError::RequestTimedOut, "offsets.commit.timeout.ms passed"),
+                    Err(_) => ApiError::new(KafkaError::RequestTimedOut, "it was not committed in time"),
                 },
             };
             outcome_of(index, &failure)
         }
     }
 
-    fn batch(&self, changes: &[Change]) -> Result<ValidBatch, ApiError> {
+    fn batch(&self, changes: &[Change], transaction: Option<InTransaction>) -> Result<ValidBatch, ApiError> {
         let (rules, now_ms) = (self.replica.terms().rules, now_ms());
         let mut builder = BatchBuilder::new(now_ms);
+        if let Some(InTransaction { producer, epoch, .. }) = transaction {
+            builder = builder.with_producer(producer, epoch, 0).transactional();
+        }
         for change in changes {
             builder.push(Some(&change.key), change.value.as_deref());
         }
@@ -104,8 +116,11 @@ impl OffsetsLog {
 fn outcome_of(index: i32, failure: &ApiError) -> Appended {
     match failure.error {
         KafkaError::NotEnoughReplicas => Appended::Refused(KafkaError::CoordinatorNotAvailable),
+        error @ (KafkaError::InvalidProducerEpoch | KafkaError::TransactionCoordinatorFenced) => {
+            Appended::Refused(error)
+        }
         KafkaError::MessageTooLarge | KafkaError::RecordListTooLarge => {
-            tracing::warn!(partition = index, "a group's records were refused: {failure}");
+            tracing::warn!(partition = index, "a coordinator's records were refused: {failure}");
             Appended::Refused(KafkaError::UnknownServerError)
         }
         _ => {

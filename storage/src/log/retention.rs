@@ -1,0 +1,89 @@
+//! Takes batches off the start of a log: those that have expired, and those that it is told to drop.
+
+use std::sync::Arc;
+
+use klamm_protocol::Offset;
+
+use super::Log;
+use super::listing::remove_segment;
+use crate::StorageError;
+use crate::folder::{Folder, LogFile};
+
+/// Removes the files of segments that the log has dropped. A region that holds one open can still be read.
+#[derive(Debug)]
+#[must_use = "the files stay until this has run"]
+pub struct TrimJob {
+    folder: Arc<Folder>,
+    bases: Vec<Offset>,
+    size_bytes: u64,
+}
+
+impl Log {
+    /// Moves the start past the oldest segments, for as long as they are committed and too old or too many.
+    pub fn expire_segments(&mut self, high_watermark: Offset, now_ms: i64) {
+        let mut excess_bytes =
+            self.config.retention_bytes.and_then(|limit| self.size_bytes().checked_sub(limit));
+        let (mut start, end) = (self.start, self.end_offset());
+        for nth in 0..self.segments.len() {
+            let next = self.segments.get(nth + 1).map_or(end, |next| next.base());
+            let segment = &mut self.segments[nth];
+            let newest_ms = segment.newest_ms().unwrap_or_else(|| *segment.modified_ms.insert(now_ms));
+            excess_bytes = excess_bytes.and_then(|excess| excess.checked_sub(segment.size_bytes));
+            let is_too_old =
+                self.config.retention_ms.is_some_and(|limit_ms| now_ms.saturating_sub(newest_ms) > limit_ms);
+            if next > high_watermark || !(is_too_old || excess_bytes.is_some() || next <= self.start) {
+                break;
+            }
+            start = next;
+        }
+        if start == end && (self.config.retention_ms.is_some() || self.config.retention_bytes.is_some()) {
+            self.close_segment();
+        }
+        self.hide_before(start);
+    }
+
+    /// Moves the start. [`Self::take_trim`] then frees the segments that hold nothing else.
+    pub fn hide_before(&mut self, start: Offset) {
+        if start.min(self.written_end) > self.start {
+            self.start = start.min(self.written_end);
+            self.epochs_unsaved |= self.epochs.trim(self.start);
+        }
+    }
+
+    /// A segment goes only once the next one's file exists.
+    pub fn take_trim(&mut self) -> Option<TrimJob> {
+        let bound = self.start.min(self.created_base);
+        let passed = self.segments[1..].iter().take_while(|next| next.base() <= bound).count();
+        if passed == 0 {
+            return None;
+        }
+        let size_bytes = self.segments[..passed].iter().map(|segment| segment.size_bytes).sum();
+        let dropped = self.segments.drain(..passed).inspect(|segment| segment.file.supersede());
+        Some(TrimJob {
+            bases: dropped.map(|segment| segment.base()).collect(),
+            folder: self.folder.clone(),
+            size_bytes,
+        })
+    }
+
+    /// Both at once, for a log that must still know the epochs before its start.
+    pub fn advance_start(&mut self, start: Offset) -> Option<TrimJob> {
+        self.start = self.start.max(start.min(self.written_end));
+        self.take_trim()
+    }
+}
+
+impl TrimJob {
+    pub fn size_bytes(&self) -> u64 {
+        self.size_bytes
+    }
+
+    /// Blocks. The oldest goes first and for good, so that a crash leaves no hole.
+    pub fn run(self) -> Result<(), StorageError> {
+        self.bases.iter().try_for_each(|&base| {
+            remove_segment(&self.folder, base)?;
+            self.folder.remove(LogFile::Snapshot(base))?;
+            self.folder.sync_names()
+        })
+    }
+}
