@@ -13,7 +13,8 @@ import pytest
 from rig import Cluster, Settings, single_node
 
 # Kafka's default of 50 costs a second at each first use, and shows nothing that 3 do not.
-QUICK = {"offsets.topic.num.partitions": 3}
+QUICK = {"offsets.topic.num.partitions": 3, "transaction.state.log.num.partitions": 3}
+EAGER_TIDYING = {"log.initial.task.delay.ms": 0, "log.retention.check.interval.ms": 100, "log.cleaner.backoff.ms": 100}
 RUNNING = pytest.StashKey[list[Cluster]]()
 
 

@@ -19,7 +19,10 @@ A record is `{"partition", "offset", "timestamp", "key", "value", "headers": [[N
 | list_groups    |                                  | Their names                                                  |
 | committed      | topic, group                     | The sum of the group's offsets                               |
 | delete_group   | group                            | None                                                         |
-| transact       | topic                            | None. Commits one record in a transaction                    |
+| transact       | topic, group, count, value, ends | None                                                         |
+
+One transaction of `transact` writes `value` to the topic `TOPIC.out`, and moves the group to offset `count` of
+partition 0. It `ends` with `commit` or `abort`. Libraries that have this command `consume` only what is committed.
 """
 
 import json

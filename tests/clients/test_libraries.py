@@ -5,11 +5,11 @@ import time
 import pytest
 
 from probes.admin import Admin
-from probes.records import numbered, read, write
+from probes.records import numbered, write
 from probes.segments import stored_batches
 from rig import wait_for
 
-from .driver import CLIENTS, ClientError
+from .driver import CLIENTS
 
 
 def sample(partition: int, start: int, count: int = 40) -> list[dict]:
@@ -86,13 +86,3 @@ def test_a_client_manages_topics_and_groups(client, new_driver, klamm, name):
 
     driver("delete_topic", topic=name)
     wait_for("the topic to go", lambda: name not in driver("list_topics"))
-
-
-@pytest.mark.klamm_only
-@pytest.mark.parametrize("client", ["confluent-kafka", "franz-go", "java"])
-def test_a_transactional_producer_gets_an_error_and_writes_nothing(client, new_driver, klamm, name):
-    Admin(klamm).create_topic(name)
-    with pytest.raises(ClientError) as refusal:
-        new_driver(client)("transact", topic=name)
-    assert not any(word in str(refusal.value).lower() for word in ("timeout", "timed out", "timed_out"))
-    assert read(klamm, name) == []

@@ -14,6 +14,7 @@ from rig import Cluster, Node, wait_for
 T = TypeVar("T")
 METADATA_TOPIC = "__cluster_metadata"
 NO_LEADER = -1
+GROUP, TRANSACTION = 0, 1
 PATIENCE_S = 90
 
 
@@ -110,10 +111,10 @@ def features(broker: Node) -> dict[str, int]:
     return {one.name: one.max_version_level for one in ask(broker.port, request).finalized_features}
 
 
-def coordinator(cluster: Cluster, group: str) -> Node:
-    request = FindCoordinatorRequest(version=3, key=group)
+def coordinator(cluster: Cluster, key: str, key_type: int = GROUP) -> Node:
+    request = FindCoordinatorRequest(version=3, key=key, key_type=key_type)
     broker = awake(cluster.brokers)[0]
-    found = until(f"a coordinator of {group}", lambda: ask(broker.port, request), lambda one: not one.error_code)
+    found = until(f"a coordinator of {key}", lambda: ask(broker.port, request), lambda one: not one.error_code)
     return cluster.node(found.node_id)
 
 

@@ -170,7 +170,7 @@ def compress(codec: str, data: bytes) -> bytes:
 
 def refuses(cluster: Cluster, topic: str, codec: str, compressed: bytes) -> bool:
     with Connection(cluster.nodes[0]) as connection:
-        error, _ = connection.produce(topic, batch(compressed, codec=CODECS.index(codec)))
+        error, _ = connection.produce(topic, batch(compressed, attributes=CODECS.index(codec)))
         assert error in (0, CORRUPT_MESSAGE, MESSAGE_TOO_LARGE, INVALID_RECORD)
         assert connection.is_served()
         return error != 0

@@ -11,6 +11,7 @@ from rig import Node
 PRODUCE, FETCH, METADATA, OFFSET_FETCH, API_VERSIONS = 0, 1, 3, 9, 18
 CORRUPT_MESSAGE, MESSAGE_TOO_LARGE, KAFKA_STORAGE_ERROR, INVALID_RECORD = 2, 10, 56, 87
 NO_PRODUCER = (-1, -1, -1)
+TRANSACTIONAL = 0x10
 
 
 class Connection(socket.socket):
@@ -36,10 +37,13 @@ class Connection(socket.socket):
         except (BrokenPipeError, ConnectionResetError):
             return True
 
-    def produce(self, topic: str, records: bytes, partition: int = 0) -> tuple[int, int]:
+    def produce(
+        self, topic: str, records: bytes, partition: int = 0, transactional_id: str | None = None
+    ) -> tuple[int, int]:
         """The error code and the first offset."""
         data = struct.pack(">iii", 1, partition, len(records)) + records
-        answer = self.ask(request(PRODUCE, 7, struct.pack(">hhii", -1, -1, 5000, 1) + string(topic) + data))
+        owner = string(transactional_id) if transactional_id else struct.pack(">h", -1)
+        answer = self.ask(request(PRODUCE, 7, owner + struct.pack(">hii", -1, 5000, 1) + string(topic) + data))
         error, offset = struct.unpack_from(">hq", answer, 4 + len(string(topic)) + 8)
         return error, offset
 
@@ -82,9 +86,13 @@ def record(value: bytes) -> bytes:
 
 
 def batch(
-    records: bytes, *, codec: int = 0, timestamp_ms: int | None = None, producer: tuple[int, int, int] = NO_PRODUCER
+    records: bytes,
+    *,
+    attributes: int = 0,
+    timestamp_ms: int | None = None,
+    producer: tuple[int, int, int] = NO_PRODUCER,
 ) -> bytes:
-    """A batch of one record, already compressed with `codec`. `producer` is an id, an epoch and a sequence."""
+    """One record, already compressed as `attributes` say. `producer` is an id, an epoch and a sequence."""
     stamp = int(time.time() * 1000) if timestamp_ms is None else timestamp_ms
-    checked = struct.pack(">hiqqqhii", codec, 0, stamp, stamp, *producer, 1) + records
+    checked = struct.pack(">hiqqqhii", attributes, 0, stamp, stamp, *producer, 1) + records
     return struct.pack(">qiibI", 0, 9 + len(checked), -1, 2, crc32c(checked)) + checked

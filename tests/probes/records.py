@@ -4,11 +4,12 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 from rig import Cluster
 
 TIMEOUT_S = 60
+Pair = tuple[bytes, bytes | None]
 
 
 def client_settings(cluster: Cluster) -> dict[str, Any]:
@@ -54,11 +55,44 @@ def write(
     return [message.offset() for message in reports]
 
 
+def write_pairs(producer: Producer, topic: str, pairs: Iterable[Pair], partition: int = 0) -> None:
+    errors: list[Any] = []
+    producer.list_topics(topic, TIMEOUT_S)
+    for key, value in pairs:
+        producer.produce(topic, value, key, partition, on_delivery=lambda error, _: errors.append(error))
+    producer.flush()
+    if error := next(filter(None, errors), None):
+        raise KafkaException(error)
+
+
+def transacting(cluster: Cluster, transactional_id: str, settings: dict[str, Any] | None = None) -> Producer:
+    """A producer that has begun its first transaction."""
+    producer = new_producer(cluster, {"transactional.id": transactional_id, **(settings or {})})
+    producer.list_topics(timeout=TIMEOUT_S)
+    producer.init_transactions(TIMEOUT_S)
+    producer.begin_transaction()
+    return producer
+
+
 def read(cluster: Cluster, topic: str, partition: int = 0, start: int = 0) -> list[bytes]:
     """The values from `start` to the partition's end, which must have consecutive offsets."""
-    consumer = new_consumer(cluster, "unused", {"enable.partition.eof": True, "auto.offset.reset": "error"})
+    found = read_messages(cluster, topic, partition, start)
+    assert [one.offset() for one in found] == list(range(start, start + len(found))), "a gap or a repeat"
+    return [one.value() for one in found]
+
+
+def read_pairs(cluster: Cluster, topic: str, partition: int = 0, isolation: str = "read_committed") -> list[Pair]:
+    """Each key and value that is left."""
+    return [(one.key(), one.value()) for one in read_messages(cluster, topic, partition, isolation=isolation)]
+
+
+def read_messages(
+    cluster: Cluster, topic: str, partition: int = 0, start: int = OFFSET_BEGINNING, isolation: str = "read_committed"
+) -> list[Any]:
+    strict = {"enable.partition.eof": True, "auto.offset.reset": "error", "isolation.level": isolation}
+    consumer = new_consumer(cluster, "unused", strict)
     consumer.assign([TopicPartition(topic, partition, start)])
-    values: list[bytes] = []
+    messages: list[Any] = []
     deadline = time.monotonic() + TIMEOUT_S
     try:
         while time.monotonic() < deadline:
@@ -66,13 +100,12 @@ def read(cluster: Cluster, topic: str, partition: int = 0, start: int = 0) -> li
             if message is None:
                 continue
             if message.error() is None:
-                assert message.offset() == start + len(values), "the offsets have a gap or a repeat"
-                values.append(message.value())
+                messages.append(message)
             elif message.error().code() == KafkaError._PARTITION_EOF:
-                return values
+                return messages
             else:
                 raise KafkaException(message.error())
-        raise TimeoutError(f"read {len(values)} records of {topic}-{partition}, and did not reach its end")
+        raise TimeoutError(f"read {len(messages)} records of {topic}-{partition}, and did not reach its end")
     finally:
         consumer.close()
 

@@ -32,11 +32,7 @@ func (f *franz) perform(r request) any {
 	case "leave":
 		f.member.Close()
 	case "transact":
-		producer := f.client(kgo.TransactionalID(r.Topic), kgo.DefaultProduceTopic(r.Topic))
-		defer producer.Close()
-		check(producer.BeginTransaction())
-		check(producer.ProduceSync(ctx, kgo.StringRecord("in a transaction")).FirstErr())
-		check(producer.EndTransaction(ctx, kgo.TryCommit))
+		f.transact(ctx, r)
 	default:
 		return f.administer(ctx, r)
 	}
@@ -129,6 +125,20 @@ func (f *franz) consume(ctx context.Context, r request) (records []record) {
 	return records
 }
 
+func (f *franz) transact(ctx context.Context, r request) {
+	session := must(kgo.NewGroupTransactSession(kgo.SeedBrokers(f.bootstrap), kgo.TransactionalID(r.Topic),
+		kgo.ConsumerGroup(r.Group), kgo.ConsumeTopics(r.Topic), kgo.FetchMaxWait(100*time.Millisecond)))
+	defer session.Close()
+	for next := int64(0); next < int64(r.Count); {
+		fetches := session.PollRecords(ctx, 1)
+		check(fetches.Err())
+		fetches.EachRecord(func(got *kgo.Record) { next = got.Offset + 1 })
+	}
+	check(session.Begin())
+	check(session.ProduceSync(ctx, &kgo.Record{Topic: r.Topic + ".out", Value: []byte(r.Value)}).FirstErr())
+	must(session.End(ctx, r.Ends == "commit"))
+}
+
 func (f *franz) join(r request) {
 	balancer := map[string]kgo.GroupBalancer{"eager": kgo.RangeBalancer(), "cooperative": kgo.CooperativeStickyBalancer()}
 	options := []kgo.Opt{
@@ -148,6 +158,7 @@ func (f *franz) join(r request) {
 
 func (f *franz) consumer(r request, options ...kgo.Opt) *kgo.Client {
 	return f.client(append(options, kgo.ConsumerGroup(r.Group), kgo.ConsumeTopics(r.Topic), kgo.DisableAutoCommit(),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.HeartbeatInterval(200*time.Millisecond), kgo.FetchMaxWait(100*time.Millisecond))...)
 }
 

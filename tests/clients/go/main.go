@@ -21,9 +21,9 @@ type record struct {
 }
 
 type request struct {
-	Command, Topic, Group, Codec, Strategy, Instance, Key, Value string
-	Count                                                        int
-	Records                                                      []record
+	Command, Topic, Group, Codec, Strategy, Instance, Key, Value, Ends string
+	Count                                                              int
+	Records                                                            []record
 }
 
 // A library performs one command, and panics with any error.

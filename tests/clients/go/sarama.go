@@ -32,6 +32,8 @@ func (s *saramaDriver) perform(r request) any {
 		return s.history.all()
 	case "leave":
 		s.leave()
+	case "transact":
+		s.transact(r)
 	default:
 		return s.administer(r)
 	}
@@ -76,13 +78,8 @@ func (s *saramaDriver) administer(r request) any {
 }
 
 func (s *saramaDriver) produce(r request) (offsets []int64) {
-	settings := saramaSettings()
+	settings := idempotentSettings()
 	check(settings.Producer.Compression.UnmarshalText([]byte(r.Codec)))
-	settings.Producer.Idempotent = true
-	settings.Producer.RequiredAcks = sarama.WaitForAll
-	settings.Producer.Return.Successes = true
-	settings.Producer.Partitioner = sarama.NewManualPartitioner
-	settings.Net.MaxOpenRequests = 1
 	producer := must(sarama.NewSyncProducer(s.brokers, settings))
 	defer producer.Close()
 	var messages []*sarama.ProducerMessage
@@ -106,6 +103,18 @@ func (s *saramaDriver) produce(r request) (offsets []int64) {
 	return offsets
 }
 
+func (s *saramaDriver) transact(r request) {
+	settings := idempotentSettings()
+	settings.Producer.Transaction.ID = r.Topic
+	producer := must(sarama.NewSyncProducer(s.brokers, settings))
+	defer producer.Close()
+	check(producer.BeginTxn())
+	check(producer.SendMessages([]*sarama.ProducerMessage{{Topic: r.Topic + ".out", Value: sarama.StringEncoder(r.Value)}}))
+	offsets := map[string][]*sarama.PartitionOffsetMetadata{r.Topic: {{Offset: int64(r.Count)}}}
+	check(producer.AddOffsetsToTxn(offsets, r.Group))
+	check(map[string]func() error{"commit": producer.CommitTxn, "abort": producer.AbortTxn}[r.Ends]())
+}
+
 func (s *saramaDriver) consume(r request) (records []record) {
 	arrived := make(chan record)
 	leave := s.join(r, &handler{history: &history{}, arrived: arrived})
@@ -120,6 +129,7 @@ func (s *saramaDriver) consume(r request) (records []record) {
 func (s *saramaDriver) join(r request, member *handler) func() {
 	settings := saramaSettings()
 	settings.Consumer.Offsets.Initial = sarama.OffsetOldest
+	settings.Consumer.IsolationLevel = sarama.ReadCommitted
 	settings.Consumer.MaxWaitTime = 100 * time.Millisecond
 	settings.Consumer.Group.Session.Timeout = 45 * time.Second
 	settings.Consumer.Group.Heartbeat.Interval = 200 * time.Millisecond
@@ -145,6 +155,16 @@ func (s *saramaDriver) join(r request, member *handler) func() {
 func saramaSettings() *sarama.Config {
 	settings := sarama.NewConfig()
 	settings.Version = sarama.MaxVersion
+	return settings
+}
+
+func idempotentSettings() *sarama.Config {
+	settings := saramaSettings()
+	settings.Producer.Idempotent = true
+	settings.Producer.RequiredAcks = sarama.WaitForAll
+	settings.Producer.Return.Successes = true
+	settings.Producer.Partitioner = sarama.NewManualPartitioner
+	settings.Net.MaxOpenRequests = 1
 	return settings
 }
 

@@ -24,6 +24,7 @@ import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.clients.consumer.CooperativeStickyAssignor;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.clients.consumer.RangeAssignor;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
@@ -39,7 +40,7 @@ public final class Driver {
 
   record Request(
       String command, String topic, String group, String codec, String strategy, String instance,
-      String key, String value, int count, List<Item> records) {}
+      String key, String value, String ends, int count, List<Item> records) {}
 
   private final String bootstrap;
   private final Admin admin;
@@ -98,7 +99,7 @@ public final class Driver {
           .mapToLong(entry -> entry.getValue().offset())
           .sum();
       case "delete_group" -> admin.deleteConsumerGroups(List.of(request.group())).all().get();
-      case "transact" -> transact(topic);
+      case "transact" -> transact(request);
       default -> throw new IllegalArgumentException(request.command());
     };
   }
@@ -169,12 +170,18 @@ public final class Driver {
     return null;
   }
 
-  private Void transact(String topic) {
-    try (var producer = producer("transactional.id", topic)) {
+  private Void transact(Request request) throws Exception {
+    try (var producer = producer("transactional.id", request.topic()); var consumer = consumer(request)) {
       producer.initTransactions();
       producer.beginTransaction();
-      producer.send(new ProducerRecord<>(topic, "in a transaction"));
-      producer.commitTransaction();
+      producer.send(new ProducerRecord<>(request.topic() + ".out", request.value())).get();
+      var offsets = Map.of(new TopicPartition(request.topic(), 0), new OffsetAndMetadata(request.count()));
+      producer.sendOffsetsToTransaction(offsets, consumer.groupMetadata());
+      if (request.ends().equals("commit")) {
+        producer.commitTransaction();
+      } else {
+        producer.abortTransaction();
+      }
       return null;
     }
   }
@@ -192,6 +199,7 @@ public final class Driver {
         "group.id", request.group(),
         "auto.offset.reset", "earliest",
         "enable.auto.commit", false,
+        "isolation.level", "read_committed",
         "heartbeat.interval.ms", 200,
         "fetch.max.wait.ms", 100,
         "partition.assignment.strategy", assignor.getName()));

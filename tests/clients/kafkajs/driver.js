@@ -59,6 +59,17 @@ const commands = {
     return records;
   },
 
+  async transact({ topic, group, count, value, ends }) {
+    const producer = kafka.producer({ transactionalId: topic, createPartitioner: Partitioners.DefaultPartitioner });
+    await producer.connect();
+    const transaction = await producer.transaction();
+    await transaction.send({ topic: `${topic}.out`, messages: [{ value }] });
+    const topics = [{ topic, partitions: [{ partition: 0, offset: `${count}` }] }];
+    await transaction.sendOffsets({ consumerGroupId: group, topics });
+    await transaction[ends]();
+    await producer.disconnect();
+  },
+
   async join({ topic, group }) {
     member = await subscribe(topic, group);
     member.on(member.events.REBALANCING, () => changes.push([]));

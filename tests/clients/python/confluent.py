@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, KafkaException, Producer
+from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import (
     AdminClient,
     AlterConfigOpType,
@@ -100,12 +100,16 @@ class Confluent:
     def delete_group(self, group: str) -> None:
         self.admin.delete_consumer_groups([group])[group].result()
 
-    def transact(self, topic: str) -> None:
-        producer = Producer({**self.base, "transactional.id": topic})
-        producer.init_transactions(20)
+    def transact(self, topic: str, group: str, count: int, value: str, ends: str) -> None:
+        producer, consumer = Producer({**self.base, "transactional.id": topic}), self._consumer(group, {})
+        producer.init_transactions()
         producer.begin_transaction()
-        producer.produce(topic, b"in a transaction")
-        producer.commit_transaction(20)
+        producer.list_topics(f"{topic}.out")
+        producer.produce(f"{topic}.out", value)
+        producer.flush()
+        producer.send_offsets_to_transaction([TopicPartition(topic, 0, count)], consumer.consumer_group_metadata())
+        {"commit": producer.commit_transaction, "abort": producer.abort_transaction}[ends]()
+        consumer.close()
 
     def _consumer(self, group: str, settings: Json) -> Consumer:
         quick = {"heartbeat.interval.ms": 200, "fetch.wait.max.ms": 100}
