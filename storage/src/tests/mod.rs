@@ -1,14 +1,19 @@
 //! Claims about logs and directories, tried on a disk in memory.
 
+mod aborts;
 mod appending;
+mod compaction;
+mod compaction_model;
 mod directory;
 mod flushing;
 mod following;
 mod foreign;
+mod keyed;
 mod model;
 mod producers;
 mod reading;
 mod recovery;
+mod retention;
 
 use std::io::IoSlice;
 use std::path::{Path, PathBuf};
