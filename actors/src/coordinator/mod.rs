@@ -28,19 +28,31 @@ pub use assignment::{Assignment, ShardChange};
 pub(crate) use groups::Groups;
 use resident::{Outcome, Resident};
 use roster::ChildHandles;
+use transactions::TransactionMeters;
 pub(crate) use transactions::Transactions;
 
 use crate::Node;
 use crate::runtime::{Handle, Unanswered};
+use crate::telemetry::Meters;
 
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
 pub const TRANSACTIONS_TOPIC: &str = "__transaction_state";
 
 /// The directory of this node's shards. It outlives the actors.
-#[derive(Default)]
 pub struct Coordinators {
     groups: Shards<Groups>,
     transactions: Shards<Transactions>,
+    meters: TransactionMeters,
+}
+
+impl Coordinators {
+    pub(crate) fn new(meters: &Meters) -> Self {
+        Self {
+            groups: Shards::default(),
+            transactions: Shards::default(),
+            meters: TransactionMeters::new(meters),
+        }
+    }
 }
 
 /// By partition index.

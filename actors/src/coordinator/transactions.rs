@@ -12,12 +12,13 @@ use klamm_machines::transaction::{
 use klamm_protocol::batch::Codec;
 use klamm_protocol::features::TRANSACTION_VERSION;
 use klamm_protocol::{FullName, LeaderEpoch, ProducerId};
-use metrics::{Key, Label};
+use metrics::{Counter, Key, Label};
 
 use super::resident::{Action, Input, LogSettings, Outcome, Resident};
 use super::{Shards, TRANSACTIONS_TOPIC};
 use crate::Node;
 use crate::runtime::{Fault, now_ms};
+use crate::telemetry::Meters;
 use crate::transactions::markers;
 
 pub(crate) struct Transactions {
@@ -35,6 +36,12 @@ pub(crate) struct TransactionListing {
 pub(crate) enum News {
     Marked,
     Allocated(Option<ProducerId>),
+}
+
+pub(super) struct TransactionMeters {
+    commits: Counter,
+    aborts: Counter,
+    timeouts: Counter,
 }
 
 impl Resident for Transactions {
@@ -136,23 +143,29 @@ impl Resident for Transactions {
 
 impl Transactions {
     fn report(&self, event: Event, node: &Node) {
-        let (key, help) = match event {
-            Event::Completed { commits } => {
-                let outcome = Label::new("outcome", if commits { "committed" } else { "aborted" });
-                (
-                    Key::from_parts("klamm_transactions_total", vec![outcome]),
-                    "Transactions that this coordinator has completed.",
-                )
-            }
+        let meters = &node.coordinators.meters;
+        match event {
+            Event::Completed { commits: true } => meters.commits.increment(1),
+            Event::Completed { commits: false } => meters.aborts.increment(1),
             Event::TimedOut { timeout_ms } => {
                 tracing::info!(transactional_id = ?self.id, timeout_ms, "aborting a transaction that has timed out");
-                (
-                    "klamm_transaction_timeouts_total".into(),
-                    "Transactions that were aborted because they timed out.",
-                )
+                meters.timeouts.increment(1);
             }
+        }
+    }
+}
+
+impl TransactionMeters {
+    pub fn new(meters: &Meters) -> Self {
+        let completed = |outcome| {
+            let key = Key::from_parts("klamm_transactions_total", vec![Label::new("outcome", outcome)]);
+            meters.counter(key, "Transactions that this coordinator has completed.")
         };
-        node.meters.counter(key, help).increment(1);
+        let timeouts = meters.counter(
+            "klamm_transaction_timeouts_total".into(),
+            "Transactions that were aborted because they timed out.",
+        );
+        Self { commits: completed("committed"), aborts: completed("aborted"), timeouts }
     }
 }
 
