@@ -5,7 +5,7 @@ use std::sync::Arc;
 use klamm_actors::host::{Host, Threads};
 use klamm_actors::{Node, format};
 use klamm_machines::image::Image;
-use klamm_protocol::NodeId;
+use klamm_protocol::{LeaderEpoch, NodeId};
 use klamm_supervisors::{Alarm, RunningNode};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -13,6 +13,7 @@ use tokio::sync::Notify;
 use crate::checkers::{self, Checkers, broken};
 use crate::plan::{Plan, host_of};
 use crate::trace::note;
+use crate::workload::Place;
 use crate::world::{Disks, Internet, Process, SlowThreads};
 
 pub struct Cluster {
@@ -65,6 +66,19 @@ impl Cluster {
     /// The latest metadata that any node has published.
     pub fn image(&self) -> Arc<Image> {
         self.checkers.metadata.lock().latest()
+    }
+
+    pub fn leader_of(&self, place: Place) -> Option<NodeId> {
+        self.image().topic(place.topic)?.partition(place.index)?.leader
+    }
+
+    /// The epoch in which the node leads, if it knows that and no node knows better.
+    pub fn term_of(&self, id: NodeId, place: Place) -> Option<LeaderEpoch> {
+        let term_in = |image: &Image| {
+            let partition = image.topic(place.topic)?.partition(place.index)?;
+            (partition.leader == Some(id)).then_some(partition.leader_epoch)
+        };
+        term_in(&self.member(id).run()?.node.image()).filter(|&own| term_in(&self.image()) == Some(own))
     }
 
     /// Formats whichever of the node's disks are blank.

@@ -5,11 +5,13 @@
 mod checkers;
 mod clients;
 mod cluster;
+mod coverage;
 mod faults;
 mod plan;
 mod seeds;
 mod simulation;
 mod trace;
+mod workload;
 mod world;
 
 use seeds::Run;
@@ -19,8 +21,9 @@ fn every_seed_keeps_every_invariant() {
     if let Some(seed) = seeds::of_this_process() {
         return simulation::run(seed);
     }
-    let failures = seeds::run_all(seeds::chosen());
+    let (failures, coverage) = seeds::run_all(seeds::chosen());
     assert!(failures.is_empty(), "these seeds failed: {failures:?}. KLAMM_SEEDS=N follows one of them.");
+    coverage.check();
 }
 
 #[test]

@@ -4,22 +4,22 @@ use std::net::Ipv4Addr;
 
 use klamm_actors::format::{FormatOptions, InitialVoters};
 use klamm_config::Settings;
+use klamm_protocol::features::TRANSACTION_VERSION;
 use klamm_protocol::{ClusterId, DirectoryId, NodeId};
 use uuid::Uuid;
 
+use crate::workload::Workload;
 use crate::world::HostId;
 
 pub const BROKER_PORT: u16 = 9092;
 const CONTROLLER_PORT: u16 = 9093;
-
-/// The topic that the clients write to.
-pub const TOPIC: &str = "ledger";
 
 #[derive(Debug)]
 pub struct Plan {
     pub controllers: Vec<NodeId>,
     pub brokers: Vec<NodeId>,
     pub quorum: Quorum,
+    /// Of the ledger.
     pub partitions: i32,
     pub data_mounts: &'static [&'static str],
     pub metadata_mount: &'static str,
@@ -34,6 +34,7 @@ pub struct Plan {
     pub session_ms: u64,
     pub replica_lag_ms: u64,
     tuning: Vec<(&'static str, u64)>,
+    pub workload: Workload,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,6 +59,7 @@ impl Plan {
             _ => (ids(&[7, 8, 9]), ids(&[1, 2, 3])),
         };
         let (session_ms, replica_lag_ms) = (pick(&[1500, 3000]), pick(&[1000, 3000]));
+        let is_lone = Vec::len(&brokers) == 1;
         let election_ms = pick(&[300, 1000]);
         Self {
             controllers,
@@ -90,6 +92,7 @@ impl Plan {
                 ("log.roll.ms", pick(&[2500, 3_600_000])),
                 ("leader.imbalance.check.interval.seconds", pick(&[3, 300])),
             ],
+            workload: Workload::draw(pick, is_lone),
         }
     }
 
@@ -139,6 +142,8 @@ impl Plan {
             ("min.insync.replicas", replicas.min(2)),
             ("offsets.topic.replication.factor", replicas),
             ("offsets.topic.num.partitions", 1),
+            ("transaction.state.log.replication.factor", replicas),
+            ("transaction.state.log.min.isr", replicas.min(2)),
             ("broker.session.timeout.ms", self.session_ms),
             ("broker.heartbeat.interval.ms", self.session_ms / 3),
             ("initial.broker.registration.timeout.ms", 600_000),
@@ -153,7 +158,8 @@ impl Plan {
                 .iter()
                 .chain(&self.tuning)
                 .chain(&flushing)
-                .map(|(key, number)| (*key, number.to_string())),
+                .copied().chain(self.workload.broker_settings())
+.map(|(key, number)| (key, number.to_string())),
         );
         let pairs: Vec<_> = pairs.iter().map(|(key, text)| (*key, &**text)).collect();
         Settings::from_pairs(&pairs).expect("the plan's settings are valid")
@@ -173,6 +179,7 @@ impl Plan {
         };
         FormatOptions {
             initial_voters,
+            features: vec![(TRANSACTION_VERSION.into(), self.workload.transaction_version)],
             ignore_formatted: true,
             ..FormatOptions::new(ClusterId::new("simulated"))
         }

@@ -8,6 +8,8 @@ use std::ops::Range;
 use std::process::Command;
 use std::sync::Mutex;
 
+use crate::coverage::Coverage;
+
 const TEST: &str = "every_seed_keeps_every_invariant";
 const OWN_SEED: &str = "KLAMM_SIMULATED_SEED";
 const USUAL_SEEDS: Range<u64> = 0..200;
@@ -35,18 +37,20 @@ pub fn chosen() -> Range<u64> {
 }
 
 /// Gives the seeds that failed. A seed that is run alone prints its trace.
-pub fn run_all(seeds: Range<u64>) -> Vec<u64> {
+pub fn run_all(seeds: Range<u64>) -> (Vec<u64>, Coverage) {
     assert!(!seeds.is_empty(), "there is no seed in {seeds:?}");
     if seeds.end - seeds.start == 1 {
         let level = env::var("KLAMM_TRACE").unwrap_or_else(|_| "info".into());
         let passed = command(seeds.start, Some(&level)).status().expect("this program starts").success();
-        return seeds.filter(|_| !passed).collect();
+        return (seeds.filter(|_| !passed).collect(), Coverage::default());
     }
     let (seeds, failures) = (Mutex::new(seeds), Mutex::new(Vec::new()));
+    let coverage = Mutex::new(Coverage::default());
     let next = || seeds.lock().unwrap().next().filter(|_| failures.lock().unwrap().len() < MAX_FAILURES);
     let work = || {
         while let Some(seed) = next() {
             let run = Run::of(seed, None);
+            coverage.lock().unwrap().add(&run.output);
             if !run.passed {
                 println!("seed {seed}: {}", run.verdict());
                 failures.lock().unwrap().push(seed);
@@ -58,7 +62,7 @@ pub fn run_all(seeds: Range<u64>) -> Vec<u64> {
             scope.spawn(work);
         }
     });
-    failures.into_inner().unwrap()
+    (failures.into_inner().unwrap(), coverage.into_inner().unwrap())
 }
 
 impl Run {

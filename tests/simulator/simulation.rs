@@ -6,16 +6,20 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::checkers::{self, broken, recovery};
+use crate::checkers::{RECOVERS, broken, hanging, recovery};
 use crate::cluster::Cluster;
 use crate::plan::Plan;
 use crate::trace::{self, note};
-use crate::{clients, faults, world};
+use crate::workload::DELETE_RETENTION;
+use crate::{clients, coverage, faults, world};
 
 const STORM: Duration = Duration::from_secs(15);
 
 /// How long a cluster without faults may take over anything. A quarantine alone may last a minute.
 const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Enough for every cleaner to wake, and to make a pass.
+const CLEANING_TIME: Duration = Duration::from_millis(2500);
 
 /// In real time. Simulated time stands still for as long as any task is busy.
 const MAX_RUNNING_TIME: Duration = Duration::from_secs(300);
@@ -23,7 +27,7 @@ const MAX_RUNNING_TIME: Duration = Duration::from_secs(300);
 pub fn run(seed: u64) {
     std::thread::spawn(|| {
         std::thread::sleep(MAX_RUNNING_TIME);
-        broken(checkers::RECOVERS, "the run does not end, so some task spins or blocks");
+        broken(RECOVERS, "the run does not end, so some task spins or blocks");
     });
     // Supervisors would catch a panic, and so hide it.
     std::panic::set_hook(Box::new(|panic| {
@@ -52,7 +56,7 @@ async fn simulate(plan: Plan) {
     }
     tokio::spawn(watch(cluster.clone()));
     recovery::await_whole(&cluster, PATIENCE).await;
-    patiently("create a topic", clients::create_ledger(&cluster)).await;
+    patiently(RECOVERS, "create topics", clients::create_topics(&cluster)).await;
 
     let mut load = JoinSet::new();
     clients::start_load(&cluster, &mut load);
@@ -60,13 +64,24 @@ async fn simulate(plan: Plan) {
 
     note("the faults have stopped");
     recovery::await_whole(&cluster, PATIENCE).await;
-    patiently("write to every partition and commit an offset", recovery::await_progress(&cluster)).await;
+    patiently(RECOVERS, "write to every partition and commit", recovery::await_progress(&cluster)).await;
     load.shutdown().await;
+    hanging::await_stable(&cluster).await;
+    recovery::await_settled(&cluster, PATIENCE).await;
+    if fastrand::bool() {
+        note("the clock leaps, so that tombstones and markers expire");
+        world::leap(2 * DELETE_RETENTION);
+        sleep(CLEANING_TIME).await;
+    }
+    faults::forget_coordinators(&cluster);
+    patiently(hanging::NONE_HANGS, "see their transactions end", clients::audit_transactions(&cluster)).await;
     recovery::await_settled(&cluster, PATIENCE).await;
     cluster.checkers.compare_logs(&cluster);
-    patiently("read everything back", clients::audit(&cluster)).await;
+    patiently(RECOVERS, "read everything back", clients::audit(&cluster)).await;
     cluster.checkers.metadata.lock().check_topics();
+    cluster.checkers.history.lock().check_whole();
     note(cluster.checkers.records.lock().summary());
+    coverage::print(&cluster.checkers);
 }
 
 async fn watch(cluster: Arc<Cluster>) {
@@ -79,8 +94,8 @@ async fn watch(cluster: Arc<Cluster>) {
     }
 }
 
-async fn patiently(what: &str, work: impl Future<Output = ()>) {
+async fn patiently(invariant: &str, what: &str, work: impl Future<Output = ()>) {
     if timeout(PATIENCE, work).await.is_err() {
-        broken(checkers::RECOVERS, format_args!("clients cannot {what}"));
+        broken(invariant, format_args!("clients cannot {what}"));
     }
 }

@@ -73,6 +73,8 @@ fn describe(frame: &Frame) -> String {
         };
     }
     let text = decoded!(
+        AddOffsetsToTxnRequest,
+        AddPartitionsToTxnRequest,
         AddRaftVoterRequest,
         AlterPartitionRequest,
         AlterPartitionReassignmentsRequest,
@@ -81,7 +83,9 @@ fn describe(frame: &Frame) -> String {
         BrokerHeartbeatRequest,
         BrokerRegistrationRequest,
         CreateTopicsRequest,
+        DeleteRecordsRequest,
         EndQuorumEpochRequest,
+        EndTxnRequest,
         FetchRequest,
         FetchSnapshotRequest,
         InitProducerIdRequest,
@@ -91,8 +95,10 @@ fn describe(frame: &Frame) -> String {
         OffsetForLeaderEpochRequest,
         ProduceRequest,
         RemoveRaftVoterRequest,
+        TxnOffsetCommitRequest,
         UpdateRaftVoterRequest,
-        VoteRequest
+        VoteRequest,
+        WriteTxnMarkersRequest
     );
     text.replace(", unknown_tagged_fields: {}", "")
 }

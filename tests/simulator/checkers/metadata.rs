@@ -50,7 +50,7 @@ impl Metadata {
 
     pub fn see_log(&mut self, node: &Node, disk: &dyn Disk) {
         let folder = node.disks.metadata_dir().path().join(QuorumFiles::partition().to_string());
-        if let Err(how) = self.log.merge(node.id, disk, &folder, node.image().offset().next()) {
+        if let Err(how) = self.log.merge(node.id, disk, &folder, node.image().offset().next(), false) {
             broken(INVARIANT, how);
         }
     }

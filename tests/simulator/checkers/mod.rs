@@ -1,5 +1,9 @@
 //! One checker for each invariant. The first that finds its invariant broken ends the process.
 
+mod atomicity;
+pub mod hanging;
+mod history;
+mod keys;
 mod leaders;
 mod logs;
 mod metadata;
@@ -13,6 +17,8 @@ use std::fmt::Display;
 use klamm_actors::Node;
 use parking_lot::Mutex;
 
+pub use atomicity::Fetched;
+pub use history::Fate;
 pub use records::Records;
 pub use recovery::RECOVERS;
 
@@ -26,7 +32,8 @@ pub struct Checkers {
     pub votes: Mutex<votes::Votes>,
     pub metadata: Mutex<metadata::Metadata>,
     pub records: Mutex<Records>,
-    replicas: Mutex<replicas::Replicas>,
+    pub history: Mutex<history::History>,
+    pub replicas: Mutex<replicas::Replicas>,
 }
 
 pub fn broken(invariant: &str, how: impl Display) -> ! {

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use klamm_protocol::LeaderEpoch;
 
 use super::broken;
+use crate::workload::Place;
 
-const INVARIANT: &str = "no acknowledged record is lost or moved";
+pub(super) const INVARIANT: &str = "no acknowledged record is lost or moved";
 
 #[derive(Default)]
 pub struct Records {
@@ -90,10 +91,10 @@ impl Records {
     }
 
     /// A refusal that only a loss can explain.
-    pub fn see_refusal(partition: i32, error: impl std::fmt::Debug) -> ! {
+    pub fn see_refusal(place: Place, error: impl std::fmt::Debug) -> ! {
         broken(
             INVARIANT,
-            format_args!("partition {partition} answers a producer that is in sequence with {error:?}"),
+            format_args!("{place} answers a producer that is in sequence with {error:?}"),
         )
     }
 

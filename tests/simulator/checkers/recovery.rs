@@ -17,7 +17,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// Every node serves, votes if it should, and is in the ISR of each of its partitions.
 pub async fn await_whole(cluster: &Cluster, patience: Duration) {
     let offset = cluster.image().offset();
-    until(patience, || {
+    until(RECOVERS, patience, || {
         cluster.members.iter().try_for_each(|member| check_member(cluster, member))?;
         match cluster.runs().find(|run| run.node.image().offset() < offset) {
             Some(run) => Err(format!("node {} has not reached metadata offset {offset}", run.node.id)),
@@ -27,12 +27,12 @@ pub async fn await_whole(cluster: &Cluster, patience: Duration) {
     .await;
 }
 
-/// Every partition acknowledges a write, and a group commits.
+/// Every partition acknowledges a write, a group commits, and so does a transaction.
 pub async fn await_progress(cluster: &Cluster) {
     let counts = || {
         let records = cluster.checkers.records.lock();
         let acknowledged = (0..cluster.plan.partitions).map(|index| records.acknowledged(index));
-        acknowledged.chain([records.commits.len()]).collect::<Vec<_>>()
+        acknowledged.chain([records.commits.len(), cluster.checkers.history.lock().commits]).collect::<Vec<_>>()
     };
     let before = counts();
     while counts().iter().zip(&before).any(|(now, before)| now == before) {
@@ -43,7 +43,7 @@ pub async fn await_progress(cluster: &Cluster) {
 /// Without load, all replicas of a partition come to one end, which is their high watermark.
 pub async fn await_settled(cluster: &Cluster, patience: Duration) {
     await_whole(cluster, patience).await;
-    until(patience, || {
+    until(RECOVERS, patience, || {
         let image = cluster.image();
         for topic in image.topics() {
             for (&index, partition) in &topic.partitions {
@@ -113,11 +113,11 @@ fn check_partitions(image: &Image, id: NodeId) -> Result<(), String> {
     Ok(())
 }
 
-async fn until(patience: Duration, check: impl Fn() -> Result<(), String>) {
+pub(super) async fn until(invariant: &str, patience: Duration, check: impl Fn() -> Result<(), String>) {
     let deadline = Instant::now() + patience;
     while let Err(obstacle) = check() {
         if Instant::now() >= deadline {
-            broken(RECOVERS, obstacle);
+            broken(invariant, obstacle);
         }
         sleep(POLL_INTERVAL).await;
     }

@@ -1,9 +1,9 @@
-//! Replicas agree below the high watermark, byte for byte, with each other and with their own past.
+//! Replicas agree below the high watermark, with each other and with their own past.
 
 use std::collections::BTreeMap;
 
 use klamm_actors::Node;
-use klamm_protocol::{Offset, PartitionId};
+use klamm_protocol::PartitionId;
 use klamm_storage::Disk;
 
 use super::broken;
@@ -12,16 +12,23 @@ use super::logs::Committed;
 const INVARIANT: &str = "replicas agree below the high watermark";
 
 #[derive(Default)]
-pub struct Replicas(BTreeMap<PartitionId, Committed>);
+pub struct Replicas(BTreeMap<(String, PartitionId), Committed>);
 
 impl Replicas {
+    pub fn has_seen_gaps_in(&self, topic: &str) -> bool {
+        self.0.iter().any(|((name, _), committed)| name == topic && committed.has_gaps)
+    }
+
     pub fn see(&mut self, node: &Node, disk: &dyn Disk) {
         for replica in node.replicas.all().iter().filter(|replica| replica.cell.is_serving()) {
             let (folder, end) =
                 (replica.disk().dir.path().join(replica.name.to_string()), replica.cell.high_watermark());
-            let merged = self.0.entry(replica.id).or_default().merge(node.id, disk, &folder, end);
-            let reached = merged.unwrap_or_else(|how| broken(INVARIANT, how)).unwrap_or(Offset::ZERO);
-            if reached < end {
+            let is_compacted = replica.terms().rules.compacted;
+            let committed = self.0.entry((replica.name.topic.to_string(), replica.id)).or_default();
+            let merged = committed.merge(node.id, disk, &folder, end, is_compacted);
+            let reached = merged.unwrap_or_else(|how| broken(INVARIANT, how)).unwrap_or(replica.cell.log_start());
+            // A compacted log may have a gap there.
+            if reached < end && !is_compacted {
                 let id = node.id;
                 broken(
                     INVARIANT,

@@ -7,25 +7,24 @@ use klamm_protocol::messages::alter_partition_reassignments_request::{
     ReassignablePartition, ReassignableTopic,
 };
 use klamm_protocol::messages::alter_replica_log_dirs_request::{AlterReplicaLogDir, AlterReplicaLogDirTopic};
-use klamm_protocol::messages::create_topics_request::CreatableTopic;
+use klamm_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
 use klamm_protocol::messages::{
     AlterPartitionReassignmentsRequest, AlterReplicaLogDirsRequest, BrokerId, CreateTopicsRequest,
     DeleteTopicsRequest, ElectLeadersRequest, TopicName,
 };
 
-use super::client::{Client, REQUEST_TIMEOUT_MS, ledger};
+use super::client::{Client, REQUEST_TIMEOUT_MS};
 use crate::cluster::Cluster;
-use crate::plan::TOPIC;
 use crate::trace::note;
+use crate::workload::{JOURNAL, LEDGER, Place, TABLE};
 use crate::world::{one_in, pause};
 
-pub async fn create_ledger(cluster: &Arc<Cluster>) {
-    let mut client = Client::of(cluster);
-    while !matches!(
-        create(&mut client, TOPIC, cluster.plan.partitions).await,
-        Ok(()) | Err(KafkaError::TopicAlreadyExists)
-    ) {
+pub async fn create_topics(cluster: &Arc<Cluster>) {
+    let (mut client, plan) = (Client::of(cluster), &cluster.plan);
+    for (name, partitions) in [(LEDGER, plan.partitions), (JOURNAL, plan.workload.journal_partitions), (TABLE, 1)] {
+    while !matches!(create(&mut client, name, partitions).await, Ok(()) | Err(KafkaError::TopicAlreadyExists)) {
         client.back_off().await;
+    }
     }
 }
 
@@ -56,11 +55,13 @@ pub async fn meddle(mut client: Client) {
 pub async fn rearrange(mut client: Client) {
     loop {
         pause(0..5000).await;
-        let partition = fastrand::i32(0..client.cluster.plan.partitions);
+        let plan = &client.cluster.plan;
+        let places: Vec<_> = (0..plan.partitions).map(Place::ledger).chain(plan.workload.places()).collect();
+        let place = fastrand::choice(places).expect("there is a partition");
         let _may_fail = match fastrand::u8(..4) {
             0 => elect_preferred(&mut client).await,
-            1 => move_to_another_disk(&mut client, partition).await,
-            _ => reassign(&mut client, partition).await,
+            1 => move_to_another_disk(&mut client, place).await,
+            _ => reassign(&mut client, place).await,
         };
     }
 }
@@ -73,25 +74,25 @@ async fn elect_preferred(client: &mut Client) -> Result<(), KafkaError> {
     outcome("elect preferred leaders".into(), answer.map(|answer| answer.error_code))
 }
 
-async fn move_to_another_disk(client: &mut Client, partition: i32) -> Result<(), KafkaError> {
+async fn move_to_another_disk(client: &mut Client, place: Place) -> Result<(), KafkaError> {
     let (broker, mount) =
         (client.any_broker(), *fastrand::choice(client.cluster.plan.data_mounts).expect("there is a disk"));
-    let topic = AlterReplicaLogDirTopic::default().with_name(ledger()).with_partitions(vec![partition]);
+    let topic = AlterReplicaLogDirTopic::default().with_name(place.topic_name()).with_partitions(vec![place.index]);
     let dir = AlterReplicaLogDir::default().with_path(mount.into()).with_topics(vec![topic]);
     let answer = client.call(broker, &AlterReplicaLogDirsRequest::default().with_dirs(vec![dir]), 2).await;
     let code = answer.map(|answer| answer.results[0].partitions[0].error_code);
-    outcome(format!("move {TOPIC}-{partition} to {mount} on node {broker}"), code)
+    outcome(format!("move {place} to {mount} on node {broker}"), code)
 }
 
 /// Without replicas, it cancels.
-async fn reassign(client: &mut Client, partition: i32) -> Result<(), KafkaError> {
+async fn reassign(client: &mut Client, place: Place) -> Result<(), KafkaError> {
     let mut replicas: Vec<_> = client.cluster.plan.brokers.iter().map(|id| BrokerId(id.0)).collect();
     fastrand::shuffle(&mut replicas);
     replicas.truncate(client.cluster.plan.replication_factor());
     let replicas = Some(replicas).filter(|_| !one_in(5));
-    let what = format!("reassign {TOPIC}-{partition} to {replicas:?}");
-    let wanted = ReassignablePartition::default().with_partition_index(partition).with_replicas(replicas);
-    let topic = ReassignableTopic::default().with_name(ledger()).with_partitions(vec![wanted]);
+    let what = format!("reassign {place} to {replicas:?}");
+    let wanted = ReassignablePartition::default().with_partition_index(place.index).with_replicas(replicas);
+    let topic = ReassignableTopic::default().with_name(place.topic_name()).with_partitions(vec![wanted]);
     let request = AlterPartitionReassignmentsRequest::default()
         .with_timeout_ms(REQUEST_TIMEOUT_MS)
         .with_topics(vec![topic]);
@@ -104,7 +105,11 @@ async fn reassign(client: &mut Client, partition: i32) -> Result<(), KafkaError>
 }
 
 async fn create(client: &mut Client, name: &str, partitions: i32) -> Result<(), KafkaError> {
+    let settings = client.cluster.plan.workload.topic_settings(name).into_iter().map(|(key, value)| {
+        CreatableTopicConfig::default().with_name(key.into()).with_value(Some(value.into()))
+    });
     let topic = CreatableTopic::default()
+        .with_configs(settings.collect())
         .with_name(topic_name(name))
         .with_num_partitions(partitions)
         .with_replication_factor(-1);

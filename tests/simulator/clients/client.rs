@@ -9,14 +9,15 @@ use bytes::Bytes;
 use klamm_actors::host::{Network, Stream};
 use klamm_config::Address;
 use klamm_protocol::messages::metadata_request::MetadataRequestTopic;
-use klamm_protocol::messages::{MetadataRequest, RequestHeader, ResponseHeader, TopicName};
+use klamm_protocol::messages::{FindCoordinatorRequest, MetadataRequest, RequestHeader, ResponseHeader};
 use klamm_protocol::wire::{self, Request};
 use klamm_protocol::{LeaderEpoch, NodeId, PartitionId, TopicId};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
 use crate::cluster::Cluster;
-use crate::plan::{BROKER_PORT, TOPIC, host_of};
+use crate::plan::{BROKER_PORT, host_of};
+use crate::workload::Place;
 use crate::world::{HostId, Process, pause};
 
 /// What a request may tell a broker to wait.
@@ -27,21 +28,25 @@ const PATIENCE: Duration = Duration::from_millis(2500);
 pub struct Client {
     pub cluster: Arc<Cluster>,
     network: Network,
-    pub addresses: BTreeMap<NodeId, Address>,
+    addresses: BTreeMap<NodeId, Address>,
     streams: BTreeMap<NodeId, Stream>,
-    routes: BTreeMap<i32, Route>,
+    routes: BTreeMap<Place, Route>,
 }
 
 #[derive(Debug, Clone)]
 pub struct Route {
+    pub place: Place,
     pub partition: PartitionId,
     pub leader: NodeId,
     pub epoch: LeaderEpoch,
     pub replicas: Vec<NodeId>,
 }
 
-pub fn ledger() -> TopicName {
-    TopicName(TOPIC.into())
+/// A kind of coordinator, by its number in FindCoordinator.
+#[derive(Clone, Copy)]
+pub enum Role {
+    Group = 0,
+    Transaction = 1,
 }
 
 impl Client {
@@ -62,14 +67,30 @@ impl Client {
     }
 
     /// Asks until some broker names a leader.
-    pub async fn route(&mut self, partition: i32) -> Route {
+    pub async fn route(&mut self, place: Place) -> Route {
         loop {
-            if let Some(route) = self.routes.get(&partition) {
+            if let Some(route) = self.routes.get(&place) {
                 return route.clone();
             }
-            self.learn_routes().await;
-            if !self.routes.contains_key(&partition) {
+            self.learn_routes(place).await;
+            if !self.routes.contains_key(&place) {
                 pause(100..400).await;
+            }
+        }
+    }
+
+    /// Asks until some broker names one.
+    pub async fn find_coordinator(&mut self, role: Role, key: &str) -> NodeId {
+        let request = FindCoordinatorRequest::default().with_key(key.to_owned().into()).with_key_type(role as i8);
+        loop {
+            let broker = self.any_broker();
+            match self.call(broker, &request, 3).await {
+                Some(found) if found.error_code == 0 => {
+                    let id = NodeId(found.node_id.0);
+                    self.addresses.insert(id, Address { host: found.host.to_string(), port: found.port as u16 });
+                    return id;
+                }
+                _ => pause(100..500).await,
             }
         }
     }
@@ -112,8 +133,8 @@ impl Client {
         Ok(response.into())
     }
 
-    async fn learn_routes(&mut self) {
-        let topics = vec![MetadataRequestTopic::default().with_name(Some(ledger()))];
+    async fn learn_routes(&mut self, place: Place) {
+        let topics = vec![MetadataRequestTopic::default().with_name(Some(place.topic_name()))];
         let request =
             MetadataRequest::default().with_topics(Some(topics)).with_allow_auto_topic_creation(false);
         let broker = self.any_broker();
@@ -125,12 +146,13 @@ impl Client {
         let topic = &answer.topics[0];
         for partition in topic.partitions.iter().filter(|partition| partition.leader_id.0 >= 0) {
             let route = Route {
+                place: Place { index: partition.partition_index, ..place },
                 partition: PartitionId { topic: TopicId(topic.topic_id), index: partition.partition_index },
                 leader: NodeId(partition.leader_id.0),
                 epoch: LeaderEpoch(partition.leader_epoch),
                 replicas: partition.replica_nodes.iter().map(|id| NodeId(id.0)).collect(),
             };
-            self.routes.insert(partition.partition_index, route);
+            self.routes.insert(route.place, route);
         }
     }
 }

@@ -1,14 +1,14 @@
 //! Commits offsets, one for each group, so that a commit that arrives late overwrites no other.
 
-use klamm_config::Address;
 use klamm_protocol::NodeId;
 use klamm_protocol::messages::offset_commit_request::{
     OffsetCommitRequestPartition, OffsetCommitRequestTopic,
 };
 use klamm_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
-use klamm_protocol::messages::{FindCoordinatorRequest, GroupId, OffsetCommitRequest, OffsetFetchRequest};
+use klamm_protocol::messages::{GroupId, OffsetCommitRequest, OffsetFetchRequest};
 
-use super::client::{Client, ledger};
+use super::client::{Client, Role};
+use crate::workload::Place;
 use crate::world::pause;
 
 pub async fn commit(mut client: Client) {
@@ -17,7 +17,7 @@ pub async fn commit(mut client: Client) {
         let group = format!("group-{offset}");
         let partitions =
             vec![OffsetCommitRequestPartition { committed_offset: offset, ..Default::default() }];
-        let topics = vec![OffsetCommitRequestTopic { name: ledger(), partitions, ..Default::default() }];
+        let topics = vec![OffsetCommitRequestTopic { name: Place::ledger(0).topic_name(), partitions, ..Default::default() }];
         let request =
             OffsetCommitRequest { group_id: GroupId(group.clone().into()), topics, ..Default::default() };
         match client.call(coordinator, &request, 8).await {
@@ -54,17 +54,5 @@ pub async fn fetch_all(client: &mut Client) {
 
 /// The topic of offsets has one partition, so all groups have one coordinator.
 async fn find_coordinator(client: &mut Client) -> NodeId {
-    loop {
-        let broker = client.any_broker();
-        match client.call(broker, &FindCoordinatorRequest::default().with_key("group".into()), 3).await {
-            Some(found) if found.error_code == 0 => {
-                let id = NodeId(found.node_id.0);
-                client
-                    .addresses
-                    .insert(id, Address { host: found.host.to_string(), port: found.port as u16 });
-                return id;
-            }
-            _ => pause(100..500).await,
-        }
-    }
+    client.find_coordinator(Role::Group, "group").await
 }

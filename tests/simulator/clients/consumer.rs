@@ -1,20 +1,34 @@
-//! Consumers, which read from leaders and from followers.
+//! Consumers of the ledger, which read from leaders and from followers.
 
 use klamm_protocol::NodeId;
 use klamm_protocol::batch::batches;
 use klamm_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
+use klamm_protocol::messages::fetch_response::PartitionData;
 use klamm_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use klamm_protocol::messages::{BrokerId, FetchRequest, ListOffsetsRequest};
 
-use super::client::{Client, Route, ledger};
+use super::client::{Client, Route};
+use crate::workload::Place;
 use crate::world::{one_in, pause};
 
 const LATEST: i64 = -1;
+const EARLIEST: i64 = -2;
+
+const CONSUMER: BrokerId = BrokerId(-1);
+/// A follower answers it too.
+const DEBUGGER: BrokerId = BrokerId(-2);
+
+/// By its number in a request.
+#[derive(Clone, Copy)]
+pub enum Isolation {
+    Uncommitted = 0,
+    Committed = 1,
+}
 
 pub async fn follow(mut client: Client, partition: i32) {
     let mut position = 0;
     loop {
-        let route = client.route(partition).await;
+        let route = client.route(Place::ledger(partition)).await;
         let broker = fastrand::choice(&route.replicas).copied().filter(|_| one_in(4)).unwrap_or(route.leader);
         let is_answered = match one_in(4) {
             true => end_of(&mut client, &route).await.is_some(),
@@ -30,7 +44,7 @@ pub async fn follow(mut client: Client, partition: i32) {
 pub async fn read_all(client: &mut Client, partition: i32) {
     let mut position = 0;
     loop {
-        let route = client.route(partition).await;
+        let route = client.route(Place::ledger(partition)).await;
         match end_of(client, &route).await {
             Some(end) if position >= end => {
                 return client.cluster.checkers.records.lock().check_complete(partition, end);
@@ -41,16 +55,24 @@ pub async fn read_all(client: &mut Client, partition: i32) {
     }
 }
 
-/// Gives the next position.
-async fn fetch(client: &mut Client, route: &Route, broker: NodeId, mut position: i64) -> Option<i64> {
+pub async fn fetch_from(client: &mut Client, route: &Route, broker: NodeId, position: i64, isolation: Isolation) -> Option<PartitionData> {
     let wanted = FetchPartition::default()
         .with_partition(route.partition.index)
         .with_current_leader_epoch(route.epoch.0)
         .with_fetch_offset(position)
         .with_partition_max_bytes(1 << 20);
-    let topics = vec![FetchTopic::default().with_topic(ledger()).with_partitions(vec![wanted])];
+    let topics = vec![FetchTopic::default().with_topic(route.place.topic_name()).with_partitions(vec![wanted])];
     let request = FetchRequest::default().with_min_bytes(1).with_max_wait_ms(500).with_topics(topics);
-    let answer = client.call(broker, &request, 12).await?.responses.pop()?.partitions.pop()?;
+    client.call(broker, &request.with_isolation_level(isolation as i8), 12).await?.responses.pop()?.partitions.pop()
+}
+
+pub async fn start_of(client: &mut Client, route: &Route, broker: NodeId) -> Option<i64> {
+    list_offset(client, route, broker, DEBUGGER, EARLIEST).await
+}
+
+/// Gives the next position.
+async fn fetch(client: &mut Client, route: &Route, broker: NodeId, mut position: i64) -> Option<i64> {
+    let answer = fetch_from(client, route, broker, position, Isolation::Uncommitted).await?;
     let stored = batches(answer.records.filter(|_| answer.error_code == 0)?);
     for record in
         stored.map_while(Result::ok).flat_map(|batch| batch.records(usize::MAX).expect("a batch is sound"))
@@ -66,18 +88,17 @@ async fn fetch(client: &mut Client, route: &Route, broker: NodeId, mut position:
 /// Only a leader answers this, and only in the epoch that is named.
 async fn end_of(client: &mut Client, route: &Route) -> Option<i64> {
     let (checkers, index) = (client.cluster.checkers.clone(), route.partition.index);
-    let wanted = ListOffsetsPartition {
-        partition_index: index,
-        current_leader_epoch: route.epoch.0,
-        timestamp: LATEST,
-    };
-    let topics = vec![ListOffsetsTopic { name: ledger(), partitions: vec![wanted] }];
-    let request = ListOffsetsRequest { replica_id: BrokerId(-1), topics, ..Default::default() };
     let least = checkers.records.lock().least_end(index, route.epoch);
-    let answer = client.call(route.leader, &request, 7).await?.topics.pop()?.partitions.pop()?;
-    (answer.error_code == 0).then(|| {
-        checkers.leaders.lock().see(route.partition, route.epoch, route.leader);
-        checkers.records.lock().see_end(index, route.epoch, least, answer.offset);
-        answer.offset
-    })
+    let end = list_offset(client, route, route.leader, CONSUMER, LATEST).await?;
+    checkers.leaders.lock().see(route.partition, route.epoch, route.leader);
+    checkers.records.lock().see_end(index, route.epoch, least, end);
+    Some(end)
+}
+
+async fn list_offset(client: &mut Client, route: &Route, broker: NodeId, replica_id: BrokerId, timestamp: i64) -> Option<i64> {
+    let wanted = ListOffsetsPartition { partition_index: route.place.index, current_leader_epoch: route.epoch.0, timestamp };
+    let topics = vec![ListOffsetsTopic { name: route.place.topic_name(), partitions: vec![wanted] }];
+    let request = ListOffsetsRequest { replica_id, topics, ..Default::default() };
+    let answer = client.call(broker, &request, 7).await?.topics.pop()?.partitions.pop()?;
+    (answer.error_code == 0).then_some(answer.offset)
 }

@@ -5,15 +5,22 @@ mod client;
 mod committer;
 mod consumer;
 mod producer;
+mod reader;
+mod session;
+mod transactor;
+mod writer;
 
 use std::sync::Arc;
 
+use klamm_machines::transaction::Protocol;
 use tokio::task::JoinSet;
 
-pub use admin::create_ledger;
+pub use admin::create_topics;
 use client::Client;
+use session::Session;
 
 use crate::cluster::Cluster;
+use crate::workload::{JOURNAL, Trimming};
 
 pub fn start_load(cluster: &Arc<Cluster>, tasks: &mut JoinSet<()>) {
     let client = || Client::of(cluster);
@@ -22,10 +29,33 @@ pub fn start_load(cluster: &Arc<Cluster>, tasks: &mut JoinSet<()>) {
         tasks.spawn(producer::write_hastily(client(), partition));
         tasks.spawn(consumer::follow(client(), partition));
     }
+    let workload = &cluster.plan.workload;
+    for place in workload.places() {
+        if place.topic == JOURNAL && workload.trimming == Trimming::Retention {
+            cluster.checkers.history.lock().allow_deletion(place, i64::MAX);
+        }
+        tasks.spawn(reader::follow(client(), place));
+    }
+    for slot in 0..workload.transactors {
+        tasks.spawn(transactor::employ(cluster.clone(), slot));
+    }
+    tasks.spawn(writer::update_table(client()));
     tasks.spawn(committer::commit(client()));
     tasks.spawn(admin::meddle(client()));
     if fastrand::bool() {
         tasks.spawn(admin::rearrange(client()));
+    }
+}
+
+/// Waits until no coordinator has a transaction open, and checks what they keep of each transactional id.
+pub async fn audit_transactions(cluster: &Arc<Cluster>) {
+    let ids = cluster.checkers.history.lock().producers.clone().into_keys();
+    let mut session = Session::new(Client::of(cluster), String::new(), Protocol::Classic);
+    for id in ids {
+        session.id = id;
+        let stored = session.describe_ended().await;
+        cluster.checkers.history.lock().check_producer(&session.id, stored);
+        session.check_offset().await;
     }
 }
 
@@ -34,6 +64,9 @@ pub async fn audit(cluster: &Arc<Cluster>) {
     let mut client = Client::of(cluster);
     for partition in 0..cluster.plan.partitions {
         consumer::read_all(&mut client, partition).await;
+    }
+    for place in cluster.plan.workload.places() {
+        reader::read_all(&mut client, place).await;
     }
     committer::fetch_all(&mut client).await;
 }

@@ -1,16 +1,27 @@
-//! Producers. Each record's value is one of a kind.
+//! Producers of the ledger. Each record's value is one of a kind.
 
 use bytes::Bytes;
 use klamm_actors::runtime::now_ms;
+use klamm_machines::transaction::Protocol;
 use klamm_protocol::batch::BatchBuilder;
 use klamm_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
-use klamm_protocol::messages::{InitProducerIdRequest, ProduceRequest};
+use klamm_protocol::messages::{InitProducerIdRequest, ProduceRequest, TransactionalId};
 use klamm_protocol::{KafkaError, ProducerEpoch, ProducerId};
 
-use super::client::{Client, REQUEST_TIMEOUT_MS, ledger};
+use super::client::{Client, REQUEST_TIMEOUT_MS};
 use crate::checkers::Records;
-use crate::plan::TOPIC;
+use crate::workload::Place;
 use crate::world::{one_in, pause};
+
+#[derive(Clone, Copy)]
+pub enum Manner<'a> {
+    /// `acks=1`
+    Hasty,
+    /// `acks=all`
+    Safe,
+    /// With its transactional id.
+    Transactional(&'a str, Protocol),
+}
 
 /// An idempotent producer with `acks=all`. Now and then it sends a batch again, as if the answer had been lost.
 pub async fn write_safely(mut client: Client, partition: i32) {
@@ -22,10 +33,10 @@ pub async fn write_safely(mut client: Client, partition: i32) {
             build(BatchBuilder::new(now_ms()).with_producer(id, ProducerEpoch::ZERO, sequence), &values);
         for _ in 0..if one_in(8) { 2 } else { 1 } {
             let base_offset = loop {
-                match send(&mut client, partition, batch.clone(), -1).await {
+                match send(&mut client, Place::ledger(partition), batch.clone(), Manner::Safe).await {
                     Ok(base_offset) => break base_offset,
                     Err(error) if error.is_retriable() => client.back_off().await,
-                    Err(error) => Records::see_refusal(partition, error),
+                    Err(error) => Records::see_refusal(Place::ledger(partition), error),
                 }
             };
             for (offset, value) in (base_offset..).zip(&values) {
@@ -41,14 +52,14 @@ pub async fn write_safely(mut client: Client, partition: i32) {
 pub async fn write_hastily(mut client: Client, partition: i32) {
     for number in 0_u32.. {
         let batch = build(BatchBuilder::new(now_ms()), &[format!("hasty-{number}")]);
-        if send(&mut client, partition, batch, 1).await.is_err() {
+        if send(&mut client, Place::ledger(partition), batch, Manner::Hasty).await.is_err() {
             client.back_off().await;
         }
         pause(0..500 * client.cluster.plan.partitions as u64).await;
     }
 }
 
-async fn producer_id(client: &mut Client) -> ProducerId {
+pub async fn producer_id(client: &mut Client) -> ProducerId {
     let request = InitProducerIdRequest::default().with_transactional_id(None);
     loop {
         let broker = client.any_broker();
@@ -64,17 +75,23 @@ fn build(mut batch: BatchBuilder, values: &[String]) -> Bytes {
     batch.build().to_bytes()
 }
 
-async fn send(client: &mut Client, partition: i32, batch: Bytes, acks: i16) -> Result<i64, KafkaError> {
-    let data = PartitionProduceData::default().with_index(partition).with_records(Some(batch));
-    let data = TopicProduceData::default().with_name(ledger()).with_partition_data(vec![data]);
+pub async fn send(client: &mut Client, place: Place, batch: Bytes, manner: Manner<'_>) -> Result<i64, KafkaError> {
+    let (acks, id, version) = match manner {
+        Manner::Hasty => (1, None, 12),
+        Manner::Safe => (-1, None, 12),
+        Manner::Transactional(id, Protocol::Classic) => (-1, Some(id), 11),
+        Manner::Transactional(id, Protocol::Raising) => (-1, Some(id), 12),
+    };
+    let data = PartitionProduceData::default().with_index(place.index).with_records(Some(batch));
+    let data = TopicProduceData::default().with_name(place.topic_name()).with_partition_data(vec![data]);
     let request = ProduceRequest::default()
+        .with_transactional_id(id.map(|id| TransactionalId(id.to_owned().into())))
         .with_acks(acks)
         .with_timeout_ms(REQUEST_TIMEOUT_MS)
         .with_topic_data(vec![data]);
-    let leader = client.route(partition).await.leader;
-    let image = client.cluster.image();
-    let is_deposed = image.topic(TOPIC).and_then(|topic| topic.partition(partition)?.leader) != Some(leader);
-    let response = client.call(leader, &request, 12).await.ok_or(KafkaError::NetworkException)?;
+    let leader = client.route(place).await.leader;
+    let is_deposed = client.cluster.leader_of(place) != Some(leader);
+    let response = client.call(leader, &request, version).await.ok_or(KafkaError::NetworkException)?;
     let answer = &response.responses[0].partition_responses[0];
     match KafkaError::try_from_code(answer.error_code) {
         None => Ok(answer.base_offset),

@@ -8,8 +8,9 @@ use tokio::time::{sleep, timeout};
 use super::Storm;
 use super::allowance::Harm;
 use crate::cluster::Member;
-use crate::plan::{BROKER_PORT, TOPIC, host_of};
+use crate::plan::{BROKER_PORT, host_of};
 use crate::trace::note;
+use crate::workload::Place;
 use crate::world::{HostId, Internet, Link, one_in, pause};
 
 /// The links are mended when it is dropped.
@@ -53,7 +54,7 @@ impl Storm {
 
     /// A leader's followers fall silent, it carries on alone, and then it loses power as they return.
     pub(super) async fn lose_last_replica(&self) {
-        let Some((leader, followers)) = self.replicas_of(0) else { return };
+        let Some((leader, followers)) = self.replicas_of(self.target()) else { return };
         let Some(_claim) = self.allowance.claim(leader, self.harm_of_power_cut()) else { return };
         let (member, plan) = (self.cluster.member(leader), &self.cluster.plan);
         // Only their fetches are held up, so that the quorum goes on and can shrink the ISR.
@@ -67,7 +68,8 @@ impl Storm {
 
     /// A leader is killed, and its successor is cut off before any follower has fetched from it.
     pub(super) async fn lose_two_leaders(&self) {
-        let Some((first, followers)) = self.replicas_of(0) else { return };
+        let place = self.target();
+        let Some((first, followers)) = self.replicas_of(place) else { return };
         let Some(_claim) = self.allowance.claim(first, Harm::Unclean) else { return };
         let member = self.cluster.member(first);
         let Some((one, others)) = followers.split_first() else { return };
@@ -76,7 +78,7 @@ impl Storm {
         self.bury(member, false, &[]);
         let successor = async {
             loop {
-                match self.partition_leader(0).filter(|&leader| leader != first) {
+                match self.cluster.leader_of(place).filter(|&leader| leader != first) {
                     Some(second) => break second,
                     None => sleep(Duration::from_millis(20)).await,
                 }
@@ -95,9 +97,9 @@ impl Storm {
         tokio::join!(lose_second, bring_back_first);
     }
 
-    fn replicas_of(&self, index: i32) -> Option<(NodeId, Vec<HostId>)> {
+    fn replicas_of(&self, place: Place) -> Option<(NodeId, Vec<HostId>)> {
         let image = self.cluster.image();
-        let partition = image.topic(TOPIC)?.partition(index)?;
+        let partition = image.topic(place.topic)?.partition(place.index)?;
         let leader = partition.leader?;
         Some((leader, partition.replicas.iter().filter(|&&id| id != leader).copied().map(host_of).collect()))
     }

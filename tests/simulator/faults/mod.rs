@@ -7,14 +7,15 @@ mod nodes;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_protocol::NodeId;
+use klamm_actors::coordinator::TRANSACTIONS_TOPIC;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use allowance::Allowance;
+pub use nodes::forget_coordinators;
 
 use crate::cluster::{Cluster, Member};
-use crate::plan::TOPIC;
+use crate::workload::Place;
 use crate::world::{one_in, pause};
 
 #[derive(Debug, Clone, Copy)]
@@ -28,6 +29,8 @@ enum Fault {
     BreakDisk,
     StickDisks,
     KillActors,
+    KillTransactionActors,
+    InterruptSwap,
     Isolate,
     Split,
     CutOneWay,
@@ -38,7 +41,7 @@ enum Fault {
 }
 
 /// With how often each is drawn, if a seed has it at all.
-const FAULTS: [(Fault, usize); 16] = [
+const FAULTS: [(Fault, usize); 18] = [
     (Fault::Kill, 4),
     (Fault::PowerCut, 4),
     (Fault::Blackout, 1),
@@ -48,6 +51,8 @@ const FAULTS: [(Fault, usize); 16] = [
     (Fault::BreakDisk, 1),
     (Fault::StickDisks, 2),
     (Fault::KillActors, 8),
+    (Fault::KillTransactionActors, 5),
+    (Fault::InterruptSwap, 2),
     (Fault::Isolate, 3),
     (Fault::Split, 2),
     (Fault::CutOneWay, 2),
@@ -90,6 +95,8 @@ impl Storm {
             Fault::BreakDisk => self.break_disk(victim).await,
             Fault::StickDisks => self.stick_disks(victim).await,
             Fault::KillActors => self.kill_actors(victim).await,
+            Fault::KillTransactionActors => self.kill_transaction_actors().await,
+            Fault::InterruptSwap => self.interrupt_swap(victim).await,
             Fault::Isolate => self.isolate(victim).await,
             Fault::Split => self.split().await,
             Fault::CutOneWay => self.cut_one_way(victim).await,
@@ -103,7 +110,7 @@ impl Storm {
     /// Leaders are hit more often than others.
     fn victim(&self) -> Arc<Member> {
         let leader = match fastrand::u8(..4) {
-            0 => self.partition_leader(fastrand::i32(0..self.cluster.plan.partitions)),
+            0 => self.cluster.leader_of(self.target()),
             1 => self
                 .cluster
                 .runs()
@@ -116,8 +123,13 @@ impl Storm {
         leader.map_or_else(anyone, |id| self.cluster.member(id)).clone()
     }
 
-    fn partition_leader(&self, index: i32) -> Option<NodeId> {
-        self.cluster.image().topic(TOPIC)?.partition(index)?.leader
+    /// A partition whose leader is to suffer.
+    fn target(&self) -> Place {
+        match fastrand::u8(..4) {
+            0 => Place::TABLE,
+            1 => Place { topic: TRANSACTIONS_TOPIC, index: 0 },
+            _ => Place::ledger(0),
+        }
     }
 
     /// Short ones end before anybody has noticed, and long ones after every time-out.

@@ -8,13 +8,23 @@ use tokio::time::{sleep, timeout};
 use super::Storm;
 use super::allowance::Harm;
 use crate::checkers::{self, broken, recovery};
-use crate::cluster::Member;
+use crate::cluster::{Cluster, Member, Run};
 use crate::plan::host_of;
 use crate::trace::note;
 use crate::world::{millis, one_in, pause};
 
 /// How long a node may take to stop, once its disks work.
 const STOP_PATIENCE: Duration = Duration::from_secs(60);
+
+/// How long a fault waits for a cleaner to swap a segment in.
+const SWAP_PATIENCE: Duration = Duration::from_secs(4);
+
+/// Has every coordinator load its partition again, from what the cleaner has left.
+pub fn forget_coordinators(cluster: &Cluster) {
+    for run in cluster.runs() {
+        paths_of(&run, "shard").iter().for_each(|path| kill_actor(&run, path));
+    }
+}
 
 impl Storm {
     /// Metadata on a disk of its own may lose what is not synced as well, since none of that counts yet.
@@ -115,19 +125,39 @@ impl Storm {
     pub(super) async fn kill_actors(&self, member: &Member) {
         for _ in 0..fastrand::u8(1..4) {
             let Some(run) = member.run().filter(|_| self.allowance.may_kill_actor(member.id)) else { return };
-            let mut actors = run.node.actors.report(None);
-            actors.sort_unstable_by(|one, other| (one.kind, &one.path).cmp(&(other.kind, &other.path)));
-            let mut kinds: Vec<_> = actors.iter().map(|actor| actor.kind).collect();
+            let mut kinds: Vec<_> = run.node.actors.report(None).iter().map(|actor| actor.kind).collect();
+            kinds.sort_unstable();
             kinds.dedup();
             kinds.extend(["replica", "replica", "replica", "raft", "disk"]);
-            let kind = fastrand::choice(kinds);
-            actors.retain(|actor| Some(actor.kind) == kind);
-            if let Some(actor) = fastrand::choice(actors) {
-                note(format_args!("{} is killed on node {}", actor.path, member.id));
-                run.node.actors.kill(&actor.path);
-            }
+            let kind = fastrand::choice(kinds).expect("there is a kind");
+            fastrand::choice(paths_of(&run, kind)).inspect(|path| kill_actor(&run, path));
             pause(0..200).await;
         }
+    }
+
+    /// A node can do without these, so they need no allowance.
+    pub(super) async fn kill_transaction_actors(&self) {
+        for _ in 0..fastrand::u8(1..5) {
+            let kinds = ["transaction", "transaction", "transaction", "shard", "courier", "cleaner"];
+            let kind = fastrand::choice(kinds).expect("there is a kind");
+            for run in self.cluster.runs() {
+                paths_of(&run, kind).iter().filter(|_| !one_in(3)).for_each(|path| kill_actor(&run, path));
+            }
+            pause(0..500).await;
+        }
+    }
+
+    /// The process ends, or its host loses power, while a compacted segment takes the place of its sources.
+    pub(super) async fn interrupt_swap(&self, member: &Member) {
+        let (goes_dark, plan) = (one_in(2), &self.cluster.plan);
+        let harm = if goes_dark { self.harm_of_power_cut() } else { Harm::Unclean };
+        let Some(_claim) = self.allowance.claim(member.id, harm) else { return };
+        let Some(run) = member.run() else { return };
+        run.process.kill_after_renaming("swap", fastrand::u32(..16));
+        let _idle = timeout(SWAP_PATIENCE, run.process.died()).await;
+        run.process.kill();
+        self.bury(member, goes_dark, &if goes_dark { plan.mounts() } else { Vec::new() });
+        self.revive(member).await;
     }
 
     pub(super) fn harm_of_power_cut(&self) -> Harm {
@@ -173,4 +203,15 @@ impl Storm {
             broken(checkers::RECOVERS, format_args!("node {} does not stop", member.id));
         }
     }
+}
+
+fn paths_of(run: &Run, kind: &str) -> Vec<String> {
+    let mut paths: Vec<_> = run.node.actors.report(Some(kind)).into_iter().map(|it| it.path).collect();
+    paths.sort_unstable();
+    paths
+}
+
+fn kill_actor(run: &Run, path: &str) {
+    note(format_args!("{path} is killed on node {}", run.node.id));
+    run.node.actors.kill(path);
 }

@@ -100,6 +100,7 @@ impl Disk for Access {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.process.iter().for_each(|process| process.note_renaming(to));
         self.to_change(from)?.rename(from, to)
     }
 

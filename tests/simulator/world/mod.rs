@@ -15,7 +15,7 @@ pub use disks::Disks;
 pub use frames::Frame;
 pub use network::{HostId, Internet, Link};
 pub use process::Process;
-pub use system::{elapsed, seed_this_thread, start_clock};
+pub use system::{elapsed, leap, seed_this_thread, start_clock};
 pub use threads::SlowThreads;
 
 pub fn millis(range: Range<u64>) -> Duration {

@@ -15,6 +15,7 @@ const EPOCH: Duration = Duration::from_secs(1_800_000_000);
 thread_local! {
     static ENTROPY: Cell<Option<u64>> = const { Cell::new(None) };
     static STARTED: Cell<Option<Instant>> = const { Cell::new(None) };
+    static LEAPT: Cell<Duration> = const { Cell::new(Duration::ZERO) };
 }
 
 /// It must come before the thread's first hash map.
@@ -27,6 +28,11 @@ pub fn seed_this_thread(seed: u64) {
 /// From now on the wall clock follows this runtime's.
 pub fn start_clock() {
     STARTED.set(Some(Instant::now()));
+}
+
+/// Sets the wall clock forward, and no timer.
+pub fn leap(by: Duration) {
+    LEAPT.set(LEAPT.get() + by);
 }
 
 pub fn elapsed() -> Duration {
@@ -55,7 +61,7 @@ unsafe extern "C" fn clock_gettime(clock: libc::clockid_t, time: *mut libc::time
         // SAFETY: the caller's arguments go to the call that they were meant for.
         return unsafe { libc::syscall(libc::SYS_clock_gettime, clock, time) } as c_int;
     }
-    let now = EPOCH + elapsed();
+    let now = EPOCH + LEAPT.get() + elapsed();
     // SAFETY: the caller gives a `timespec` to write to.
     unsafe { time.write(libc::timespec { tv_sec: now.as_secs() as _, tv_nsec: now.subsec_nanos().into() }) };
     0

@@ -1,0 +1,116 @@
+//! The topics of a run, and how a seed has them written to and tidied.
+
+use std::fmt;
+use std::time::Duration;
+
+use klamm_protocol::messages::TopicName;
+
+/// Plain records, none of which is ever removed.
+pub const LEDGER: &str = "ledger";
+/// Transactions.
+pub const JOURNAL: &str = "journal";
+/// Transactions and plain records, compacted.
+pub const TABLE: &str = "table";
+
+/// Kafka needs every replica to have copied a tombstone or a marker within this time. So no fault lasts as long, and
+/// the clock leaps over it once they have stopped. A lone node has nobody to wait for.
+pub const DELETE_RETENTION: Duration = Duration::from_secs(3600);
+const LONE_DELETE_RETENTION: Duration = Duration::from_secs(1);
+
+/// A partition.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub topic: &'static str,
+    pub index: i32,
+}
+
+#[derive(Debug)]
+pub struct Workload {
+    pub transaction_version: i16,
+    pub transactors: usize,
+    /// Of `__transaction_state`.
+    pub state_partitions: i32,
+    pub journal_partitions: i32,
+    pub trimming: Trimming,
+    segment_bytes: u64,
+    index_interval_bytes: u64,
+    tuning: Vec<(&'static str, u64)>,
+}
+
+/// What moves the start of the journal.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Trimming {
+    Nothing,
+    /// Its reader deletes what it has read.
+    DeleteRecords,
+    Retention,
+}
+
+impl Place {
+    pub const TABLE: Self = Self { topic: TABLE, index: 0 };
+
+    pub fn ledger(index: i32) -> Self {
+        Self { topic: LEDGER, index }
+    }
+
+    pub fn topic_name(self) -> TopicName {
+        TopicName(self.topic.into())
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.topic, self.index)
+    }
+}
+
+impl Workload {
+    pub fn draw(mut pick: impl FnMut(&[u64]) -> u64, is_lone: bool) -> Self {
+        let delete_retention = if is_lone { LONE_DELETE_RETENTION } else { DELETE_RETENTION };
+        Self {
+            transaction_version: pick(&[0, 1, 2, 2, 2, 2]) as i16,
+            transactors: pick(&[1, 2, 2]) as usize,
+            state_partitions: pick(&[1, 1, 2]) as i32,
+            journal_partitions: pick(&[1, 1, 2]) as i32,
+            trimming: [Trimming::Nothing, Trimming::DeleteRecords, Trimming::Retention]
+                [pick(&[0, 0, 1, 1, 2]) as usize],
+            segment_bytes: pick(&[400, 1000]),
+            index_interval_bytes: pick(&[100, 4096]),
+            tuning: vec![
+                ("log.cleaner.delete.retention.ms", delete_retention.as_millis() as u64),
+                ("log.cleaner.backoff.ms", pick(&[700, 2000])),
+                // The segments of the internal topics cannot be made small, so this is what ends them.
+                ("log.cleaner.max.compaction.lag.ms", pick(&[3000, 6000])),
+                // The least holds three keys.
+                ("log.cleaner.dedupe.buffer.size", pick(&[250, 1 << 16, 1 << 16])),
+                ("log.cleaner.io.buffer.size", pick(&[300, 1 << 19, 1 << 19])),
+                ("log.initial.task.delay.ms", 1000),
+                ("log.retention.check.interval.ms", 2500),
+            ],
+        }
+    }
+
+    /// Those that transactions write to.
+    pub fn places(&self) -> impl Iterator<Item = Place> + use<> {
+        (0..self.journal_partitions).map(|index| Place { topic: JOURNAL, index }).chain([Place::TABLE])
+    }
+
+    pub fn broker_settings(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        let partitions = ("transaction.state.log.num.partitions", self.state_partitions as u64);
+        self.tuning.iter().copied().chain([partitions])
+    }
+
+    pub fn topic_settings(&self, topic: &str) -> Vec<(&'static str, String)> {
+        let mut settings = vec![
+            ("internal.segment.bytes", self.segment_bytes.to_string()),
+            ("index.interval.bytes", self.index_interval_bytes.to_string()),
+        ];
+        match topic {
+            TABLE => settings.push(("cleanup.policy", "compact".into())),
+            JOURNAL if self.trimming == Trimming::Retention => settings.push(("retention.bytes", "1000".into())),
+            JOURNAL => {}
+            _ => settings.clear(),
+        }
+        settings
+    }
+}
