@@ -6,10 +6,9 @@ Each is in the table of `docs/differences.md`.
 from .harness.compare import ABSENT, Intended
 
 UNKNOWN_SERVER_ERROR, INVALID_REQUEST = -1, 42
-TRANSACTIONAL_ID_AUTHORIZATION_FAILED, UNSUPPORTED_COMPRESSION_TYPE, INVALID_RECORD = 53, 76, 87
+UNSUPPORTED_COMPRESSION_TYPE, INVALID_RECORD = 76, 87
 
 NAMED = "An error that Kafka calls UNKNOWN_SERVER_ERROR gets the code that names its cause"
-NO_TRANSACTIONS = "Transactions are not built, and a producer is refused with a code that it does not retry"
 
 
 def named(where: str, code: int) -> Intended:
@@ -19,8 +18,6 @@ def named(where: str, code: int) -> Intended:
 INTENDED: list[Intended] = [
     Intended("Only the features that are built are listed", "*: plain: /supported_features/*", klamm=ABSENT),
     Intended("The lowest metadata.version is 3.9-IV0", "*/metadata.version/min_version", kafka=7, klamm=21),
-    Intended(NO_TRANSACTIONS, "idempotence.*: a transactional id: *", klamm=TRANSACTIONAL_ID_AUTHORIZATION_FAILED),
-    Intended(NO_TRANSACTIONS, "*_outside_a_transaction_*: with an id: *", klamm=TRANSACTIONAL_ID_AUTHORIZATION_FAILED),
     Intended(
         "A leader that is named comes with its address", "fetching.*: a stranger: /node_endpoints/*", kafka=ABSENT
     ),

@@ -11,14 +11,19 @@ from .harness.runner import Runner, advertised
 from .harness.script import BOTH
 from .intended import INTENDED
 from .scripts import SCRIPTS
+from .scripts._logs import INTERNAL_PARTITIONS
 
 SETTINGS = {
-    "offsets.topic.num.partitions": 3,
+    "offsets.topic.num.partitions": INTERNAL_PARTITIONS,
+    "transaction.state.log.num.partitions": INTERNAL_PARTITIONS,
     "num.partitions": 2,
     # Scripts change metadata a thousand times, wait for a session to expire, and invent silent brokers.
     "controller.quorum.append.linger.ms": 0,
     "group.min.session.timeout.ms": 100,
     "broker.session.timeout.ms": 600_000,
+    # They also wait for a transaction to time out, and for the cleaner.
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 100,
+    "log.cleaner.backoff.ms": 100,
 }
 
 

@@ -10,7 +10,8 @@ from .harness.runner import Runner
 from .scripts._brokers import troupe
 
 # Kafka lets a broker register again only once its session has run out.
-SETTINGS = {"offsets.topic.num.partitions": 1, "broker.session.timeout.ms": 10_000, "broker.heartbeat.interval.ms": 500}
+SETTINGS = {"broker.session.timeout.ms": 10_000, "broker.heartbeat.interval.ms": 500}
+SETTINGS |= {"offsets.topic.num.partitions": 1, "transaction.state.log.num.partitions": 1}
 
 
 @script(on=CONTROLLER)

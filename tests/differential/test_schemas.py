@@ -35,6 +35,14 @@ def test_every_metadata_record_is_declared(declared):
     assert records - {layout["name"] for layout in declared["layouts"]} == set()
 
 
+def test_the_messages_and_records_of_transactions_are_declared(declared):
+    apis = ("InitProducerId", "AddPartitionsToTxn", "AddOffsetsToTxn", "TxnOffsetCommit", "EndTxn", "WriteTxnMarkers")
+    apis += ("DescribeTransactions", "ListTransactions", "DescribeProducers", "DeleteRecords")
+    wanted = {api + half for api in apis for half in ("Request", "Response")}
+    wanted |= {"TransactionLogKey", "TransactionLogValue"}
+    assert wanted - {layout["name"] for layout in declared["layouts"]} == set()
+
+
 def test_every_version_of_every_layout_has_kafkas_fields(declared):
     for layout in declared["layouts"]:
         schema = schemas()[layout["name"]]

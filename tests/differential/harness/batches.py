@@ -16,6 +16,7 @@ from .codec import Struct, read_varint, take, varint
 # Scripts stamp records from here: too recent for retention, and too old to be mistaken for a node's clock.
 BASE_MS = (int(time.time()) // 3600 - 3) * 3_600_000
 CODECS = ("none", "gzip", "snappy", "lz4", "zstd")
+LOG_APPEND_TIME, TRANSACTIONAL, CONTROL, DELETE_HORIZON = 0x08, 0x10, 0x20, 0x40
 XERIAL = b"\x82SNAPPY\x00" + struct.pack(">ii", 1, 1)
 FRONT, CHECKED = struct.Struct(">qiibI"), struct.Struct(">hiqqqhii")
 
@@ -92,7 +93,7 @@ def parse(data: bytes) -> list[Struct]:
     while len(data) >= FRONT.size and len(data) >= (size := 12 + FRONT.unpack_from(data)[1]):
         base_offset, _, leader_epoch, magic, crc = FRONT.unpack_from(data)
         checked, data = data[FRONT.size : size], data[size:]
-        attributes, last_delta, time_ms, max_time_ms, *producer, count = CHECKED.unpack_from(checked)
+        attributes, last_delta, time_ms, max_time_ms, producer_id, epoch, sequence, count = CHECKED.unpack_from(checked)
         body = checked[CHECKED.size :]
         source = io.BytesIO(_decompress(CODECS[attributes & 7], body))
         batches.append(
@@ -105,7 +106,9 @@ def parse(data: bytes) -> list[Struct]:
                 "is_xerial": body.startswith(XERIAL),
                 "last_delta": last_delta,
                 "max_timestamp": max_time_ms,
-                "producer": producer,
+                "producer_id": producer_id,
+                "producer_epoch": epoch,
+                "base_sequence": sequence,
                 "entries": [_parse_record(source, time_ms) for _ in range(count)],
             }
         )

@@ -12,9 +12,12 @@ from .codec import Struct
 IDENTITY = (
     *("api_key", "resource_type", "resource_name", "name", "topic", "topic_name", "topic_id", "key", "group_id"),
     *("member_id", "group_instance_id", "partition_index", "partition", "index", "batch_index", "producer_id"),
-    *("node_id", "broker_id", "replica_id"),
+    *("node_id", "broker_id", "replica_id", "transactional_id"),
 )
-ORDERED = {"records", "entries", "synonyms"}
+ORDERED = {"records", "entries", "synonyms", "aborted_transactions"}
+# Lists of numbers or names that Kafka takes from a hash table.
+UNORDERED = {"partitions", "partition_ids", "unknown_state_filters"}
+PRODUCER_IDS = {"producer_id", "previous_producer_id", "next_producer_id"}
 
 # Fields of which only the sign is compared: whether there is a value at all.
 AMOUNTS = {
@@ -32,6 +35,12 @@ class Normaliser:
     def __init__(self, aliases: dict[str, str]) -> None:
         self.aliases = aliases
         self.topics: dict[uuid.UUID, str] = {}
+        self.producers: dict[int, str] = {}
+
+    def learn_producer_id(self, granted: int) -> None:
+        """A node counts them from its own start, so they are numbered in the order that this run got them."""
+        if granted >= 0:
+            self.producers.setdefault(granted, f"<producer {len(self.producers) + 1}>")
 
     def learn_topic_ids(self, value: Any) -> None:
         if isinstance(value, dict):
@@ -48,6 +57,8 @@ class Normaliser:
                 return {name: self(inner, name) for name, inner in value.items()}
             case bytes() if field == "records":
                 return self(batches.parse(value), field)
+            case [*items] if field in UNORDERED and items and not isinstance(items[0], dict):
+                return sorted(items)
             case list():
                 items = [self(item) for item in value]
                 return _keyed(items) if field not in ORDERED and all(isinstance(i, dict) for i in items) else items
@@ -59,6 +70,8 @@ class Normaliser:
                 return JAVA_UUID.sub("<uuid>", value)
             case uuid.UUID() if _is_random(value):
                 return f"<id of {self.topics.get(value, 'something')}>"
+            case int() if field in PRODUCER_IDS:
+                return self.producers.get(value, value)
             case int() if field == "port":
                 return self.aliases.get(str(value), value)
             case int() if field in AMOUNTS and value > 0:

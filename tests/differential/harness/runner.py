@@ -98,6 +98,9 @@ def _warm_up(side: Side) -> None:
     await_success("InitProducerId", {})
     await_success("FindCoordinator", {"coordinator_keys": ["any"]})
     await_success("OffsetFetch", {"groups": [{"group_id": str(number)} for number in range(10)]})
+    await_success("FindCoordinator", {"key_type": 1, "coordinator_keys": ["any"]})
+    for number in range(10):
+        await_success("InitProducerId", {"transactional_id": str(number), "transaction_timeout_ms": 1000})
     side.close()
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from rig import kafka_home
 
-JARS = ("kafka-clients-[0-9]*.jar", "kafka-metadata-[0-9]*.jar", "kafka-group-coordinator-[0-9]*.jar")
+JARS = [f"kafka-{name}-[0-9]*.jar" for name in ("clients", "metadata", "group-coordinator", "transaction-coordinator")]
 
 
 @dataclass(frozen=True)

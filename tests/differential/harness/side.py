@@ -116,6 +116,8 @@ class Side:
         correlation_id, answer = parse_response(pending.api, pending.version, frame)
         assert correlation_id == pending.correlation_id, f"{pending} got the answer to {correlation_id}"
         self._normalise.learn_topic_ids(answer)
+        if pending.api in ("InitProducerId", "EndTxn"):
+            self._normalise.learn_producer_id(answer.get("producer_id", -1))
         return answer
 
     def note(self, step: str, fact: object) -> None:

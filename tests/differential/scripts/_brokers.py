@@ -20,6 +20,7 @@ def features(highest_metadata_version: int = 33) -> list[Struct]:
     ranges = {
         "metadata.version": (7, highest_metadata_version),
         "kraft.version": (0, 1),
+        "transaction.version": (0, 2),
         "eligible.leader.replicas.version": (0, 1),
     }
     return [

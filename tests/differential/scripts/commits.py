@@ -1,34 +1,10 @@
 """Committed offsets, and the listing, describing and deleting of groups."""
 
-from ..harness import Side, Struct, Topic, script
+from ..harness import Side, Struct, script
 from ..harness.batches import parse
-from ._logs import at, fetch, missing_topic, of
+from ._logs import INTERNAL_PARTITIONS, OFFSETS, at, existing_topic, fetch, missing_topic, of
 from ._members import Member, subscription
-
-
-def offset(partition: int, value: int, metadata: str | None = "", epoch: int = -1) -> Struct:
-    return {
-        "partition_index": partition,
-        "committed_offset": value,
-        "committed_metadata": metadata,
-        "committed_leader_epoch": epoch,
-    }
-
-
-def commit(node: Side, step: str, topics: dict[Topic, list[Struct]], **fields: object) -> None:
-    entries = [{"name": topic.name, "topic_id": topic.id, "partitions": each} for topic, each in topics.items()]
-    node.ask(step, "OffsetCommit", {"group_id": node.name, "topics": entries, **fields})
-
-
-def committed(node: Side, step: str, topics: dict[Topic, list[int]] | None, group: str | None = None) -> None:
-    """Fills in both the old form, for one group, and the new."""
-    group = node.name if group is None else group
-    old = new = None
-    if topics is not None:
-        old = [{"name": topic.name, "partition_indexes": indexes} for topic, indexes in topics.items()]
-        new = [{**entry, "topic_id": topic.id} for entry, topic in zip(old, topics, strict=True)]
-    request = {"group_id": group, "topics": old, "groups": [{"group_id": group, "topics": new}], "require_stable": True}
-    node.ask(step, "OffsetFetch", request)
+from ._offsets import commit, committed, offset
 
 
 @script("OffsetCommit", "OffsetFetch")
@@ -159,8 +135,7 @@ def a_lag_monitor_finds_kafkas_record_versions_in_the_offsets_topic(node: Side) 
     member.leave("leaving")
     commit(node, "committing", {node.topic(): [offset(0, 5)]})
     node.succeed("deleting", "DeleteGroups", {"groups_names": [node.name]})
-    found = node.prepare("Metadata", {"topics": [{"name": "__consumer_offsets"}]})["topics"][0]
-    everything = of(Topic(found["name"], found["topic_id"]), *(at(0, index, 10 << 20) for index in range(3)))
+    everything = of(existing_topic(node, OFFSETS), *(at(0, index, 10 << 20) for index in range(INTERNAL_PARTITIONS)))
     for partition in node.prepare("Fetch", fetch(everything))["responses"][0]["partitions"]:
         records = [entry for batch in parse(partition["records"]) for entry in batch["entries"]]
         pairs = [(r["record_key"], r["record_value"]) for r in records if node.name.encode() in r["record_key"]]

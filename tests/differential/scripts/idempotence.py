@@ -1,6 +1,6 @@
 """Producer ids, epochs and sequences."""
 
-from ..harness import Side, Struct, Topic, batch, script
+from ..harness import Side, Topic, batch, script
 from ._logs import missing_topic, produce, read_back
 
 PRODUCER = 10**9
@@ -12,18 +12,12 @@ def write(node: Side, topic: Topic, step: str, epoch: int, sequence: int, count:
 
 @script("InitProducerId")
 def each_call_gives_a_new_producer_id(node: Side) -> None:
-    def without_id(answer: Struct) -> Struct:
-        return {**answer, "producer_id": answer["producer_id"] >= 0}
-
-    first = node.succeed("first", "InitProducerId", {}, view=without_id)["producer_id"]
+    first = node.succeed("first", "InitProducerId", {})["producer_id"]
     again = {"producer_id": first, "producer_epoch": 0, "transaction_timeout_ms": -5}
-    second = node.succeed("with its old id", "InitProducerId", again, view=without_id)["producer_id"]
+    second = node.succeed("with its old id", "InitProducerId", again)["producer_id"]
     node.note("the step between them", second - first)
-    node.ask("an id without an epoch", "InitProducerId", {"producer_id": first}, view=without_id)
-    node.ask("an epoch without an id", "InitProducerId", {"producer_epoch": 0}, view=without_id)
-    for step, name in [("an empty transactional id", ""), ("a transactional id", node.name)]:
-        request = {"transactional_id": name, "transaction_timeout_ms": 1000}
-        node.ask(step, "InitProducerId", request, view=without_id)
+    node.ask("an id without an epoch", "InitProducerId", {"producer_id": first})
+    node.ask("an epoch without an id", "InitProducerId", {"producer_epoch": 0})
 
 
 @script("Produce")

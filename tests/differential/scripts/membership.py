@@ -9,12 +9,14 @@ def protocols(*names: str) -> list[Struct]:
 
 
 @script("FindCoordinator")
-def the_only_node_coordinates_every_group(node: Side) -> None:
+def the_only_node_coordinates_every_group_and_transaction(node: Side) -> None:
     def find(step: str, kind: int, *keys: str) -> None:
         node.ask(step, "FindCoordinator", {"key": keys[0] if keys else "", "key_type": kind, "coordinator_keys": keys})
 
     find("groups", 0, node.name, "", "é" * 300, node.name)
     find("no keys", 0)
+    find("transactional ids", 1, node.name, "", "é" * 300, node.name)
+    find("no transactional ids", 1)
     find("a share partition without its id", 2, node.name)
     find("an unknown type", 9, node.name)
 

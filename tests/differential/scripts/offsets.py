@@ -1,17 +1,9 @@
 """ListOffsets, OffsetForLeaderEpoch and DescribeLogDirs."""
 
 from ..harness import BASE_MS, Side, Struct, batch, record, script
-from ._logs import fill, missing_topic
+from ._logs import fill, missing_topic, offsets, when
 
 CODES = {"latest": -1, "earliest": -2, "greatest time": -3, "first local": -4, "last tiered": -5, "to upload": -6}
-
-
-def offsets(name: str, *partitions: Struct, **fields: object) -> Struct:
-    return {"replica_id": -1, "timeout_ms": 10_000, "topics": [{"name": name, "partitions": partitions}], **fields}
-
-
-def when(timestamp: int, partition: int = 0, **fields: object) -> Struct:
-    return {"partition_index": partition, "timestamp": timestamp, **fields}
 
 
 @script("ListOffsets")

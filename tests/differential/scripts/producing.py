@@ -2,7 +2,7 @@
 
 from ..harness import BASE_MS, CODECS, ZERO_ID, Side, Topic, batch, record, script
 from ..harness.batches import xerial
-from ._logs import missing_topic, produce, produce_many, read_back
+from ._logs import OFFSETS, TRANSACTIONS, batches_since, ends, existing_topic, missing_topic, produce, produce_many, read_back
 
 VARIED = [
     record(0, headers=[(b"h", b"1"), (b"h", None), (b"", b"")]),
@@ -50,8 +50,11 @@ def each_partition_of_a_request_has_its_own_fate(node: Side) -> None:
 
 @script("Produce")
 def a_client_may_not_write_to_an_internal_topic(node: Side) -> None:
-    found = node.prepare("Metadata", {"topics": [{"name": "__consumer_offsets"}]})["topics"][0]
-    node.ask("offsets", "Produce", produce(Topic(found["name"], found["topic_id"]), batch()))
+    for name in (OFFSETS, TRANSACTIONS):
+        topic = existing_topic(node, name)
+        before = ends(node, topic)
+        node.ask(name, "Produce", produce(topic, batch([record(key=b"intruder")])))
+        assert "intruder" not in str(batches_since(node, topic, before))
 
 
 @script("Produce")

@@ -6,10 +6,8 @@ import zlib
 import lz4.frame
 
 from ..harness import CODECS, Side, batch, record, script
-from ..harness.batches import compress, zigzag
+from ..harness.batches import CONTROL, DELETE_HORIZON, LOG_APPEND_TIME, TRANSACTIONAL, compress, zigzag
 from ._logs import produce, read_back
-
-LOG_APPEND_TIME, TRANSACTIONAL, CONTROL, DELETE_HORIZON = 0x08, 0x10, 0x20, 0x40
 
 
 def offer(node: Side, cases: dict[str, bytes | None]) -> None:
@@ -130,12 +128,3 @@ def compressed_data_must_decompress(node: Side) -> None:
     cases["lz4 linked blocks"] = batch(codec="lz4", body=lz4.frame.compress(long[0], block_linked=True))
     cases["lz4 without an end mark"] = batch(codec="lz4", body=compress("lz4", record())[:-4])
     offer(node, cases)
-
-
-@script("Produce")
-def a_transactional_write_outside_a_transaction_is_refused(node: Side) -> None:
-    topic = node.topic()
-    records = batch(producer=(10**9, 0, 0), flags=TRANSACTIONAL)
-    node.ask("without an id", "Produce", produce(topic, records))
-    node.ask("with an id", "Produce", produce(topic, records, transactional_id=node.name))
-    read_back(node, topic)
