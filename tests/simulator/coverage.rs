@@ -41,7 +41,10 @@ impl Coverage {
     }
 
     pub fn check(&self) {
-        println!("of {} runs, so many had transactions end and topics compacted: {:?}", self.runs, self.counts);
+        println!(
+            "of {} runs, so many had transactions end and topics compacted: {:?}",
+            self.runs, self.counts
+        );
         for what in [COMMITS, ABORTS].into_iter().chain(COMPACTED) {
             let count = self.counts.get(what).copied().unwrap_or(0);
             assert!(self.runs < MIN_RUNS || 3 * count >= 2 * self.runs, "too few runs exercise {what}");

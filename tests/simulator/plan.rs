@@ -158,8 +158,9 @@ impl Plan {
                 .iter()
                 .chain(&self.tuning)
                 .chain(&flushing)
-                .copied().chain(self.workload.broker_settings())
-.map(|(key, number)| (key, number.to_string())),
+                .copied()
+                .chain(self.workload.broker_settings())
+                .map(|(key, number)| (key, number.to_string())),
         );
         let pairs: Vec<_> = pairs.iter().map(|(key, text)| (*key, &**text)).collect();
         Settings::from_pairs(&pairs).expect("the plan's settings are valid")

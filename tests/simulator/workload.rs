@@ -107,7 +107,9 @@ impl Workload {
         ];
         match topic {
             TABLE => settings.push(("cleanup.policy", "compact".into())),
-            JOURNAL if self.trimming == Trimming::Retention => settings.push(("retention.bytes", "1000".into())),
+            JOURNAL if self.trimming == Trimming::Retention => {
+                settings.push(("retention.bytes", "1000".into()))
+            }
             JOURNAL => {}
             _ => settings.clear(),
         }

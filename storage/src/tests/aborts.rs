@@ -52,12 +52,26 @@ fn aborts_and_open_transactions_outlive_a_stop_and_a_crash() {
         interleave(&mut log);
         if stops_cleanly {
             stop(dir, log).unwrap();
+        } else {
+            drop((dir, log));
         }
         let (_dir, mut log) = machine.start();
         assert_eq!(committed(&mut log, 1000), DECIDED);
         end_transaction(&mut log, 1, false);
         assert_eq!(committed(&mut log, 1000), [&DECIDED[..], &[(7, 6, Some(6))]].concat());
     }
+}
+
+#[test]
+fn a_torn_marker_takes_its_abort_along() {
+    let machine = Machine::new(small_segments());
+    let (dir, mut log) = machine.start();
+    store(&mut log, [transactional(1, 0, &[(1, Some(1))])]);
+    end_transaction(&mut log, 1, false);
+    drop((dir, log));
+    machine.edit("00000000000000000000.log", |bytes| bytes.truncate(bytes.len() - 1));
+    let (_dir, mut log) = machine.start();
+    assert_eq!((log.stable_end(Offset(1)), aborted(&log, Offset(0), Offset(2))), (Offset(0), vec![]));
 }
 
 #[test]
@@ -87,7 +101,7 @@ fn a_follower_indexes_the_aborts_that_it_copies() {
     interleave(&mut leader);
     let (_dir, mut follower) = Machine::new(small_segments()).start();
     for batch in contents(&leader) {
-        follower.append_replicated(batch.into(), NOW_MS).unwrap();
+        follower.append_replicated(batch.verified().unwrap(), NOW_MS).unwrap();
     }
     write(&mut follower);
     assert_eq!(committed(&mut follower, 1000), DECIDED);

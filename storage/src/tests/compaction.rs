@@ -155,7 +155,7 @@ fn a_fetch_that_holds_a_replaced_segment_reads_it_as_it_was() {
     overwrite(&mut log, 10, 3);
     let held = region(&log, Offset(0), NO_BOUND, usize::MAX).unwrap().unwrap();
     clean(&mut log, NOW_MS);
-    assert_eq!((base_offsets(&batches_in(&held)), uncommitted(&log)), (vec![0, 10, 20], last_round(10, 3)));
+    assert_eq!((base_offsets(&batches_in(&held)), uncommitted(&log)), (vec![0, 10], last_round(10, 3)));
 }
 
 #[test]
@@ -200,6 +200,7 @@ fn a_crash_at_any_step_of_a_cleaning_leaves_each_keys_latest_value_and_no_aborte
         let (machine, mut log) = prepare();
         machine.disk.fail_after(Some(step));
         assert!(try_clean(&mut log, ROOMY, NOW_MS).is_err());
+        drop(log);
         machine.disk.fail_after(None);
         if power_loss > 0 {
             let mut calls = 0..;

@@ -131,6 +131,7 @@ proptest! {
                     machine.disk.fail_after(None);
                     prop_assert!(outcome.is_ok() || crash.is_some(), "{outcome:?}");
                     if let Some((_, power_loss)) = crash {
+                        drop((dir, log));
                         if let Some(choices) = power_loss {
                             let mut choices = choices.iter().cycle();
                             machine.disk.lose_power(|bound| choices.next().unwrap() % bound);

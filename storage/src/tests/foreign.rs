@@ -50,7 +50,7 @@ fn offsets_too_far_from_the_base_for_an_index_roll_the_segment() {
 }
 
 #[test]
-fn leftovers_and_orphans_are_cleared_away_and_transaction_indexes_kept() {
+fn leftovers_orphans_and_aborts_that_no_marker_stands_for_are_cleared_away() {
     let machine = compacted();
     machine.put(&at(9, "log"), &segment_of(&[9]));
     for leftover in
@@ -61,7 +61,7 @@ fn leftovers_and_orphans_are_cleared_away_and_transaction_indexes_kept() {
     machine.put(&at(9, "txnindex"), &[0; 34]);
     assert_eq!(machine.start().1.start_offset(), Offset(9));
     let numbered: Vec<_> = machine.files("").into_iter().filter(|file| file.starts_with('0')).collect();
-    assert_eq!(numbered, ["index", "log", "timeindex", "txnindex"].map(|extension| at(9, extension)));
+    assert_eq!(numbered, ["index", "log", "timeindex"].map(|extension| at(9, extension)));
 }
 
 #[test]
@@ -97,16 +97,4 @@ fn transactions_are_carried_through_recovery_and_snapshots() {
         assert_eq!(append(&mut log, sequenced(2, 0, 1), EPOCH), Err(KafkaError::InvalidTxnState));
         stop(dir, log).unwrap();
     }
-}
-
-#[test]
-fn a_cut_takes_the_aborted_transactions_beyond_it_along() {
-    let machine = compacted();
-    machine.put(&at(0, "log"), &segment_of(&[0, 1, 2, 3])[..350]);
-    let aborted = |marker: i64| {
-        [&[0, 0][..], &[1, marker - 1, marker, marker + 1].map(i64::to_be_bytes).concat()].concat()
-    };
-    machine.put(&at(0, "txnindex"), &[aborted(1), aborted(3)].concat());
-    machine.start();
-    assert_eq!(machine.read(&at(0, "txnindex")), aborted(1));
 }

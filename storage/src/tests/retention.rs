@@ -80,10 +80,11 @@ fn a_fetch_that_holds_a_removed_segment_reads_it_to_the_end() {
 fn a_loss_of_power_at_any_step_of_a_removal_leaves_no_hole() {
     for (changes, choice) in (0..30).flat_map(|changes| (0..4).map(move |choice| (changes, choice))) {
         let machine = retaining(None, None);
-        let (_dir, mut log) = filled_log(&machine);
+        let (dir, mut log) = filled_log(&machine);
         log.hide_before(Offset(15));
         machine.disk.fail_after(Some(changes));
         let outcome = log.take_trim().unwrap().run();
+        drop((dir, log));
         machine.disk.fail_after(None);
         machine.disk.lose_power(|bound| choice % bound);
         let left = base_offsets(&contents(&machine.start().1));

@@ -39,7 +39,9 @@ impl Committed {
             if let Some(expected) = reached.replace(batch.header().next_offset()).filter(|&next| next != base)
             {
                 if !is_compacted || base < expected {
-                return Err(format!("{folder:?} on node {node} goes on at {base} where {expected} is due"));
+                    return Err(format!(
+                        "{folder:?} on node {node} goes on at {base} where {expected} is due"
+                    ));
                 }
                 self.has_gaps = true;
             }

@@ -92,10 +92,7 @@ impl Records {
 
     /// A refusal that only a loss can explain.
     pub fn see_refusal(place: Place, error: impl std::fmt::Debug) -> ! {
-        broken(
-            INVARIANT,
-            format_args!("{place} answers a producer that is in sequence with {error:?}"),
-        )
+        broken(INVARIANT, format_args!("{place} answers a producer that is in sequence with {error:?}"))
     }
 
     pub fn acknowledged(&self, partition: i32) -> usize {

@@ -32,7 +32,9 @@ pub async fn await_progress(cluster: &Cluster) {
     let counts = || {
         let records = cluster.checkers.records.lock();
         let acknowledged = (0..cluster.plan.partitions).map(|index| records.acknowledged(index));
-        acknowledged.chain([records.commits.len(), cluster.checkers.history.lock().commits]).collect::<Vec<_>>()
+        acknowledged
+            .chain([records.commits.len(), cluster.checkers.history.lock().commits])
+            .collect::<Vec<_>>()
     };
     let before = counts();
     while counts().iter().zip(&before).any(|(now, before)| now == before) {

@@ -21,10 +21,15 @@ use crate::world::{one_in, pause};
 
 pub async fn create_topics(cluster: &Arc<Cluster>) {
     let (mut client, plan) = (Client::of(cluster), &cluster.plan);
-    for (name, partitions) in [(LEDGER, plan.partitions), (JOURNAL, plan.workload.journal_partitions), (TABLE, 1)] {
-    while !matches!(create(&mut client, name, partitions).await, Ok(()) | Err(KafkaError::TopicAlreadyExists)) {
-        client.back_off().await;
-    }
+    for (name, partitions) in
+        [(LEDGER, plan.partitions), (JOURNAL, plan.workload.journal_partitions), (TABLE, 1)]
+    {
+        while !matches!(
+            create(&mut client, name, partitions).await,
+            Ok(()) | Err(KafkaError::TopicAlreadyExists)
+        ) {
+            client.back_off().await;
+        }
     }
 }
 
@@ -77,7 +82,8 @@ async fn elect_preferred(client: &mut Client) -> Result<(), KafkaError> {
 async fn move_to_another_disk(client: &mut Client, place: Place) -> Result<(), KafkaError> {
     let (broker, mount) =
         (client.any_broker(), *fastrand::choice(client.cluster.plan.data_mounts).expect("there is a disk"));
-    let topic = AlterReplicaLogDirTopic::default().with_name(place.topic_name()).with_partitions(vec![place.index]);
+    let topic =
+        AlterReplicaLogDirTopic::default().with_name(place.topic_name()).with_partitions(vec![place.index]);
     let dir = AlterReplicaLogDir::default().with_path(mount.into()).with_topics(vec![topic]);
     let answer = client.call(broker, &AlterReplicaLogDirsRequest::default().with_dirs(vec![dir]), 2).await;
     let code = answer.map(|answer| answer.results[0].partitions[0].error_code);

@@ -81,13 +81,15 @@ impl Client {
 
     /// Asks until some broker names one.
     pub async fn find_coordinator(&mut self, role: Role, key: &str) -> NodeId {
-        let request = FindCoordinatorRequest::default().with_key(key.to_owned().into()).with_key_type(role as i8);
+        let request =
+            FindCoordinatorRequest::default().with_key(key.to_owned().into()).with_key_type(role as i8);
         loop {
             let broker = self.any_broker();
             match self.call(broker, &request, 3).await {
                 Some(found) if found.error_code == 0 => {
                     let id = NodeId(found.node_id.0);
-                    self.addresses.insert(id, Address { host: found.host.to_string(), port: found.port as u16 });
+                    self.addresses
+                        .insert(id, Address { host: found.host.to_string(), port: found.port as u16 });
                     return id;
                 }
                 _ => pause(100..500).await,

@@ -17,7 +17,11 @@ pub async fn commit(mut client: Client) {
         let group = format!("group-{offset}");
         let partitions =
             vec![OffsetCommitRequestPartition { committed_offset: offset, ..Default::default() }];
-        let topics = vec![OffsetCommitRequestTopic { name: Place::ledger(0).topic_name(), partitions, ..Default::default() }];
+        let topics = vec![OffsetCommitRequestTopic {
+            name: Place::ledger(0).topic_name(),
+            partitions,
+            ..Default::default()
+        }];
         let request =
             OffsetCommitRequest { group_id: GroupId(group.clone().into()), topics, ..Default::default() };
         match client.call(coordinator, &request, 8).await {

@@ -55,15 +55,28 @@ pub async fn read_all(client: &mut Client, partition: i32) {
     }
 }
 
-pub async fn fetch_from(client: &mut Client, route: &Route, broker: NodeId, position: i64, isolation: Isolation) -> Option<PartitionData> {
+pub async fn fetch_from(
+    client: &mut Client,
+    route: &Route,
+    broker: NodeId,
+    position: i64,
+    isolation: Isolation,
+) -> Option<PartitionData> {
     let wanted = FetchPartition::default()
         .with_partition(route.partition.index)
         .with_current_leader_epoch(route.epoch.0)
         .with_fetch_offset(position)
         .with_partition_max_bytes(1 << 20);
-    let topics = vec![FetchTopic::default().with_topic(route.place.topic_name()).with_partitions(vec![wanted])];
+    let topics =
+        vec![FetchTopic::default().with_topic(route.place.topic_name()).with_partitions(vec![wanted])];
     let request = FetchRequest::default().with_min_bytes(1).with_max_wait_ms(500).with_topics(topics);
-    client.call(broker, &request.with_isolation_level(isolation as i8), 12).await?.responses.pop()?.partitions.pop()
+    client
+        .call(broker, &request.with_isolation_level(isolation as i8), 12)
+        .await?
+        .responses
+        .pop()?
+        .partitions
+        .pop()
 }
 
 pub async fn start_of(client: &mut Client, route: &Route, broker: NodeId) -> Option<i64> {
@@ -95,8 +108,18 @@ async fn end_of(client: &mut Client, route: &Route) -> Option<i64> {
     Some(end)
 }
 
-async fn list_offset(client: &mut Client, route: &Route, broker: NodeId, replica_id: BrokerId, timestamp: i64) -> Option<i64> {
-    let wanted = ListOffsetsPartition { partition_index: route.place.index, current_leader_epoch: route.epoch.0, timestamp };
+async fn list_offset(
+    client: &mut Client,
+    route: &Route,
+    broker: NodeId,
+    replica_id: BrokerId,
+    timestamp: i64,
+) -> Option<i64> {
+    let wanted = ListOffsetsPartition {
+        partition_index: route.place.index,
+        current_leader_epoch: route.epoch.0,
+        timestamp,
+    };
     let topics = vec![ListOffsetsTopic { name: route.place.topic_name(), partitions: vec![wanted] }];
     let request = ListOffsetsRequest { replica_id, topics, ..Default::default() };
     let answer = client.call(broker, &request, 7).await?.topics.pop()?.partitions.pop()?;

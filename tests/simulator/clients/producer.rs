@@ -75,7 +75,12 @@ fn build(mut batch: BatchBuilder, values: &[String]) -> Bytes {
     batch.build().to_bytes()
 }
 
-pub async fn send(client: &mut Client, place: Place, batch: Bytes, manner: Manner<'_>) -> Result<i64, KafkaError> {
+pub async fn send(
+    client: &mut Client,
+    place: Place,
+    batch: Bytes,
+    manner: Manner<'_>,
+) -> Result<i64, KafkaError> {
     let (acks, id, version) = match manner {
         Manner::Hasty => (1, None, 12),
         Manner::Safe => (-1, None, 12),

@@ -59,7 +59,12 @@ pub async fn read_all(client: &mut Client, place: Place) {
 }
 
 /// Gives the high watermark too, unless it had to go on to the log's start.
-async fn fetch(client: &mut Client, place: Place, broker: NodeId, from: i64) -> Option<(Fetched, Option<i64>)> {
+async fn fetch(
+    client: &mut Client,
+    place: Place,
+    broker: NodeId,
+    from: i64,
+) -> Option<(Fetched, Option<i64>)> {
     let route = client.route(place).await;
     let answer = fetch_from(client, &route, broker, from, Isolation::Committed).await?;
     match KafkaError::try_from_code(answer.error_code) {
@@ -85,7 +90,8 @@ fn sort_out(from: i64, answer: PartitionData) -> Fetched {
         let begun = listed.extract_if(.., |aborted| aborted.first_offset <= batch.last_offset().0);
         aborting.extend(begun.map(|aborted| aborted.producer_id.0));
         fetched.offsets.end = fetched.offsets.end.max(batch.next_offset().0);
-        if let Some(marker) = Marker::of(&batch).expect("a marker is sound").filter(|marker| !marker.commits) {
+        if let Some(marker) = Marker::of(&batch).expect("a marker is sound").filter(|marker| !marker.commits)
+        {
             aborting.remove(&marker.producer.0);
         }
         if !batch.is_control() {
@@ -99,7 +105,8 @@ fn sort_out(from: i64, answer: PartitionData) -> Fetched {
 async fn delete_before(client: &mut Client, place: Place, offset: i64) {
     let partition = DeleteRecordsPartition::default().with_partition_index(place.index).with_offset(offset);
     let topic = DeleteRecordsTopic::default().with_name(place.topic_name()).with_partitions(vec![partition]);
-    let request = DeleteRecordsRequest::default().with_topics(vec![topic]).with_timeout_ms(REQUEST_TIMEOUT_MS);
+    let request =
+        DeleteRecordsRequest::default().with_topics(vec![topic]).with_timeout_ms(REQUEST_TIMEOUT_MS);
     client.cluster.checkers.history.lock().allow_deletion(place, offset);
     let leader = client.route(place).await.leader;
     client.call(leader, &request, 2).await;

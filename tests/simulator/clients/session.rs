@@ -43,12 +43,22 @@ pub struct Attempts {
 
 impl Session {
     pub fn new(client: Client, id: String, protocol: Protocol) -> Self {
-        Self { client, id, protocol, producer: NOBODY, attempts: Attempts::default(), coordinators: [None; 2] }
+        Self {
+            client,
+            id,
+            protocol,
+            producer: NOBODY,
+            attempts: Attempts::default(),
+            coordinators: [None; 2],
+        }
     }
 
     /// A second one for the same producer, on connections of its own.
     pub fn twin(&self) -> Self {
-        Self { producer: self.producer, ..Self::new(Client::of(&self.client.cluster), self.id.clone(), self.protocol) }
+        Self {
+            producer: self.producer,
+            ..Self::new(Client::of(&self.client.cluster), self.id.clone(), self.protocol)
+        }
     }
 
     /// Fences a predecessor, or if it has an epoch already, goes on to the next.
@@ -93,7 +103,8 @@ impl Session {
                 .with_group_id(self.name());
             self.ask(Role::Transaction, &request, 3, |it| it.error_code).await?;
         }
-        let partitions = vec![TxnOffsetCommitRequestPartition { committed_offset: offset, ..Default::default() }];
+        let partitions =
+            vec![TxnOffsetCommitRequestPartition { committed_offset: offset, ..Default::default() }];
         let name = Place::ledger(0).topic_name();
         let request = TxnOffsetCommitRequest {
             transactional_id: self.name(),
@@ -126,8 +137,10 @@ impl Session {
     /// Fetches the group's stable offset for the checker.
     pub async fn check_offset(&mut self) {
         let name = Place::ledger(0).topic_name();
-        let topics = vec![OffsetFetchRequestTopics { name, partition_indexes: vec![0], ..Default::default() }];
-        let group = OffsetFetchRequestGroup { group_id: self.name(), topics: Some(topics), ..Default::default() };
+        let topics =
+            vec![OffsetFetchRequestTopics { name, partition_indexes: vec![0], ..Default::default() }];
+        let group =
+            OffsetFetchRequestGroup { group_id: self.name(), topics: Some(topics), ..Default::default() };
         let request = OffsetFetchRequest { groups: vec![group], require_stable: true, ..Default::default() };
         let least = self.client.cluster.checkers.history.lock().least_offset(&self.id);
         let fetched = self.ask(Role::Group, &request, 8, |answer| match &answer.groups[0] {
@@ -143,7 +156,8 @@ impl Session {
     pub async fn describe_ended(&mut self) -> Option<Producer> {
         let request = DescribeTransactionsRequest::default().with_transactional_ids(vec![self.name()]);
         loop {
-            let described = self.ask(Role::Transaction, &request, 0, |it| it.transaction_states[0].error_code);
+            let described =
+                self.ask(Role::Transaction, &request, 0, |it| it.transaction_states[0].error_code);
             let state = described.await.ok()?.transaction_states.pop()?;
             if ["Empty", "CompleteCommit", "CompleteAbort"].contains(&&*state.transaction_state) {
                 let (id, epoch) = (ProducerId(state.producer_id.0), ProducerEpoch(state.producer_epoch));
@@ -181,7 +195,8 @@ impl Session {
                     self.coordinators[role as usize] = Some(coordinator);
                     match error {
                         None => return Ok(answer),
-                        Some(error) if error.is_retriable() || error == KafkaError::ConcurrentTransactions => {}
+                        Some(error)
+                            if error.is_retriable() || error == KafkaError::ConcurrentTransactions => {}
                         Some(error) => return Err(error),
                     }
                 }

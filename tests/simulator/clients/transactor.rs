@@ -49,7 +49,8 @@ pub async fn employ(cluster: Arc<Cluster>, slot: usize) {
         let may_raise = cluster.plan.workload.transaction_version >= 2;
         let protocol = if may_raise && !one_in(4) { Protocol::Raising } else { Protocol::Classic };
         loop {
-            let producer = producers.spawn(transact(Session::new(Client::of(&cluster), id.clone(), protocol)));
+            let producer =
+                producers.spawn(transact(Session::new(Client::of(&cluster), id.clone(), protocol)));
             tokio::select! {
                 () = pause(2000..12_000) => {}
                 () = async { while producers.join_next().await.is_some() {} } => {}
@@ -70,7 +71,8 @@ pub async fn employ(cluster: Arc<Cluster>, slot: usize) {
 
 async fn transact(session: Session) {
     let cluster = session.client.cluster.clone();
-    let writers = cluster.plan.workload.places().map(|place| Writer::new(Client::of(&cluster), place)).collect();
+    let writers =
+        cluster.plan.workload.places().map(|place| Writer::new(Client::of(&cluster), place)).collect();
     let timeout_ms = fastrand::i32(1500..5000);
     let mut transactor = Transactor { cluster, session, writers, timeout_ms, strays: Strays::None };
     let Err(error) = transactor.work().await;
@@ -146,7 +148,7 @@ impl Transactor {
         self.session.add(&[place]).await?;
         let batch = self.writers[nth].compose(&author, number);
         let mut straggler = Writer::new(Client::of(&self.cluster), place);
-        later(async move { drop(straggler.try_write(&author, &batch).await) });
+        later(async move { _ = straggler.try_write(&author, &batch).await });
         self.expect_strays(Strays::Writes);
         Ok(())
     }
@@ -160,7 +162,10 @@ impl Transactor {
             later(self.session.twin().end_blindly(commits));
         }
         let outcome = self.session.end(commits).await;
-        note(format_args!("transaction {number} is to {}: {outcome:?}", if commits { "commit" } else { "abort" }));
+        note(format_args!(
+            "transaction {number} is to {}: {outcome:?}",
+            if commits { "commit" } else { "abort" }
+        ));
         if has_copy || self.session.attempts.left_a_stray {
             self.expect_strays(Strays::Ends);
         }

@@ -70,8 +70,8 @@ impl Writer {
 
     /// Sends the batch until it is acknowledged or refused for good.
     pub async fn write(&mut self, author: &Author, batch: &Batch) -> Result<(), KafkaError> {
-        let may_forget = self.place != Place::TABLE
-            && self.client.cluster.plan.workload.trimming != Trimming::Nothing;
+        let may_forget =
+            self.place != Place::TABLE && self.client.cluster.plan.workload.trimming != Trimming::Nothing;
         loop {
             match self.try_write(author, batch).await {
                 Err(error) if error.is_retriable() || error == KafkaError::ConcurrentTransactions => {

@@ -19,7 +19,12 @@ pub struct Process {
 
 impl Process {
     pub fn on(host: HostId) -> Arc<Self> {
-        Arc::new(Self { host, alive: watch::Sender::new(true), fuse: Mutex::default(), trap: Mutex::default() })
+        Arc::new(Self {
+            host,
+            alive: watch::Sender::new(true),
+            fuse: Mutex::default(),
+            trap: Mutex::default(),
+        })
     }
 
     pub fn is_alive(&self) -> bool {
@@ -45,7 +50,8 @@ impl Process {
     }
 
     pub(super) fn note_renaming(&self, to: &Path) {
-        let sprung = self.trap.lock().take_if(|(extension, _)| to.extension().is_some_and(|own| own == *extension));
+        let sprung =
+            self.trap.lock().take_if(|(extension, _)| to.extension().is_some_and(|own| own == *extension));
         sprung.into_iter().for_each(|(_, changes)| self.kill_after(changes));
     }
 

@@ -15,7 +15,7 @@ use klamm_config::limits::groups::MAX_WAITING_REQUESTS;
 use klamm_config::limits::transactions::{COMPLETION_PATIENCE_MS, TRANSACTION_RETRY_MS};
 use klamm_protocol::batch::Marker;
 use klamm_protocol::records::transactions::TransactionLogKey;
-use klamm_protocol::{FullName, KafkaError, LeaderEpoch, ProducerEpoch, ProducerId, TopicPartition};
+use klamm_protocol::{FullName, KafkaError, LeaderEpoch, ProducerId, TopicPartition};
 
 pub use self::request::{Answer, Producer, Protocol, Reply, Request};
 use self::rules::{Decision, Means};
@@ -27,7 +27,7 @@ pub struct Transaction {
     id: FullName,
     coordinator_epoch: LeaderEpoch,
     standing: Option<Standing>,
-    last_epoch: Option<ProducerEpoch>,
+    predecessor: Option<Producer>,
     storing: Option<Storing>,
     backlog: VecDeque<(Caller, Request)>,
     spare_id: Option<ProducerId>,
@@ -67,7 +67,7 @@ pub enum Event {
 
 struct Storing {
     replies: Vec<(Caller, Reply)>,
-    last_epoch: Option<ProducerEpoch>,
+    predecessor: Option<Producer>,
     event: Option<Event>,
 }
 
@@ -85,7 +85,7 @@ impl Transaction {
             id,
             coordinator_epoch,
             standing: None,
-            last_epoch: None,
+            predecessor: None,
             storing: None,
             backlog: VecDeque::new(),
             spare_id: None,
@@ -98,7 +98,7 @@ impl Transaction {
     /// Rebuilds a new one from its record. A prepared transaction sends its markers again.
     pub fn restore(&mut self, entries: Vec<Entry>, context: Context) -> Result<Vec<Effect>, BadRecord> {
         self.replay(entries)?;
-        self.last_epoch = self.standing.as_ref().and_then(Standing::implied_last_epoch);
+        self.predecessor = self.standing.as_ref().and_then(Standing::implied_predecessor);
         Ok(self.advance(Vec::new(), context))
     }
 
@@ -117,10 +117,10 @@ impl Transaction {
 
     /// Takes the record of the outstanding append, which is now committed.
     pub fn committed(&mut self, entries: Vec<Entry>, context: Context) -> Result<Vec<Effect>, BadRecord> {
-        let Storing { replies, last_epoch, event } =
+        let Storing { replies, predecessor, event } =
             self.storing.take().expect("only an outstanding append is echoed");
         self.replay(entries)?;
-        (self.last_epoch, self.markers) = (last_epoch, None);
+        (self.predecessor, self.markers) = (predecessor, None);
         let replies = replies.into_iter().map(|(caller, reply)| Effect::Reply(caller, reply));
         Ok(self.advance(replies.chain(event.map(Effect::Report)).collect(), context))
     }
@@ -222,7 +222,8 @@ impl Transaction {
                 return true;
             }
             (State::Prepared { commits }, Some(Markers::Written)) if may_store => {
-                let change = rules::Change { standing: standing.completed(commits, means), last_epoch: None };
+                let change =
+                    rules::Change { standing: standing.completed(commits, means), predecessor: None };
                 (Decision::Store(change, Ok(Answer::Done)), Event::Completed { commits })
             }
             _ if may_store
@@ -279,7 +280,7 @@ impl Transaction {
             (&Request::Init { timeout_ms, .. }, None) => rules::init_first(timeout_ms, means),
             (_, None) => Decision::Reply(request.reply_in_absence().expect("only Init creates an id")),
             (&Request::Init { timeout_ms, known }, Some(standing)) => {
-                standing.init(timeout_ms, known, self.last_epoch, means)
+                standing.init(timeout_ms, known, self.predecessor, means)
             }
             (Request::Add { producer, partitions, protocol }, Some(standing)) => {
                 standing.add(*producer, partitions, *protocol, means)
@@ -313,8 +314,8 @@ impl Transaction {
         let key = TransactionLogKey { transactional_id: self.id.to_wire() }.to_bytes();
         match (key, standing.map(|it| it.encode(context.transaction_version)).transpose()) {
             (Ok(key), Ok(value)) => {
-                let last_epoch = change.and_then(|change| change.last_epoch).unwrap_or(self.last_epoch);
-                self.storing = Some(Storing { replies, last_epoch, event });
+                let predecessor = change.and_then(|change| change.predecessor).unwrap_or(self.predecessor);
+                self.storing = Some(Storing { replies, predecessor, event });
                 effects.push(Effect::Append(Change { key, value }));
             }
             // The id is longer than a record can hold.

@@ -22,8 +22,8 @@ pub(super) enum Decision {
 
 pub(super) struct Change {
     pub standing: Standing,
-    /// The epoch that a retry may still name, if that changes. Like Kafka, we do not store it.
-    pub last_epoch: Option<Option<ProducerEpoch>>,
+    /// The producer that a retry may still name, if that changes. Like Kafka, we do not store it.
+    pub predecessor: Option<Option<Producer>>,
 }
 
 /// What a decision may use besides the standing.
@@ -55,7 +55,7 @@ pub(super) fn init_first(timeout_ms: i32, means: Means) -> Decision {
         previous_id: id,
         next_id: None,
     };
-    Decision::Store(Change { standing, last_epoch: Some(None) }, Ok(Answer::Producer(producer)))
+    Decision::Store(Change { standing, predecessor: Some(None) }, Ok(Answer::Producer(producer)))
 }
 
 impl Standing {
@@ -64,32 +64,32 @@ impl Standing {
         &self,
         timeout_ms: i32,
         known: Option<Producer>,
-        last_epoch: Option<ProducerEpoch>,
+        predecessor: Option<Producer>,
         means: Means,
     ) -> Decision {
         let is_own =
             |it: Producer| it.id == self.producer.id || it.id == self.previous_id && it.epoch >= LAST_EPOCH;
-        if !known.is_none_or(is_own) {
+        let is_retry = known.is_some() && known == predecessor;
+        if !known.is_none_or(is_own) && !is_retry {
             return ProducerFenced.into();
         }
         let is_current = known.is_none_or(|it| it.epoch == self.producer.epoch);
-        let is_retry = known.is_some_and(|it| Some(it.epoch) == last_epoch);
-        let (producer, last_epoch) = match self.state {
+        let (producer, predecessor) = match self.state {
             State::Prepared { .. } => return ConcurrentTransactions.into(),
             // A producer that has been fenced must not be able to abort its successor's transaction.
             _ if !is_current && !is_retry => return ProducerFenced.into(),
             State::Ongoing => return self.fence(Err(ConcurrentTransactions), means),
-            _ if !is_current => (self.producer, last_epoch),
+            _ if !is_current => (self.producer, predecessor),
             _ if self.producer.epoch < LAST_EPOCH => {
-                (Producer { epoch: self.producer.epoch.next(), ..self.producer }, known.map(|it| it.epoch))
+                (Producer { epoch: self.producer.epoch.next(), ..self.producer }, known)
             }
             _ => match means.spare_id {
-                Some(id) => (Producer { id, epoch: ProducerEpoch::ZERO }, known.map(|it| it.epoch)),
+                Some(id) => (Producer { id, epoch: ProducerEpoch::ZERO }, known),
                 None => return Decision::NeedsId,
             },
         };
         let standing = Self { producer, timeout_ms, start_ms: -1, ..self.moved_to(State::Empty, means) };
-        Decision::Store(Change { standing, last_epoch: Some(last_epoch) }, Ok(Answer::Producer(producer)))
+        Decision::Store(Change { standing, predecessor: Some(predecessor) }, Ok(Answer::Producer(producer)))
     }
 
     pub(super) fn add(
@@ -109,7 +109,7 @@ impl Standing {
         let start_ms = if is_ongoing { self.start_ms } else { means.now_ms };
         let mut standing = Self { start_ms, protocol, ..self.moved_to(State::Ongoing, means) };
         standing.partitions.extend(partitions.iter().cloned());
-        Decision::Store(Change { standing, last_epoch: None }, Ok(Answer::Done))
+        Decision::Store(Change { standing, predecessor: None }, Ok(Answer::Done))
     }
 
     pub(super) fn verify(&self, producer: Producer, partitions: &[TopicPartition]) -> Reply {
@@ -127,7 +127,7 @@ impl Standing {
             (_, State::Ongoing) => {
                 let standing =
                     Self { protocol: Protocol::Classic, ..self.moved_to(State::Prepared { commits }, means) };
-                Decision::Store(Change { standing, last_epoch: None }, Ok(Answer::Done))
+                Decision::Store(Change { standing, predecessor: None }, Ok(Answer::Done))
             }
             (_, state) if state == (State::Complete { commits }) => Decision::Reply(Ok(Answer::Done)),
             _ => InvalidTxnState.into(),
@@ -162,7 +162,7 @@ impl Standing {
         }
         let prepared = self.moved_to(State::Prepared { commits: false }, means);
         let standing = Self { producer: self.raised(), protocol: Protocol::Classic, ..prepared };
-        Decision::Store(Change { standing, last_epoch: Some(None) }, reply)
+        Decision::Store(Change { standing, predecessor: Some(None) }, reply)
     }
 
     /// What a prepared transaction becomes once all its markers are written.
@@ -171,11 +171,12 @@ impl Standing {
         Self { producer: self.next_producer(), partitions: BTreeSet::new(), next_id: None, ..complete }
     }
 
-    /// What [`Change::last_epoch`] must have been, as far as the record shows.
-    pub(super) fn implied_last_epoch(&self) -> Option<ProducerEpoch> {
+    /// What [`Change::predecessor`] must have been, as far as the record shows.
+    pub(super) fn implied_predecessor(&self) -> Option<Producer> {
         let has_ended = matches!(self.state, State::Prepared { .. } | State::Complete { .. });
         let before = ProducerEpoch::known(self.producer.epoch.0.saturating_sub(1)).unwrap_or(LAST_EPOCH);
-        (has_ended && self.protocol == Protocol::Raising).then_some(before)
+        (has_ended && self.protocol == Protocol::Raising)
+            .then_some(Producer { id: self.previous_id, epoch: before })
     }
 
     fn prepare_raising(&self, commits: bool, reply: Option<Reply>, means: Means) -> Decision {
@@ -192,7 +193,7 @@ impl Standing {
             ..self.moved_to(State::Prepared { commits }, means)
         };
         let reply = reply.unwrap_or(Ok(Answer::Producer(standing.next_producer())));
-        Decision::Store(Change { standing, last_epoch: Some(Some(self.producer.epoch)) }, reply)
+        Decision::Store(Change { standing, predecessor: Some(Some(self.producer)) }, reply)
     }
 
     fn admit(&self, producer: Producer) -> Result<(), KafkaError> {

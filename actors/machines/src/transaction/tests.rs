@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 
 use klamm_protocol::KafkaError::*;
-use klamm_protocol::Offset;
+use klamm_protocol::{Offset, ProducerEpoch};
 
 use super::Protocol::{Classic, Raising};
 use super::*;

@@ -128,7 +128,8 @@ apis! {
     Metadata DescribeCluster DescribeTopicPartitions CreateTopics CreatePartitions DeleteTopics
     DescribeConfigs AlterConfigs IncrementalAlterConfigs ListConfigResources DescribeAcls CreateAcls DeleteAcls
     FindCoordinator JoinGroup SyncGroup Heartbeat LeaveGroup DescribeGroups ListGroups DeleteGroups
-    OffsetCommit OffsetFetch OffsetDelete
+    OffsetCommit OffsetFetch OffsetDelete DeleteRecords
+    AddPartitionsToTxn AddOffsetsToTxn TxnOffsetCommit EndTxn WriteTxnMarkers DescribeTransactions ListTransactions
     BrokerRegistration BrokerHeartbeat ControllerRegistration AddRaftVoter AlterPartitionReassignments AlterPartition AlterReplicaLogDirs AssignReplicasToDirs
     BeginQuorumEpoch ElectLeaders EndQuorumEpoch FetchSnapshot ListPartitionReassignments
     RemoveRaftVoter UnregisterBroker UnregisterController UpdateFeatures UpdateRaftVoter Vote
