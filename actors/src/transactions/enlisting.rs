@@ -85,6 +85,9 @@ pub(crate) async fn enlist(
 }
 
 async fn ask(node: &Node, question: &Question, partition: TopicPartition) -> Result<(), KafkaError> {
+    if question.transactional_id.is_empty() {
+        return Err(KafkaError::InvalidRequest);
+    }
     let home = home_of(&node.image(), TRANSACTIONS_TOPIC, &question.transactional_id);
     let coordinator = home.and_then(|(_, leader)| leader).ok_or(KafkaError::CoordinatorNotAvailable)?;
     if coordinator != node.id {

@@ -145,7 +145,8 @@ proptest! {
 
         (0..PRODUCERS).for_each(|producer| model.end(&mut log, producer, producer % 2 == 0));
         seal(&mut log);
-        for _ in 0..3 {
+        // Segments merge, their last headers go, and then those batches' markers, each in a pass of its own.
+        for _ in 0..8 {
             clean(&mut log, model.now_ms);
             model.check(&mut log, 1000);
             model.now_ms += DELETE_RETENTION_MS;

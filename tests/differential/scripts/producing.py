@@ -2,7 +2,17 @@
 
 from ..harness import BASE_MS, CODECS, ZERO_ID, Side, Topic, batch, record, script
 from ..harness.batches import xerial
-from ._logs import OFFSETS, TRANSACTIONS, batches_since, ends, existing_topic, missing_topic, produce, produce_many, read_back
+from ._logs import (
+    OFFSETS,
+    TRANSACTIONS,
+    batches_since,
+    ends,
+    existing_topic,
+    missing_topic,
+    produce,
+    produce_many,
+    read_back,
+)
 
 VARIED = [
     record(0, headers=[(b"h", b"1"), (b"h", None), (b"", b"")]),

@@ -60,7 +60,9 @@ def a_stale_observer_gets_no_metadata(node: Side) -> None:
 def only_a_snapshot_that_exists_is_served(node: Side) -> None:
     wanted = {"snapshot_id": {"end_offset": 10**6, "epoch": 1}}
     refusals(node, "FetchSnapshot", wanted, replica_id=7)
-    node.ask("none such", "FetchSnapshot", of_log(node, "FetchSnapshot", {**wanted, "current_leader_epoch": 1}), view=codes)
+    node.ask(
+        "none such", "FetchSnapshot", of_log(node, "FetchSnapshot", {**wanted, "current_leader_epoch": 1}), view=codes
+    )
 
 
 @script("DescribeQuorum", on=BOTH)

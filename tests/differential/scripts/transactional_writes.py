@@ -15,11 +15,11 @@ def a_transactional_write_outside_a_transaction_is_refused(node: Side) -> None:
     topic, producer = node.topic(partitions=2), Producer(node, raising=raises(node, "Produce")).start()
     records = batch(producer=(producer.id, producer.epoch, 0), flags=TRANSACTIONAL)
     node.ask("without a transactional id", "Produce", produce(topic, records))
-    mixed = produce_many([(topic, {0: records, 1: batch()})])
-    node.ask("without a transactional id, beside a plain write", "Produce", mixed)
+    spare = node.topic("-spare", partitions=2)
+    node.ask("beside a plain write", "Produce", produce_many([(spare, {0: records, 1: batch()})]))
+    producer.but(id=-1, epoch=-1).write("no producer id", spare, sequence=-1)
     for step, impostor in producer.impostors().items():
         impostor.write(step, topic)
-    producer.but(id=-1, epoch=-1).write("no producer id", topic, sequence=-1)
     read_back(node, topic, 2)
     # In the newer protocol, each of these writes adds its partition.
     producer.write("before it has begun", topic)
@@ -43,7 +43,9 @@ def an_open_transaction_takes_only_the_next_batch_of_its_producer(node: Side) ->
     producer.write("a marker of its own", topic, records=[COMMIT_MARKER], flags=TRANSACTIONAL | CONTROL)
     producer.write("a bare control batch", topic, records=[COMMIT_MARKER], flags=CONTROL)
     for step, impostor in producer.impostors().items():
-        impostor.write(step, topic)
+        # After a write in a future epoch, Kafka refuses the true producer's next batch too.
+        if impostor.epoch <= producer.epoch:
+            impostor.write(step, topic)
     node.succeed("it is still open", "Fetch", fetch(of(topic, at(0)), isolation_level=1))
     producer.send(topic, codec="lz4")
     producer.commit()
@@ -118,7 +120,8 @@ def each_marker_and_partition_has_its_own_fate(node: Side) -> None:
     topic, a, b = node.topic(partitions=2), Producer(node, "-a").start(), Producer(node, "-b").start()
     a.send(topic)
     b.send(topic, 1)
-    mixed = marker(a, {topic.name: [0, 0, 2, -1], missing_topic(node).name: [0]}, commits=True)
+    # Kafka never answers if a partition is named twice.
+    mixed = marker(a, {topic.name: [0, 2, -1], missing_topic(node).name: [0]}, commits=True)
     mark("mixed", mixed, marker(b, {topic.name: [1]}))
     mark("one producer twice", marker(a, {topic.name: [0]}), marker(a, {topic.name: [1]}))
     mark("a producer that has written nothing", marker(a.but(id=STRANGER), {topic.name: [0]}))

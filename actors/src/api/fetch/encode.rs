@@ -124,7 +124,8 @@ impl Writer<'_> {
         if self.version >= FIRST_VERSION_WITH_LOG_START {
             self.output.bytes.put_i64(partition.log_start.0);
         }
-        self.length((read_committed || partition.is_refused()).then_some(partition.aborted.len()));
+        let lists_aborts = if partition.error.is_some() { partition.is_refused() } else { read_committed };
+        self.length(lists_aborts.then_some(partition.aborted.len()));
         for aborted in &partition.aborted {
             self.output.bytes.put_i64(aborted.producer.0);
             self.output.bytes.put_i64(aborted.first.0);
