@@ -35,7 +35,7 @@ pub(crate) struct Socket {
     correlation_id: i32,
     max_response_bytes: usize,
     /// What the peer answered to ApiVersions.
-    versions: ApiVersionsResponse,
+    versions: Box<ApiVersionsResponse>,
 }
 
 impl Socket {
@@ -47,7 +47,7 @@ impl Socket {
             let request = ApiVersionsRequest::default()
                 .with_client_software_name(StrBytes::from_static_str("klamm"))
                 .with_client_software_version(StrBytes::from_static_str(env!("CARGO_PKG_VERSION")));
-            socket.versions = socket.call(&request, API_VERSIONS_VERSION).await?;
+            *socket.versions = socket.call(&request, API_VERSIONS_VERSION).await?;
             Ok(socket)
         };
         timeout(Duration::from_millis(patience.max(0) as u64), opening)
@@ -87,7 +87,7 @@ impl Socket {
             client_id,
             correlation_id: 0,
             max_response_bytes: MAX_RESPONSE_BYTES,
-            versions: ApiVersionsResponse::default(),
+            versions: Box::default(),
         })
     }
 

@@ -14,7 +14,7 @@ pub(crate) enum Tidying {
     ExpireProducers { expiration_ms: i64 },
     DeleteBefore(Option<Offset>, LeaderEpoch, Reply<Result<Offset, KafkaError>>),
     Survey(Reply<Option<f64>>),
-    Plan(CleaningLimits, Reply<Option<Cleaning>>),
+    Plan(CleaningLimits, Reply<Option<Box<Cleaning>>>),
     Cleaned(Box<Cleaned>),
 }
 
@@ -34,7 +34,7 @@ impl ReplicaHandle {
         self.mailbox.ask(|reply| Message::Tidy(Tidying::Survey(reply)))
     }
 
-    pub(crate) fn plan_cleaning(&self, limits: CleaningLimits) -> Answer<Option<Cleaning>> {
+    pub(crate) fn plan_cleaning(&self, limits: CleaningLimits) -> Answer<Option<Box<Cleaning>>> {
         self.mailbox.ask(|reply| Message::Tidy(Tidying::Plan(limits, reply)))
     }
 
@@ -76,7 +76,9 @@ impl OpenReplica {
                 }
                 reply.send(self.log.dirtiness(stable_end, now_ms));
             }
-            Tidying::Plan(limits, reply) => reply.send(self.log.plan_cleaning(stable_end, limits, now_ms)),
+            Tidying::Plan(limits, reply) => {
+                reply.send(self.log.plan_cleaning(stable_end, limits, now_ms).map(Box::new))
+            }
             Tidying::Cleaned(cleaned) => {
                 self.log.note_cleaned(*cleaned);
                 self.disk.note_changed();

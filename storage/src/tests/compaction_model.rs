@@ -122,7 +122,7 @@ proptest! {
                 Action::End { producer, commits } => model.end(&mut log, producer, commits),
                 Action::Roll => seal(&mut log),
                 Action::Wait(ms) => model.now_ms += ms,
-                Action::ExpireProducers => drop(log.expire_producers(model.now_ms + 1, 0)),
+                Action::ExpireProducers => log.expire_producers(model.now_ms + 1, 0),
                 Action::Checkpoint => checkpoint(&dir, log.synced_end_offset()).unwrap(),
                 Action::Clean { limits, crash } => {
                     flush(&mut log);

@@ -6,7 +6,7 @@ import zlib
 import lz4.frame
 
 from ..harness import CODECS, Side, batch, record, script
-from ..harness.batches import CONTROL, DELETE_HORIZON, LOG_APPEND_TIME, TRANSACTIONAL, compress, zigzag
+from ..harness.batches import CONTROL, LOG_APPEND_TIME, compress, zigzag
 from ._logs import produce, read_back
 
 
