@@ -53,7 +53,7 @@ fn once_all_have_crashed_the_last_leader_is_waited_for() {
     let mut cluster = all_down();
     [1, 2].into_iter().for_each(|id| cluster.restart(id, 2, false));
     cluster.fail_over(1);
-    [2, 3].into_iter().for_each(|id| drop(cluster.beat(id)));
+    [2, 3].into_iter().for_each(|id| _ = cluster.beat(id));
     assert_eq!(cluster.standing(), (-1, vec![], vec![]));
     cluster.beat(1);
     assert_eq!(cluster.standing(), (1, vec![1], vec![]));
