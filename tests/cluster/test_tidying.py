@@ -40,3 +40,19 @@ def test_a_follower_catches_up_over_the_gaps_that_compaction_left(clusters, name
     partition(cluster, name, isr={1, 2, 3})
     hand_partition_to(cluster, name, 3)
     assert (read_pairs(cluster, name), Admin(cluster).end_offsets(name, 1)) == (pairs[-3:], [30])
+
+
+def test_a_follower_catches_up_from_a_start_in_the_middle_of_a_batch(clusters, name):
+    cluster = clusters.shared(3, EAGER_TIDYING)
+    create(cluster, name, [1, 2, 3])
+    cluster.node(3).stop()
+    values = numbered(20)
+    for half in (values[:10], values[10:]):
+        write(cluster, name, half, settings={"linger.ms": 500})
+    assert [one.count for one in stored_batches(cluster.node(1), name)] == [10, 10]
+    (answer,) = Admin(cluster).client.delete_records([TopicPartition(name, 0, 15)]).values()
+    assert answer.result(30).low_watermark == 15
+    cluster.start(cluster.node(3))
+    partition(cluster, name, isr={1, 2, 3})
+    hand_partition_to(cluster, name, 3)
+    assert (Admin(cluster).offset(name, 0, OffsetSpec.earliest()), read(cluster, name, start=15)) == (15, values[15:])

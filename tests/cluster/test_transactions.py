@@ -31,12 +31,31 @@ def wait_for_commits(cluster: Cluster, topic: str, copiers: list[Copier]) -> Non
     until("each copier to commit", offsets, lambda now: all(a > b + 10 for a, b in zip(now, before, strict=True)))
 
 
+def finish(cluster: Cluster, topic: str, copiers: list[Copier]) -> None:
+    """Lets the copiers run to the end, and finds each record once in what they wrote."""
+    out = f"{topic}.out"
+    for copier in copiers:
+        copier.kill()
+        copier.flags["transaction-size"] = 2000
+    until("the copiers to finish", lambda: sum(map(Copier.has_finished, copiers)) == len(copiers))
+
+    for index, values in enumerate(INPUT[: len(copiers)]):
+        copied = until(
+            "the last markers",
+            lambda index=index: [value for _, value in read_pairs(cluster, out, index)],
+            lambda copied, values=values: len(copied) >= len(values),
+        )
+        assert copied == values
+        assert len(read_pairs(cluster, out, index, "read_uncommitted")) > len(values), "some were aborted"
+    wait_until_replicas_agree(cluster, out)
+
+
 @pytest.mark.klamm_only
 @pytest.mark.parametrize("protocol", ["version-2", pytest.param("classic", marks=pytest.mark.slow)])
 def test_copiers_copy_each_record_once_while_brokers_copiers_and_actors_are_killed(protocol, clusters, name):
     cluster = clusters.new(3, format_args=feature_flags("transaction") if protocol == "classic" else feature_flags())
     create(cluster, name, [1, 2, 3], [2, 3, 1])
-    out = create(cluster, f"{name}.out", [3, 1, 2], [1, 3, 2])
+    create(cluster, f"{name}.out", [3, 1, 2], [1, 3, 2])
     for index, values in enumerate(INPUT):
         write(cluster, name, values, index)
 
@@ -48,28 +67,15 @@ def test_copiers_copy_each_record_once_while_brokers_copiers_and_actors_are_kill
             wait_for_commits(cluster, name, copiers)
             for index in range(2):
                 owner = Telemetry(coordinator(cluster, f"{name}.{index}", TRANSACTION))
-                for path in owner.paths("transaction", f"{name}.{index}"):
-                    owner.request_restart(path)
+                (path,) = owner.paths("transaction", f"{name}.{index}")
+                owner.restart(path)
         for victim in (lambda: coordinator(cluster, f"{name}.0", TRANSACTION), lambda: coordinator(cluster, name)):
             wait_for_commits(cluster, name, copiers)
             (node := victim()).kill()
             wait_for_commits(cluster, name, copiers)
             cluster.start(node)
             wait_until_whole(cluster)
-        for copier in copiers:
-            copier.kill()
-            copier.flags["transaction-size"] = 2000
-        until("the copiers to finish", lambda: sum(map(Copier.has_finished, copiers)) == len(copiers))
-
-    for index, values in enumerate(INPUT):
-        copied = until(
-            "the last markers",
-            lambda index=index: [value for _, value in read_pairs(cluster, out, index)],
-            lambda copied, values=values: len(copied) >= len(values),
-        )
-        assert copied == values
-        assert len(read_pairs(cluster, out, index, "read_uncommitted")) > len(values), "some were aborted"
-    wait_until_replicas_agree(cluster, out)
+        finish(cluster, name, copiers)
 
 
 @pytest.mark.klamm_only
@@ -94,3 +100,21 @@ def test_a_coordinator_of_either_kind_finishes_what_one_of_the_other_began(clust
         until("the markers", lambda index=index: read_pairs(cluster, name, index) == kept)
     for topic in (name, STATE_TOPIC):
         wait_until_replicas_agree(cluster, topic)
+
+
+@pytest.mark.slow
+@pytest.mark.klamm_only
+def test_a_java_copier_copies_each_record_once_while_its_coordinators_change_kind(clusters, name):
+    one_shard = {"transaction.state.log.num.partitions": 1, "offsets.topic.num.partitions": 1}
+    cluster = clusters.new(["klamm", "kafka"], one_shard, voters=1)
+    create(cluster, name, [1, 2])
+    create(cluster, f"{name}.out", [2, 1])
+    write(cluster, name, INPUT[0])
+    copier = Copier(cluster, name, 0, transaction_records=5)
+    try:
+        for topic in [STATE_TOPIC, STATE_TOPIC, "__consumer_offsets", f"{name}.out"] * 3:
+            wait_for_commits(cluster, name, [copier])
+            hand_partition_to(cluster, topic, 3 - partition(cluster, topic).leader)
+        finish(cluster, name, [copier])
+    finally:
+        copier.kill()

@@ -53,6 +53,14 @@ def test_a_topic_with_both_policies_is_compacted_and_expires(tidy, name):
 
 
 @pytest.mark.klamm_only
+def test_retention_follows_each_pass_without_waiting_for_its_turn(new_cluster, name):
+    cluster = new_cluster({"log.cleaner.backoff.ms": 100, "log.initial.task.delay.ms": 3_600_000})
+    Admin(cluster).create_topic(name, settings={**COMPACT, "cleanup.policy": "compact,delete", "retention.ms": 100})
+    write_pairs(new_producer(cluster, {"linger.ms": 1000}), name, rounds(3, 5))
+    wait_for("all to expire", lambda: [one.stem for one in segments(cluster.nodes[0], name)] == [f"{15:020}"])
+
+
+@pytest.mark.klamm_only
 def test_a_partition_that_cannot_be_cleaned_is_counted_and_the_others_are_cleaned(new_cluster, name):
     cluster = new_cluster(EAGER_TIDYING)
     admin, (node,), pairs = Admin(cluster), cluster.nodes, rounds(2, 10, size=20_000)

@@ -106,7 +106,14 @@ impl OpenReplica {
         let outcome = match news {
             _ if self.disk_is_full => Err("this broker's disk is full".to_owned()),
             News::Records { batches, high_watermark, log_start } => {
-                let outcome = self.copy(batches, position.leader_epoch);
+                let outcome = self.copy(batches.clone(), position.leader_epoch);
+                // The leader would refuse a fetch from before its start, so these same batches must follow.
+                if let Ok(Some(Operation::RestartAt(end))) = outcome {
+                    let news = News::Records { batches, high_watermark, log_start };
+                    self.replica
+                        .deliver(Delivery { position: Position { end, ..position }, news }, delivered);
+                    return Some(self.pause_for(Operation::RestartAt(end)));
+                }
                 let following = self.following.as_mut().expect("it has just been seen");
                 following.committed_end = high_watermark.min(self.log.end_offset());
                 following.position.is_level = following.committed_end == high_watermark;
@@ -124,15 +131,17 @@ impl OpenReplica {
         };
         match outcome {
             Ok(None) => self.following.as_mut().expect("it has just been seen").delivered = Some(delivered),
-            Ok(Some(operation)) => {
-                self.following = None;
-                self.replica.cell.set_position(None);
-                return Some(operation);
-            }
+            Ok(Some(operation)) => return Some(self.pause_for(operation)),
             Err(cause) => delivered.send(Err(cause)),
         }
         self.advance(ctx);
         None
+    }
+
+    fn pause_for(&mut self, operation: Operation) -> Operation {
+        self.following = None;
+        self.replica.cell.set_position(None);
+        operation
     }
 
     fn copy(&mut self, bytes: Bytes, leader_epoch: LeaderEpoch) -> Result<Option<Operation>, String> {

@@ -53,9 +53,7 @@ impl OpenReplica {
         let (now_ms, stable_end) = (now_ms(), self.replica.cell.stable_end());
         match tidying {
             Tidying::Retain if self.replica.cell.is_being_cleaned() => {}
-            Tidying::Retain => {
-                self.shorten(|open| open.log.expire_segments(open.high_watermark, now_ms), ctx)
-            }
+            Tidying::Retain => self.retain(now_ms, ctx),
             Tidying::ExpireProducers { expiration_ms } => {
                 self.log.expire_producers(now_ms, expiration_ms);
                 self.waiters.newcomers.forget_idle(self.node.replicas.now_ms().saturating_sub(expiration_ms));
@@ -82,6 +80,8 @@ impl OpenReplica {
             Tidying::Cleaned(cleaned) => {
                 self.log.note_cleaned(*cleaned);
                 self.disk.note_changed();
+                // A busy log is hardly ever between two passes when its turn comes.
+                self.retain(now_ms, ctx);
             }
         }
         Ok(())
@@ -97,6 +97,10 @@ impl OpenReplica {
             let trimmed = files::exclusively(self.replica.clone(), move |_| job.run().map(|()| size_bytes));
             ctx.spawn(async { Message::Trimmed(trimmed.await) });
         }
+    }
+
+    fn retain(&mut self, now_ms: i64, ctx: &mut Ctx) {
+        self.shorten(|open| open.log.expire_segments(open.high_watermark, now_ms), ctx);
     }
 
     fn shorten(&mut self, change: impl FnOnce(&mut Self), ctx: &mut Ctx) {

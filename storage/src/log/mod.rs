@@ -75,7 +75,11 @@ pub struct Log {
 }
 
 impl Log {
+    /// A log that is no longer compacted takes nothing more from a pass that is under way.
     pub fn set_config(&mut self, config: LogConfig) {
+        if self.config.compacted && !config.compacted {
+            self.folder.begin_cleaning();
+        }
         self.config = config;
     }
 

@@ -18,6 +18,14 @@ fn last_round(keys: u16, rounds: u16) -> Vec<Placed> {
         .collect()
 }
 
+fn first_swap(cleaning: &mut Cleaning) -> Swap {
+    loop {
+        if let Progress::Swap(swap) = cleaning.step().unwrap() {
+            return swap;
+        }
+    }
+}
+
 fn dirtiness(log: &Log, now_ms: i64) -> Option<f64> {
     log.dirtiness(log.end_offset(), now_ms)
 }
@@ -124,6 +132,23 @@ fn a_log_is_due_by_its_dirty_ratio_or_its_longest_lag_but_never_before_its_short
 }
 
 #[test]
+fn records_that_are_old_when_they_come_do_not_close_their_segment_at_once() {
+    let (_dir, mut log) = Machine::new(LogConfig { max_compaction_lag_ms: 500, ..compacting() }).start();
+    store(&mut log, [pairs(BatchBuilder::new(NOW_MS - 10_000), &[(0, Some(0))])]);
+    assert_eq!([500, 501].map(|ms| log.is_overdue_for_a_roll(NOW_MS + ms)), [false, true]);
+}
+
+#[test]
+fn a_swap_is_refused_once_the_log_is_no_longer_compacted() {
+    let (_dir, mut log) = Machine::new(compacting()).start();
+    overwrite(&mut log, 10, 2);
+    let mut cleaning = log.plan_cleaning(log.end_offset(), ROOMY, NOW_MS).unwrap();
+    log.set_config(LogConfig { compacted: false, ..compacting() });
+    assert!(!log.swap(first_swap(&mut cleaning)).unwrap());
+    assert_eq!(uncommitted(&log).len(), 20);
+}
+
+#[test]
 fn small_segments_are_merged_and_what_was_cleaned_is_remembered() {
     let machine = Machine::new(compacting());
     let (dir, mut log) = machine.start();
@@ -164,11 +189,7 @@ fn a_swap_is_refused_once_the_log_has_been_cut() {
     let (_dir, mut log) = machine.start();
     overwrite(&mut log, 10, 2);
     let mut cleaning = log.plan_cleaning(log.end_offset(), ROOMY, NOW_MS).unwrap();
-    let swap = loop {
-        if let Progress::Swap(swap) = cleaning.step().unwrap() {
-            break swap;
-        }
-    };
+    let swap = first_swap(&mut cleaning);
     log = log.truncate(Offset(10)).unwrap();
     assert!(!log.swap(swap).unwrap());
     cleaning.finish().unwrap();

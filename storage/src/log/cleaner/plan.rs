@@ -21,9 +21,13 @@ impl Log {
         (is_due && !cleanable.is_empty()).then_some(ratio)
     }
 
-    /// Whether the last segment has a record that has waited for `max.compaction.lag.ms`.
+    /// Whether the last segment has a record that has waited for `max.compaction.lag.ms`. It must have done so here:
+    /// records with old timestamps would otherwise have the log rewritten without a pause.
     pub fn is_overdue_for_a_roll(&self, now_ms: i64) -> bool {
-        self.config.compacted && self.is_overdue(self.active(), now_ms)
+        let is_fresh = |since_ms: i64| now_ms.saturating_sub(since_ms) <= self.config.max_compaction_lag_ms;
+        self.config.compacted
+            && !self.active_since_ms.is_some_and(is_fresh)
+            && self.is_overdue(self.active(), now_ms)
     }
 
     /// The finished segments up to the first that is undecided or too young. They must be synced too, or a record
