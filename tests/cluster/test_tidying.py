@@ -1,6 +1,5 @@
 """Retention and compaction where a partition has followers."""
 
-from confluent_kafka import TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
 from conftest import EAGER_TIDYING
@@ -19,8 +18,7 @@ def test_followers_honour_a_deletion_even_one_that_they_were_away_for(clusters, 
     create(cluster, name, [1, 2, 3], settings={"segment.bytes": 1 << 20})
     cluster.node(3).stop()
     write(cluster, name, LARGE, settings={"batch.num.messages": 1})
-    (answer,) = Admin(cluster).client.delete_records([TopicPartition(name, 0, 4)]).values()
-    assert answer.result(30).low_watermark == 4
+    assert Admin(cluster).delete_records(name, 4) == 4
     cluster.start(cluster.node(3))
     for follower in (2, 3):
         hand_partition_to(cluster, name, follower)
@@ -50,8 +48,7 @@ def test_a_follower_catches_up_from_a_start_in_the_middle_of_a_batch(clusters, n
     for half in (values[:10], values[10:]):
         write(cluster, name, half, settings={"linger.ms": 500})
     assert [one.count for one in stored_batches(cluster.node(1), name)] == [10, 10]
-    (answer,) = Admin(cluster).client.delete_records([TopicPartition(name, 0, 15)]).values()
-    assert answer.result(30).low_watermark == 15
+    assert Admin(cluster).delete_records(name, 15) == 15
     cluster.start(cluster.node(3))
     partition(cluster, name, isr={1, 2, 3})
     hand_partition_to(cluster, name, 3)

@@ -34,6 +34,11 @@ class Admin:
         self.wait_for_topic(topic, partitions)
         return topic
 
+    def delete_records(self, topic: str, before: int) -> int:
+        """Of partition 0. Gives the start that every replica has reached."""
+        (answer,) = self.client.delete_records([TopicPartition(topic, 0, before)]).values()
+        return int(answer.result(TIMEOUT_S).low_watermark)
+
     def delete_topic(self, topic: str) -> None:
         self.client.delete_topics([topic])[topic].result(TIMEOUT_S)
         wait_for(f"{topic} to go", lambda: topic not in self.topics())
