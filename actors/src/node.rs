@@ -22,6 +22,7 @@ use crate::peers::Peers;
 use crate::quorum::Quorum;
 use crate::replica::Replicas;
 use crate::runtime::{Registry, Spawner};
+use crate::shares::Shares;
 use crate::sizing::Sizing;
 use crate::telemetry::{AdminListenerError, Meters, Telemetry};
 use crate::transactions::Couriers;
@@ -45,6 +46,7 @@ pub struct Node {
     pub coordinators: Coordinators,
     pub listeners: Listeners,
     pub(crate) couriers: Couriers,
+    pub(crate) shares: Shares,
     pub(crate) fetch_sessions: FetchSessions,
     settings: ArcSwap<Settings>,
     image: ArcSwap<Image>,
@@ -90,6 +92,7 @@ impl Node {
             telemetry: Telemetry::bind(&settings)?,
             replicas: Replicas::new(&disks, &meters),
             coordinators: Coordinators::new(&meters),
+            shares: Shares::new(&meters),
             meters,
             disks,
             network: host.network,

@@ -63,8 +63,10 @@ pub(crate) fn check(values: &Values) -> Result<(), Conflict> {
             "lacks classic, which cannot be turned off.",
         );
     }
-    if !(0..=4).contains(&values.get(&OFFSETS_TOPIC_COMPRESSION_CODEC)) {
-        return conflict(&OFFSETS_TOPIC_COMPRESSION_CODEC, "is not the number of a codec, from 0 to 4.");
+    for codec in [&OFFSETS_TOPIC_COMPRESSION_CODEC, &SHARE_COORDINATOR_STATE_TOPIC_COMPRESSION_CODEC] {
+        if !(0..=4).contains(&values.get(codec)) {
+            return conflict(codec, "is not the number of a codec, from 0 to 4.");
+        }
     }
     Ok(())
 }
@@ -104,6 +106,11 @@ pub(crate) fn outside_group_bounds(
     below
         .or(above)
         .map(|(side, (name, limit))| format!("{key} is {amount}, which is {side} {name}, {limit}."))
+}
+
+pub(crate) fn within_group_bounds(values: &Values, setting: &Definition, amount: i64) -> i64 {
+    let [lowest, highest] = group_bounds(setting).map(|end| end.map(|end| whole(values, end)));
+    amount.max(lowest.unwrap_or(i64::MIN)).min(highest.unwrap_or(i64::MAX))
 }
 
 fn check_group_defaults(values: &Values) -> Result<(), Conflict> {

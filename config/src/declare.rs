@@ -21,6 +21,8 @@ pub(crate) const KERNEL_BUFFERS: &str = "the kernel sizes the buffers of the con
 pub(crate) const ONE_SETUP_TIMEOUT: &str = "every attempt to connect has socket.connection.setup.timeout.ms";
 pub(crate) const NO_LINGER: &str =
     "records that come during one fsync share the next, and none waits for more";
+pub(crate) const OWN_ASSIGNING: &str = "each group assigns in its own actor, which holds up no other group";
+pub(crate) const NO_WARMUPS: &str = "no assignor warms up a task before it moves, as in Kafka 4.4";
 pub(crate) const PROMPT_REMOVAL: &str =
     "a file is removed at once, and stays readable to a fetch that has it open";
 

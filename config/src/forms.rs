@@ -54,8 +54,36 @@ pub(crate) fn client_patterns(value: &Value) -> Result<(), &'static str> {
 
 pub(crate) fn offset_reset(value: &Value) -> Result<(), &'static str> {
     each(value, "latest, earliest, or a duration such as by_duration:P1DT12H", |text| {
-        matches!(text, "latest" | "earliest") || text.strip_prefix("by_duration:").is_some_and(is_duration)
+        matches!(text, "latest" | "earliest")
+            || text.strip_prefix("by_duration:").and_then(duration_ms).is_some()
     })
+}
+
+pub(crate) fn consumer_assignors(value: &Value) -> Result<(), &'static str> {
+    each(value, "a list of uniform and range: Klamm loads no Java classes", |name| {
+        matches!(assignor_name(name), "uniform" | "range")
+    })
+}
+
+pub(crate) fn share_assignors(value: &Value) -> Result<(), &'static str> {
+    each(value, "simple: Klamm loads no Java classes", |name| assignor_name(name) == "simple")
+}
+
+pub(crate) fn task_assignors(value: &Value) -> Result<(), &'static str> {
+    each(value, "a list of sticky and balanced: Klamm loads no Java classes", |name| {
+        matches!(assignor_name(name), "sticky" | "balanced")
+    })
+}
+
+/// Kafka's own assignors may also be given as their classes.
+pub fn assignor_name(name: &str) -> &str {
+    match name.strip_prefix("org.apache.kafka.coordinator.group.") {
+        Some("assignor.UniformAssignor") => "uniform",
+        Some("assignor.RangeAssignor") => "range",
+        Some("assignor.SimpleAssignor") => "simple",
+        Some("streams.assignor.StickyTaskAssignor") => "sticky",
+        _ => name,
+    }
 }
 
 /// Java's patterns may also look around and refer back.
@@ -65,29 +93,28 @@ fn is_pattern(text: &str) -> bool {
     })
 }
 
-/// ISO 8601, from days down to fractions of a second.
-fn is_duration(text: &str) -> bool {
+/// Reads ISO 8601, from days down to fractions of a second.
+pub fn duration_ms(text: &str) -> Option<i64> {
     let text = text.to_ascii_uppercase();
-    let Some(amounts) = text.strip_prefix('P') else { return false };
-    match amounts.split_once('T') {
-        Some((days, time)) => {
-            !time.is_empty() && has_units(days, &['D']) && has_units(time, &['H', 'M', 'S'])
-        }
-        None => !amounts.is_empty() && has_units(amounts, &['D']),
-    }
+    let amounts = text.strip_prefix('P').filter(|amounts| !amounts.is_empty() && !amounts.ends_with('T'))?;
+    let (days, time) = amounts.split_once('T').unwrap_or((amounts, ""));
+    let seconds =
+        add_up(days, &[('D', 86_400.0)])? + add_up(time, &[('H', 3600.0), ('M', 60.0), ('S', 1.0)])?;
+    Some((seconds * 1000.0) as i64)
 }
 
-/// Whether `text` is numbers, each followed by one of `units`, in their order.
-fn has_units(mut text: &str, units: &[char]) -> bool {
-    for &unit in units {
+/// The sum of numbers that are each followed by one of `units`, in their order.
+fn add_up(mut text: &str, units: &[(char, f64)]) -> Option<f64> {
+    let mut seconds = 0.0;
+    for &(unit, worth) in units {
         let Some((number, rest)) = text.split_once(unit) else { continue };
         let is_fraction = |(whole, part)| is_digits(whole) && is_digits(part);
         if !(is_digits(number) || unit == 'S' && number.split_once('.').is_some_and(is_fraction)) {
-            return false;
+            return None;
         }
-        text = rest;
+        (seconds, text) = (seconds + number.parse::<f64>().ok()? * worth, rest);
     }
-    text.is_empty()
+    text.is_empty().then_some(seconds)
 }
 
 fn is_digits(text: &str) -> bool {

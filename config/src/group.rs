@@ -5,7 +5,7 @@ use crate::declare::*;
 settings! {
     of Group;
 
-    NotBuilt(GroupProtocols) => {
+    Honoured => {
         /// How long a member of a consumer group may be silent.
         CONSUMER_SESSION_TIMEOUT_MS: i32 = 45_000,
             at_least(1), inherits(&broker::GROUP_CONSUMER_SESSION_TIMEOUT_MS);
@@ -15,9 +15,6 @@ settings! {
         /// The least time between two assignments of a consumer group.
         CONSUMER_ASSIGNMENT_INTERVAL_MS: i32 = 1000,
             at_least(0), inherits(&broker::GROUP_CONSUMER_ASSIGNMENT_INTERVAL_MS);
-        /// Whether a consumer group's assignment is computed in the background.
-        CONSUMER_ASSIGNOR_OFFLOAD_ENABLE: bool = true,
-            inherits(&broker::GROUP_CONSUMER_ASSIGNOR_OFFLOAD_ENABLE), unlisted();
         /// How long a member of a streams group may be silent.
         STREAMS_SESSION_TIMEOUT_MS: i32 = 45_000,
             at_least(1), inherits(&broker::GROUP_STREAMS_SESSION_TIMEOUT_MS);
@@ -33,15 +30,9 @@ settings! {
         /// The least time between two assignments of a streams group.
         STREAMS_ASSIGNMENT_INTERVAL_MS: i32 = 1000,
             at_least(0), inherits(&broker::GROUP_STREAMS_ASSIGNMENT_INTERVAL_MS);
-        /// Whether a streams group's assignment is computed in the background.
-        STREAMS_ASSIGNOR_OFFLOAD_ENABLE: bool = true,
-            inherits(&broker::GROUP_STREAMS_ASSIGNOR_OFFLOAD_ENABLE), unlisted();
         /// How often members report how far their tasks are.
         STREAMS_TASK_OFFSET_INTERVAL_MS: i32 = 60_000,
             at_least(1), inherits(&broker::GROUP_STREAMS_TASK_OFFSET_INTERVAL_MS), unlisted();
-        /// Extra copies of tasks that may warm up at once.
-        STREAMS_NUM_WARMUP_REPLICAS: i32 = 2,
-            at_least(0), inherits(&broker::GROUP_STREAMS_NUM_WARMUP_REPLICAS), unlisted();
         /// The client tags over which standby tasks are spread.
         STREAMS_RACK_AWARE_ASSIGNMENT_TAGS: Vec<String> = "",
             inherits(&broker::GROUP_STREAMS_RACK_AWARE_ASSIGNMENT_TAGS);
@@ -52,7 +43,7 @@ settings! {
         STREAMS_ASSIGNOR_NAME: Option<String> = None, inherits(&broker::GROUP_STREAMS_ASSIGNORS);
     }
 
-    NotBuilt(ShareGroups) => {
+    Honoured => {
         /// How long a member of a share group may be silent.
         SHARE_SESSION_TIMEOUT_MS: i32 = 45_000,
             at_least(1), inherits(&broker::GROUP_SHARE_SESSION_TIMEOUT_MS);
@@ -76,12 +67,27 @@ settings! {
         /// The least time between two assignments of a share group.
         SHARE_ASSIGNMENT_INTERVAL_MS: i32 = 1000,
             at_least(0), inherits(&broker::GROUP_SHARE_ASSIGNMENT_INTERVAL_MS);
-        /// Whether a share group's assignment is computed in the background.
-        SHARE_ASSIGNOR_OFFLOAD_ENABLE: bool = true,
-            inherits(&broker::GROUP_SHARE_ASSIGNOR_OFFLOAD_ENABLE), unlisted();
         /// The topic that takes the records that are given up; empty is none.
         ERRORS_DEADLETTERQUEUE_TOPIC_NAME: String = "";
         /// Whether a dead letter carries the record's key and value.
         ERRORS_DEADLETTERQUEUE_COPY_RECORD_ENABLE: bool = false;
+    }
+
+    NoEffect(OWN_ASSIGNING) => {
+        /// Whether a consumer group's assignment is computed in the background.
+        CONSUMER_ASSIGNOR_OFFLOAD_ENABLE: bool = true,
+            inherits(&broker::GROUP_CONSUMER_ASSIGNOR_OFFLOAD_ENABLE), unlisted();
+        /// Whether a streams group's assignment is computed in the background.
+        STREAMS_ASSIGNOR_OFFLOAD_ENABLE: bool = true,
+            inherits(&broker::GROUP_STREAMS_ASSIGNOR_OFFLOAD_ENABLE), unlisted();
+        /// Whether a share group's assignment is computed in the background.
+        SHARE_ASSIGNOR_OFFLOAD_ENABLE: bool = true,
+            inherits(&broker::GROUP_SHARE_ASSIGNOR_OFFLOAD_ENABLE), unlisted();
+    }
+
+    NoEffect(NO_WARMUPS) => {
+        /// Extra copies of tasks that may warm up at once.
+        STREAMS_NUM_WARMUP_REPLICAS: i32 = 2,
+            at_least(0), inherits(&broker::GROUP_STREAMS_NUM_WARMUP_REPLICAS), unlisted();
     }
 }

@@ -37,9 +37,10 @@ pub use describe::{
 };
 pub use edit::Edit;
 pub use endpoint::{Address, Listener, SecurityProtocol, Voter};
+pub use forms::{assignor_name, duration_ms};
 pub use problem::{Origin, Problem, SettingsError};
 pub use resource::{KLAMM_PREFIX, ResourceKind, is_list};
-pub use settings::{Settings, TopicSettings};
+pub use settings::{GroupSettings, Settings, TopicSettings};
 pub use sources::Sources;
 pub use value::{ClassName, Secret, SettingType, Value, ValueKind};
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use klamm_protocol::NodeId;
 
+use crate::consistency::within_group_bounds;
 use crate::definition::{Definition, Scope, Setting, of};
 use crate::endpoint::{Address, Listener, Voter};
 use crate::problem::{Problem, SettingsError};
@@ -28,11 +29,19 @@ pub struct Settings {
     pub(crate) per_broker: Arc<Layer>,
     pub(crate) values: Arc<Values>,
     topic_defaults: Arc<Values>,
+    group_defaults: Arc<Values>,
 }
 
 /// A topic's settings: its own values over the node's. It shares all but its own.
 #[derive(Debug, Clone, PartialEq)]
 pub struct TopicSettings {
+    defaults: Arc<Values>,
+    own: Vec<(&'static str, Value)>,
+}
+
+/// A group's settings, in the same way.
+#[derive(Debug, Clone)]
+pub struct GroupSettings {
     defaults: Arc<Values>,
     own: Vec<(&'static str, Value)>,
 }
@@ -92,7 +101,15 @@ impl Settings {
         }
         let values = Arc::new(Values::resolve(&[&per_broker, &cluster_default, &self.start.layer]));
         let topic_defaults = Arc::new(values.inherited_by(ResourceKind::Topic));
-        Self { start: self.start.clone(), cluster_default, per_broker, values, topic_defaults }
+        let group_defaults = Arc::new(values.inherited_by(ResourceKind::Group));
+        Self {
+            start: self.start.clone(),
+            cluster_default,
+            per_broker,
+            values,
+            topic_defaults,
+            group_defaults,
+        }
     }
 
     /// What the node was started with that is misspelt, repeated or without effect.
@@ -160,6 +177,7 @@ impl Settings {
             cluster_default: Arc::default(),
             per_broker: Arc::default(),
             topic_defaults: Arc::new(values.inherited_by(ResourceKind::Topic)),
+            group_defaults: Arc::new(values.inherited_by(ResourceKind::Group)),
             values: Arc::new(values),
         }
     }
@@ -193,8 +211,27 @@ impl TopicSettings {
     }
 
     pub fn get<T: SettingType>(&self, setting: &Setting<T, of::Topic>) -> T {
-        let own = self.own.iter().find(|(name, _)| *name == setting.name());
-        own.map_or_else(|| self.defaults.get(setting), |(_, value)| value.typed())
+        self.defaults.get_under(&self.own, setting)
+    }
+}
+
+impl GroupSettings {
+    /// As a topic's. A number is also brought within the node's bounds, which may have changed since it was set.
+    pub fn resolve<'a>(node: &Settings, overrides: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let parse = |(key, text)| {
+            let setting = ResourceKind::Group.find(key)?;
+            Some(match setting.parse(key, text).ok()? {
+                Value::Whole(amount) => {
+                    (setting.name, Value::Whole(within_group_bounds(&node.values, setting, amount)))
+                }
+                value => (setting.name, value),
+            })
+        };
+        Self { defaults: node.group_defaults.clone(), own: overrides.into_iter().filter_map(parse).collect() }
+    }
+
+    pub fn get<T: SettingType>(&self, setting: &Setting<T, of::Group>) -> T {
+        self.defaults.get_under(&self.own, setting)
     }
 }
 
@@ -220,6 +257,11 @@ impl Values {
 
     pub(crate) fn get<T: SettingType, Of>(&self, setting: &Setting<T, Of>) -> T {
         self.value(setting.definition()).typed()
+    }
+
+    fn get_under<T: SettingType, Of>(&self, own: &[(&str, Value)], setting: &Setting<T, Of>) -> T {
+        let own = own.iter().find(|(name, _)| *name == setting.name());
+        own.map_or_else(|| self.get(setting), |(_, value)| value.typed())
     }
 
     pub(crate) fn value(&self, setting: &Definition) -> &Value {

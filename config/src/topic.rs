@@ -93,7 +93,7 @@ settings! {
         REMOTE_LOG_DELETE_ON_DISABLE: bool = false;
     }
 
-    NotBuilt(ShareGroups) => {
+    Honoured => {
         /// Whether share groups may send dead letters to this topic.
         ERRORS_DEADLETTERQUEUE_GROUP_ENABLE: bool = false;
     }

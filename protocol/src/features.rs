@@ -22,10 +22,10 @@ pub struct Feature {
 pub const SUPPORTED: [Feature; 7] = [
     Feature { name: METADATA_VERSION, min: MetadataVersion::LOWEST.0, max: MetadataVersion::LATEST.0 },
     Feature { name: KRAFT_VERSION, min: 0, max: 1 },
-    Feature { name: GROUP_VERSION, min: 0, max: 0 },
+    Feature { name: GROUP_VERSION, min: 0, max: 1 },
     Feature { name: TRANSACTION_VERSION, min: 0, max: 2 },
-    Feature { name: SHARE_VERSION, min: 0, max: 0 },
-    Feature { name: STREAMS_VERSION, min: 0, max: 0 },
+    Feature { name: SHARE_VERSION, min: 0, max: 2 },
+    Feature { name: STREAMS_VERSION, min: 0, max: 1 },
     Feature { name: ELIGIBLE_LEADER_REPLICAS_VERSION, min: 0, max: 1 },
 ];
 
@@ -51,6 +51,10 @@ impl Feature {
         match self.name {
             ELIGIBLE_LEADER_REPLICAS_VERSION if version < MetadataVersion::ELIGIBLE_LEADERS_BY_DEFAULT => 0,
             TRANSACTION_VERSION if version < MetadataVersion::TRANSACTION_VERSIONS => 0,
+            GROUP_VERSION if version < MetadataVersion::CONSUMER_GROUPS => 0,
+            SHARE_VERSION if version < MetadataVersion::SHARE_GROUPS => 0,
+            SHARE_VERSION if version < MetadataVersion::DEAD_LETTERS => 1,
+            STREAMS_VERSION if version < MetadataVersion::STREAMS_GROUPS => 0,
             _ => self.max,
         }
     }
@@ -70,10 +74,14 @@ impl MetadataVersion {
     /// 3.9-IV0. From here on controllers register, and replicas are assigned to directories.
     pub const LOWEST: Self = Self(21);
     pub const LATEST: Self = Self(Self::LOWEST.0 + NAMES.len() as i16 - 1);
+    const CONSUMER_GROUPS: Self = Self(22);
     const ELIGIBLE_LEADERS: Self = Self(23);
     const TRANSACTION_VERSIONS: Self = Self(24);
     const ELIGIBLE_LEADERS_BY_DEFAULT: Self = Self(26);
+    const SHARE_GROUPS: Self = Self(28);
+    const STREAMS_GROUPS: Self = Self(29);
     const CORDONED_DIRECTORIES: Self = Self(30);
+    const DEAD_LETTERS: Self = Self(31);
     const NETWORKS_IN_ACLS: Self = Self(32);
     const UNREGISTERED_CONTROLLERS: Self = Self(33);
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use klamm_actors::runtime::Child;
 use klamm_actors::{
-    Node, cleaner, connection, controller, disk, housekeeping, lifecycle, peers, quorum, replica, telemetry,
-    transactions,
+    Node, cleaner, connection, controller, disk, housekeeping, lifecycle, peers, quorum, replica, shares,
+    telemetry, transactions,
 };
 
 use crate::coordinators::coordinators_child;
@@ -43,6 +43,7 @@ pub(crate) fn of(node: &Arc<Node>, alarm: &Alarm) -> Child {
             .essential(replica::assigner_child(node))
             .children(transactions::courier_children(node))
             .child(coordinators_child(node))
+            .child(supervisor("shares").children(shares::share_children(node)))
             .child(controller::auto_creator_child(node))
             .child(housekeeping::housekeeping_child(node))
             .children(cleaner::cleaner_child(node))

@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 from conftest import QUICK, tracked
-from rig import Cluster, Settings, feature_flags
+from rig import Cluster, Settings
 
 from .view import wait_until_whole
 
@@ -42,7 +42,7 @@ class Clusters:
         self.close()
         kinds = [self.kind] * nodes if isinstance(nodes, int) else nodes
         settings = {**SETTINGS, **(WITH_JAVA if "kafka" in kinds else {}), **(settings or {})}
-        cluster = Cluster(kinds, settings, **{"format_args": feature_flags(), **shape})
+        cluster = Cluster(kinds, settings, **shape)
         for node in cluster.nodes:
             node.java_variables = SMALL_JVM
         return self.stack.enter_context(tracked(self.session.config, cluster))

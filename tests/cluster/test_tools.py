@@ -9,7 +9,7 @@ import pytest
 from probes.admin import Admin
 from probes.records import numbered, read, write
 from probes.segments import partition_folder
-from rig import BROKER, CONTROLLER, Cluster, feature_flags, tool
+from rig import BROKER, CONTROLLER, Cluster, tool
 
 from .actions import append, create, reassign
 from .view import features, log_bytes, partition, unfenced, until, wait_for_voters, wait_until_replicas_agree
@@ -127,7 +127,7 @@ def test_kafka_reassign_partitions_moves_a_leader_and_a_follower_between_directo
 
 
 def test_kafka_features_raises_and_lowers_levels_and_refuses_what_cannot_be(clusters):
-    older = ["--release-version", "4.0", *feature_flags()]
+    older = ["--release-version", "4.0"]
     cluster = clusters.new(3, roles=[CONTROLLER, BROKER, BROKER], format_args=older)
     eligible = "eligible.leader.replicas.version"
 

@@ -53,7 +53,7 @@ def finish(cluster: Cluster, topic: str, copiers: list[Copier]) -> None:
 @pytest.mark.klamm_only
 @pytest.mark.parametrize("protocol", ["version-2", pytest.param("classic", marks=pytest.mark.slow)])
 def test_copiers_copy_each_record_once_while_brokers_copiers_and_actors_are_killed(protocol, clusters, name):
-    cluster = clusters.new(3, format_args=feature_flags("transaction") if protocol == "classic" else feature_flags())
+    cluster = clusters.new(3, format_args=feature_flags("transaction") if protocol == "classic" else ())
     create(cluster, name, [1, 2, 3], [2, 3, 1])
     create(cluster, f"{name}.out", [3, 1, 2], [1, 3, 2])
     for index, values in enumerate(INPUT):

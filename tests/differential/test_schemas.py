@@ -69,6 +69,8 @@ def ours(fields, version):
         return of
 
     def default(field):
+        if version in span(field["nullable"]) and field["tag"] is None and not field["versions"][0]:
+            return ""
         if field["name"] and not field["default"] and span(field["nullable"]):
             return "null"
         return re.sub(r"^Some\(.*|^BrokerId\(|\)$", "", field["default"])
@@ -91,7 +93,10 @@ def kafkas(fields, version, named):
         return {"array": item} if field.is_array else item
 
     def default(field):
-        return field.default if named and field.default not in ("0", "false") else ""
+        # A field that is in every message has no use for a default.
+        if version in field.nullable and field.tag is None and 0 in field.versions:
+            return ""
+        return field.default.replace("none", "null") if named and field.default not in ("0", "false") else ""
 
     return [
         (field.name if named else "", kind(field), version in field.nullable, field.tag, default(field))

@@ -21,13 +21,8 @@ BROKER, CONTROLLER, COMBINED = "broker", "controller", "broker,controller"
 
 
 def feature_flags(*off: str) -> tuple[str, ...]:
-    """Format flags that turn off these features, and those that Klamm lacks."""
-    features = ("group", "share", "streams", *off)
-    return tuple(word for feature in features for word in ("--feature", f"{feature}.version=0"))
-
-
-# With these, both kinds of node run at the same levels.
-SHARED_FEATURES = feature_flags()
+    """Format flags that turn off these features."""
+    return tuple(word for feature in off for word in ("--feature", f"{feature}.version=0"))
 
 
 class Cluster:
@@ -162,7 +157,7 @@ class Cluster:
 
 def single_node(kind: str, settings: Settings | None = None) -> Cluster:
     """A cluster of one, not yet started, at the feature levels that Klamm and Kafka share."""
-    return Cluster([kind], settings, format_args=SHARED_FEATURES)
+    return Cluster([kind], settings)
 
 
 def kafka_uuid() -> str:

@@ -7,4 +7,5 @@ pub mod lifecycle;
 pub mod raft;
 pub mod replication;
 pub mod shard;
+pub mod share;
 pub mod transaction;

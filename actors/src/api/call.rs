@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use super::Apis;
 use crate::Node;
 use crate::connection::{Closed, Output, Permit};
+use crate::shares::sessions::Tie;
 
 /// A connection has one, which describes its latest request.
 pub struct Call {
@@ -25,6 +26,8 @@ pub struct Call {
     pub(super) apis: Arc<Apis>,
     frame_bytes: usize,
     charge: Mutex<Charge>,
+    /// The share sessions that end with this connection.
+    ties: Mutex<Vec<Tie>>,
 }
 
 /// The budget that pays for the request's frame.
@@ -47,6 +50,7 @@ impl Call {
             apis,
             frame_bytes: 0,
             charge: Mutex::default(),
+            ties: Mutex::default(),
         }
     }
 
@@ -93,6 +97,12 @@ impl Call {
 
     pub fn is_parked(&self) -> bool {
         self.charge.lock().is_parked
+    }
+
+    pub(super) fn tie(&self, tie: Tie) {
+        let mut ties = self.ties.lock();
+        ties.retain(|earlier| !earlier.is_loose());
+        ties.push(tie);
     }
 
     /// The name under which the cluster knows what this client calls `spoken`.

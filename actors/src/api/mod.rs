@@ -13,6 +13,8 @@ pub(crate) mod outcome;
 mod producers;
 mod quorum;
 mod settings;
+mod shares;
+mod splicer;
 mod table;
 pub(crate) mod topics;
 mod transactions;
@@ -26,7 +28,7 @@ pub use fetch::FetchSessions;
 pub use producers::Producing;
 pub use table::Apis;
 
-/// A handler whose response is a plain message. Produce, Fetch and ApiVersions need more, and are apart.
+/// A handler whose response is a plain message. Produce, the fetches and ApiVersions need more, and are apart.
 pub trait Api: 'static {
     type Request: Request<Response: Send> + Send + 'static;
 

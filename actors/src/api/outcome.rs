@@ -1,7 +1,7 @@
-//! Finds the error codes in a response, for metrics.
+//! The error codes of a response: putting them there, and finding them for metrics.
 
-use klamm_protocol::KafkaError;
 use klamm_protocol::messages::*;
+use klamm_protocol::{ApiError, KafkaError};
 
 pub trait Outcome {
     fn add_errors(&self, errors: &mut Errors);
@@ -36,6 +36,38 @@ impl Errors {
 
 pub fn code<T>(outcome: &Result<T, KafkaError>) -> i16 {
     outcome.as_ref().err().map_or(0, KafkaError::code)
+}
+
+pub fn from_code(code: i16) -> Result<(), KafkaError> {
+    KafkaError::try_from_code(code).map_or(Ok(()), Err)
+}
+
+/// A response, or a part of one, that has an error's code and its sentence.
+pub trait Refusable: Default {
+    fn with_outcome(self, outcome: Result<(), ApiError>) -> Self;
+}
+
+pub fn refusal<R: Refusable>(failure: ApiError) -> R {
+    R::default().with_outcome(Err(failure))
+}
+
+macro_rules! refusable {
+    ($($part:ty)*) => {$(
+        impl Refusable for $part {
+            fn with_outcome(self, outcome: Result<(), ApiError>) -> Self {
+                let Err(failure) = outcome else { return self };
+                self.with_error_code(failure.code()).with_error_message(failure.message.map(Into::into))
+            }
+        }
+    )*};
+}
+
+refusable! {
+    ConsumerGroupHeartbeatResponse consumer_groups::DescribedConsumerGroup
+    StreamsGroupHeartbeatResponse StreamsGroupTopologyDescriptionUpdateResponse streams_groups::DescribedStreamsGroup
+    ShareGroupHeartbeatResponse share_groups::DescribedShareGroup share_groups::GroupOffsets share_groups::PartitionOffset
+    AlterShareGroupOffsetsResponse share_groups::AlteredPartition DeleteShareGroupOffsetsResponse share_groups::DeletedTopic
+    ShareFetchResponse ShareAcknowledgeResponse share_fetch::AcknowledgedPartition
 }
 
 fn name_of(code: i16) -> String {
@@ -75,23 +107,30 @@ pub(super) use outcomes;
 outcomes! {
     AddOffsetsToTxnResponse[code]
     AlterReplicaLogDirsResponse[results[partitions[code]]]
+    AlterShareGroupOffsetsResponse[code responses[partitions[code]]]
     ApiVersionsResponse[code]
+    ConsumerGroupDescribeResponse[groups[code]]
+    ConsumerGroupHeartbeatResponse[code]
     CreateAclsResponse[results[code]]
     DeleteAclsResponse[filter_results[code]]
     DeleteGroupsResponse[results[code]]
     DeleteRecordsResponse[topics[partitions[code]]]
+    DeleteShareGroupOffsetsResponse[code responses[code]]
+    DeleteShareGroupStateResponse[results[partitions[code]]]
     DescribeAclsResponse[code]
     DescribeClusterResponse[code]
     DescribeConfigsResponse[results[code]]
     DescribeGroupsResponse[groups[code]]
     DescribeLogDirsResponse[code results[code]]
     DescribeProducersResponse[topics[partitions[code]]]
+    DescribeShareGroupOffsetsResponse[groups[code topics[partitions[code]]]]
     DescribeTopicPartitionsResponse[topics[code partitions[code]]]
     DescribeTransactionsResponse[transaction_states[code]]
     EndTxnResponse[code]
     FindCoordinatorResponse[code coordinators[code]]
     HeartbeatResponse[code]
     InitProducerIdResponse[code]
+    InitializeShareGroupStateResponse[results[partitions[code]]]
     JoinGroupResponse[code]
     LeaveGroupResponse[code members[code]]
     ListConfigResourcesResponse[code]
@@ -104,8 +143,18 @@ outcomes! {
     OffsetFetchResponse[code topics[partitions[code]] groups[code topics[partitions[code]]]]
     OffsetForLeaderEpochResponse[topics[partitions[code]]]
     ProduceResponse[responses[partition_responses[code]]]
+    ReadShareGroupStateResponse[results[partitions[code]]]
+    ReadShareGroupStateSummaryResponse[results[partitions[code]]]
+    ShareAcknowledgeResponse[code responses[partitions[code]]]
+    ShareFetchResponse[code responses[partitions[code]]]
+    ShareGroupDescribeResponse[groups[code]]
+    ShareGroupHeartbeatResponse[code]
+    StreamsGroupDescribeResponse[groups[code]]
+    StreamsGroupHeartbeatResponse[code]
+    StreamsGroupTopologyDescriptionUpdateResponse[code]
     SyncGroupResponse[code]
     TxnOffsetCommitResponse[topics[partitions[code]]]
+    WriteShareGroupStateResponse[results[partitions[code]]]
     WriteTxnMarkersResponse[markers[topics[partitions[code]]]]
 }
 

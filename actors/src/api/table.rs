@@ -10,8 +10,8 @@ use klamm_protocol::wire::{self, Request};
 
 use super::outcome::{Errors, Outcome};
 use super::{
-    Api, Call, acls, api_versions, controller, fetch, groups, logs, producers, quorum, settings, topics,
-    transactions,
+    Api, Call, acls, api_versions, controller, fetch, groups, logs, producers, quorum, settings, shares,
+    topics, transactions,
 };
 use crate::connection::{Closed, Output};
 use crate::telemetry::{ApiMeters, Meters};
@@ -70,9 +70,17 @@ impl Apis {
             .with::<groups::ListGroups>()
             .with::<groups::DescribeGroups>()
             .with::<groups::DeleteGroups>()
+            .with::<groups::ConsumerGroupHeartbeat>()
+            .with::<groups::ConsumerGroupDescribe>()
+            .with::<groups::ShareGroupHeartbeat>()
+            .with::<groups::ShareGroupDescribe>()
+            .with::<groups::StreamsGroupHeartbeat>()
+            .with::<groups::StreamsGroupDescribe>()
+            .with::<groups::StreamsGroupTopologyDescriptionUpdate>()
             .with::<acls::CreateAcls>()
             .with::<acls::DescribeAcls>()
             .with::<acls::DeleteAcls>()
+            .including(shares::on_broker)
             .including(controller::on_broker)
             .including(quorum::on_broker)
     }
@@ -148,7 +156,7 @@ impl Apis {
         })
     }
 
-    fn add(mut self, key: i16, versions: RangeInclusive<i16>, run: Run) -> Self {
+    pub(super) fn add(mut self, key: i16, versions: RangeInclusive<i16>, run: Run) -> Self {
         self.routes.resize_with(self.routes.len().max(key as usize + 1), || None);
         self.routes[key as usize] = Some(Route { versions, run, meters: self.meters.of_api(name_of(key)) });
         self

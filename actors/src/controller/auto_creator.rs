@@ -1,13 +1,14 @@
 //! Asks the active controller for the topics that clients use without creating them.
 //!
-//! Owns: the names that are being asked for, or that were refused a moment ago.
+//! Owns: the names that are being asked for, or that were refused a moment ago, and why.
 //! Bounded by: `MAX_AUTO_CREATIONS`.
 //! A restart loses: those names. A client that still wants one asks again.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use klamm_config::limits::controller::{AUTO_CREATION_RETRY_DELAY, FORWARD_TIMEOUT, MAX_AUTO_CREATIONS};
+use klamm_config::limits::groups::MAX_QUOTED_BYTES;
 use klamm_config::{Setting, SettingType, Settings, broker, topic};
 use klamm_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
 use klamm_protocol::messages::{CreateTopicsRequest, TopicName};
@@ -16,19 +17,23 @@ use klamm_protocol::{FullName, KafkaError};
 
 use crate::Node;
 use crate::peers::Purpose;
-use crate::runtime::{Actor, Child, Context, Fault};
+use crate::runtime::{Actor, Child, Context, Fault, Reply};
 
 /// The last version whose response does not list every setting of the new topic.
 const CREATE_TOPICS_VERSION: i16 = 4;
 
 pub fn auto_creator_child(node: &Arc<Node>) -> Child {
     let owned = node.clone();
-    let creator = move || AutoCreator { node: owned.clone(), asked: HashSet::new() };
+    let creator =
+        move || AutoCreator { node: owned.clone(), asked: HashSet::new(), refusals: HashMap::new() };
     Child::new("auto-creator", &node.controller.auto_creator, creator)
 }
 
 pub(super) enum Message {
     Create(FullName),
+    /// The answer comes at once, and is why the last attempt failed.
+    CreateAs(Box<CreatableTopic>, Reply<Option<String>>),
+    Attempted(FullName, Result<(), String>),
     /// The topic may be asked for again.
     Forget(FullName),
 }
@@ -36,6 +41,7 @@ pub(super) enum Message {
 struct AutoCreator {
     node: Arc<Node>,
     asked: HashSet<FullName>,
+    refusals: HashMap<FullName, String>,
 }
 
 impl Actor for AutoCreator {
@@ -44,27 +50,50 @@ impl Actor for AutoCreator {
 
     fn handle(&mut self, message: Message, ctx: &mut Context<Self>) -> Result<(), Fault> {
         match message {
-            Message::Create(name)
-                if self.asked.len() < MAX_AUTO_CREATIONS && self.asked.insert(name.clone()) =>
-            {
-                let node = self.node.clone();
-                ctx.spawn(async move {
-                    if let Err(reason) = create(&node, &name).await {
-                        tracing::warn!("topic {name:?} could not be created automatically: {reason}");
-                        tokio::time::sleep(AUTO_CREATION_RETRY_DELAY).await;
-                    }
-                    Message::Forget(name)
-                });
+            Message::Create(name) => {
+                let (topic, replicas_setting) = wanted(&name, &self.node.settings());
+                self.ask_for(name, topic, replicas_setting, ctx);
             }
-            Message::Create(_) => {}
+            Message::CreateAs(topic, reply) => {
+                let name = FullName::new(&topic.name);
+                reply.send(self.refusals.get(&name).cloned());
+                self.ask_for(name, *topic, "its replication factor", ctx);
+            }
+            Message::Attempted(name, Ok(())) => {
+                self.refusals.remove(&name);
+                self.asked.remove(&name);
+            }
+            Message::Attempted(name, Err(reason)) => {
+                tracing::warn!("topic {name:?} could not be created automatically: {reason}");
+                if self.refusals.len() >= MAX_AUTO_CREATIONS {
+                    self.refusals.clear();
+                }
+                self.refusals
+                    .insert(name.clone(), reason[..reason.floor_char_boundary(MAX_QUOTED_BYTES)].to_owned());
+                ctx.send_after(AUTO_CREATION_RETRY_DELAY, Message::Forget(name));
+            }
             Message::Forget(name) => drop(self.asked.remove(&name)),
         }
         Ok(())
     }
 }
 
-async fn create(node: &Node, name: &FullName) -> Result<(), String> {
-    let (topic, replicas_setting) = wanted(name, &node.settings());
+impl AutoCreator {
+    fn ask_for(
+        &mut self,
+        name: FullName,
+        topic: CreatableTopic,
+        replicas_setting: &'static str,
+        ctx: &mut Context<Self>,
+    ) {
+        if self.asked.len() < MAX_AUTO_CREATIONS && self.asked.insert(name.clone()) {
+            let node = self.node.clone();
+            ctx.spawn(async move { Message::Attempted(name, create(&node, topic, replicas_setting).await) });
+        }
+    }
+}
+
+async fn create(node: &Node, topic: CreatableTopic, replicas_setting: &str) -> Result<(), String> {
     let request = CreateTopicsRequest::default()
         .with_topics(vec![topic])
         .with_timeout_ms(FORWARD_TIMEOUT.as_millis() as i32);

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use klamm_config::limits::controller::{MAILBOX_OPERATIONS, MAX_AUTO_CREATIONS};
 use klamm_machines::controller::{Asked, Controller, Decision, NotController, Operation};
 use klamm_protocol::FullName;
+use klamm_protocol::messages::create_topics_request::CreatableTopic;
 
 pub use actor::controller_child;
 use actor::{Job, Message, Release};
@@ -52,5 +53,11 @@ impl ControllerHandle {
     /// If too many are waiting, nothing happens: the client that wants the topic will ask again.
     pub(crate) fn auto_create(&self, topic: FullName) {
         self.auto_creator.send(auto_creator::Message::Create(topic));
+    }
+
+    /// The same for a topic of a given shape. The future does not wait for it, and gives why the last attempt failed.
+    pub(crate) fn create_as(&self, topic: CreatableTopic) -> impl Future<Output = Option<String>> + use<> {
+        let asked = self.auto_creator.ask(|reply| auto_creator::Message::CreateAs(topic.into(), reply));
+        async { asked.await.ok().flatten() }
     }
 }

@@ -8,7 +8,7 @@ use klamm_protocol::{FullName, PartitionId, TopicId};
 
 use super::resident::{Resident, Topics};
 use super::shard::{Message, shard_child};
-use super::{Groups, ShardHandle, Term, Transactions};
+use super::{Groups, ShardHandle, ShareStates, Term, Transactions};
 use crate::Node;
 use crate::runtime::Child;
 
@@ -17,6 +17,7 @@ use crate::runtime::Child;
 pub struct Assignment {
     groups: BTreeMap<i32, Term>,
     transactions: BTreeMap<i32, Term>,
+    share_states: BTreeMap<i32, Term>,
     seen: Option<Arc<Image>>,
 }
 
@@ -33,6 +34,7 @@ impl Assignment {
             Arc::new(self.seen.as_ref().map(|older| deleted_topics(older, &image)).unwrap_or_default());
         let mut changes = follow::<Groups>(node, &image, &deleted, &mut self.groups);
         changes.extend(follow::<Transactions>(node, &image, &deleted, &mut self.transactions));
+        changes.extend(follow::<ShareStates>(node, &image, &deleted, &mut self.share_states));
         self.seen = Some(image);
         changes
     }

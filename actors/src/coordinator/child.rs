@@ -13,11 +13,10 @@ use klamm_machines::group::Caller;
 use klamm_machines::shard::{Entry, Stamp};
 use klamm_protocol::{FullName, KafkaError, LeaderEpoch};
 
-use super::alarm::Alarm;
 use super::resident::{Action, Input, Outcome, Resident};
 use super::shard;
 use crate::Node;
-use crate::runtime::{Actor, Child, Context, Fault, Handle, Reply, Unanswered};
+use crate::runtime::{Actor, Alarm, Child, Context, Fault, Handle, Reply, Unanswered};
 
 pub(super) fn resident_child<R: Resident>(
     node: &Arc<Node>,

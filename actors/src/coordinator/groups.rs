@@ -47,6 +47,7 @@ impl Resident for Groups {
             expiry_interval: Duration::from_millis(
                 settings.get(&broker::OFFSETS_RETENTION_CHECK_INTERVAL_MS) as u64,
             ),
+            prune_interval: None,
         }
     }
 
@@ -60,7 +61,7 @@ impl Resident for Groups {
         node: &Arc<Node>,
         steady_ms: i64,
     ) -> Result<Vec<Action<Self>>, Fault> {
-        let context = context(node, steady_ms);
+        let context = &context(node, steady_ms);
         let effects = match input {
             Input::Seed(entries) => self.machine.restore(entries, context).map_err(Fault::lasting)?,
             Input::Request(caller, request) => self.machine.request(caller, request, context),
@@ -95,7 +96,7 @@ impl Resident for Groups {
     fn reply_in_absence(id: &FullName, request: Request, node: &Node) -> Result<Outcome<Self>, Request> {
         match request.can_create_group() {
             true => Err(request),
-            false => Ok(Group::reply_in_absence(id.clone(), request, context(node, 0))),
+            false => Ok(Group::reply_in_absence(id.clone(), request, &context(node, 0))),
         }
     }
 
@@ -112,7 +113,7 @@ impl Resident for Groups {
     }
 
     fn has_expired(id: &FullName, ledger: &Ledger, node: &Node) -> bool {
-        let (mut group, context) = (Group::new(id.clone(), 0), context(node, 0));
+        let (mut group, context) = (Group::new(id.clone(), 0), &context(node, 0));
         group.restore(ledger.seed(id), context).is_ok()
             && group.has_expired(retention_ms(&node.settings()), context.now_ms)
     }
@@ -121,11 +122,11 @@ impl Resident for Groups {
         Some(Request::End(ending))
     }
 
-    fn deleted_topics(account: &Account, image: &Image) -> Vec<(FullName, TopicId)> {
+    fn deleted_topics(_: &str, account: &Account, image: &Image) -> Vec<(FullName, TopicId)> {
         machine::committed_topics(account).filter(|(_, id)| image.topic_by_id(*id).is_none()).collect()
     }
 
-    fn forgetting(topics: &Topics, account: Option<&Account>) -> Option<Request> {
+    fn forgetting(_: &str, topics: &Topics, account: Option<&Account>) -> Option<Request> {
         let may_have_any = account.is_none_or(|account| machine::has_offsets_for(account, topics));
         may_have_any.then(|| Request::Delete(Deletion::Topics(topics.clone())))
     }
@@ -142,5 +143,5 @@ fn context(node: &Node, steady_ms: i64) -> Context {
         max_size: settings.get(&broker::GROUP_MAX_SIZE) as usize,
         max_offset_metadata_chars: settings.get(&broker::OFFSET_METADATA_MAX_BYTES).max(0) as usize,
     };
-    Context { now_ms: now_ms(), steady_ms, rules }
+    Context { now_ms: now_ms(), steady_ms, rules, settings, image: node.image() }
 }

@@ -1,9 +1,8 @@
-//! The coordinators: a shard for each partition of `__consumer_offsets` and `__transaction_state` that this node
-//! leads, and under each shard an actor for each group or transactional id that is awake.
+//! The coordinators: a shard for each partition of an internal topic that this node leads, and under each shard an
+//! actor for each group, transactional id or share partition's state that is awake.
 //!
 //! Every request passes through its shard, which alone knows who is awake.
 
-mod alarm;
 mod assignment;
 mod child;
 mod groups;
@@ -11,6 +10,7 @@ mod resident;
 mod roster;
 mod shard;
 mod shard_log;
+mod share_states;
 mod transactions;
 
 use std::collections::BTreeMap;
@@ -21,13 +21,14 @@ use klamm_machines::group::{Answer, Request};
 use klamm_machines::image::Image;
 use klamm_machines::shard::{Stamp, partition_for};
 use klamm_protocol::batch::Marker;
-use klamm_protocol::{FullName, KafkaError, LeaderEpoch, NodeId, PartitionId, ProducerId};
+use klamm_protocol::{ApiError, FullName, KafkaError, LeaderEpoch, NodeId, PartitionId, ProducerId};
 use parking_lot::{Mutex, RwLock};
 
 pub use assignment::{Assignment, ShardChange};
 pub(crate) use groups::Groups;
 use resident::{Outcome, Resident};
 use roster::ChildHandles;
+pub(crate) use share_states::ShareStates;
 use transactions::TransactionMeters;
 pub(crate) use transactions::Transactions;
 
@@ -37,11 +38,13 @@ use crate::telemetry::Meters;
 
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
 pub const TRANSACTIONS_TOPIC: &str = "__transaction_state";
+pub const SHARE_STATE_TOPIC: &str = "__share_group_state";
 
 /// The directory of this node's shards. It outlives the actors.
 pub struct Coordinators {
     groups: Shards<Groups>,
     transactions: Shards<Transactions>,
+    share_states: Shards<ShareStates>,
     meters: TransactionMeters,
 }
 
@@ -50,6 +53,7 @@ impl Coordinators {
         Self {
             groups: Shards::default(),
             transactions: Shards::default(),
+            share_states: Shards::default(),
             meters: TransactionMeters::new(meters),
         }
     }
@@ -97,8 +101,18 @@ pub(crate) async fn ask<A>(node: &Node, group: FullName, request: Request) -> Re
 where
     A: TryFrom<Answer, Error = Answer>,
 {
-    let answer = ask_resident::<Groups>(node, group, request).await?;
-    Ok(A::try_from(answer).unwrap_or_else(|other| panic!("a group gave the wrong kind of answer: {other:?}")))
+    ask_in_words(node, group, request).await.map_err(|refusal| refusal.error)
+}
+
+/// The same, for a response that has room for the sentence of a refusal.
+pub(crate) async fn ask_in_words<A>(node: &Node, group: FullName, request: Request) -> Result<A, ApiError>
+where
+    A: TryFrom<Answer, Error = Answer>,
+{
+    A::try_from(ask_resident::<Groups>(node, group, request).await?).map_err(|other| match other {
+        Answer::Refused(refusal) => refusal,
+        other => panic!("a group gave the wrong kind of answer: {other:?}"),
+    })
 }
 
 /// Everyone that this node coordinates. It fails if any shard cannot answer: a partial list would

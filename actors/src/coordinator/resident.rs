@@ -1,4 +1,4 @@
-//! What a shard needs to know of those who live under it: groups, or transactional ids.
+//! What a shard needs to know of those who live under it: groups, transactional ids, or the states of share partitions.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 use klamm_config::Settings;
 use klamm_machines::group::Caller;
 use klamm_machines::image::Image;
-use klamm_machines::shard::{Account, Change, Ending, Entry, Identify, InTransaction, Ledger};
+use klamm_machines::shard::{Account, Change, Ending, Entry, Identify, InTransaction, IsAddendum, Ledger};
 use klamm_protocol::batch::Codec;
 use klamm_protocol::{FullName, KafkaError, LeaderEpoch, TopicId};
 
@@ -26,6 +26,7 @@ pub(crate) trait Resident: Send + Sized + 'static {
     const POOL: &'static str;
     const TOPIC: &'static str;
     const IDENTIFY: Identify;
+    const IS_ADDENDUM: Option<IsAddendum> = None;
 
     type Request: Send;
     type Answer: Send;
@@ -70,12 +71,12 @@ pub(crate) trait Resident: Send + Sized + 'static {
     }
 
     /// The topics that its records name, and that have been deleted.
-    fn deleted_topics(_: &Account, _: &Image) -> Vec<(FullName, TopicId)> {
+    fn deleted_topics(_id: &str, _: &Account, _: &Image) -> Vec<(FullName, TopicId)> {
         Vec::new()
     }
 
     /// The request that deletes what it has for these topics, unless `account` shows that it has nothing.
-    fn forgetting(_: &Topics, _account: Option<&Account>) -> Option<Self::Request> {
+    fn forgetting(_id: &str, _: &Topics, _account: Option<&Account>) -> Option<Self::Request> {
         None
     }
 }
@@ -85,6 +86,8 @@ pub(crate) struct LogSettings {
     pub codec: Codec,
     pub commit_timeout: Duration,
     pub expiry_interval: Duration,
+    /// For a topic that is not compacted: how often the records that nobody needs are deleted.
+    pub prune_interval: Option<Duration>,
 }
 
 pub(crate) enum Input<R: Resident> {

@@ -59,7 +59,7 @@ impl<R: Resident> Roster<R> {
             if R::stored_listing(id, account).is_none_or(|listing| R::is_restless(&listing)) {
                 to_wake.push(id.clone());
             }
-            deleted.extend(R::deleted_topics(account, &image));
+            deleted.extend(R::deleted_topics(id, account, &image));
         }
         let pool = ctx.adopt_pool(node.spawner.pool(R::POOL, Members::Restarted));
         let machine = Shard::new(ledger, Stamp(fastrand::u64(..u64::MAX / 2)));
@@ -108,7 +108,8 @@ impl<R: Resident> Roster<R> {
         let asleep = self.machine.ledger().accounts().filter(|(id, _)| !self.awake.contains_key(*id));
         let all =
             asleep.map(|(id, account)| (id, Some(account))).chain(self.awake.keys().map(|id| (id, None)));
-        let requests = all.filter_map(|(id, account)| Some((id.clone(), R::forgetting(topics, account)?)));
+        let requests =
+            all.filter_map(|(id, account)| Some((id.clone(), R::forgetting(id, topics, account)?)));
         for (id, request) in requests.collect::<Vec<_>>() {
             self.tell(&id, request);
         }
@@ -129,6 +130,10 @@ impl<R: Resident> Roster<R> {
             self.unchecked.shrink_to_fit();
         }
         !self.unchecked.is_empty()
+    }
+
+    pub fn prune(&self) -> impl Future<Output = ()> + use<R> {
+        self.log.delete_before(self.machine.ledger().first_needed_offset())
     }
 
     pub fn seed(&mut self, id: &FullName, waking: Stamp, reply: Reply<Seed>) {

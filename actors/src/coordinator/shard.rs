@@ -11,14 +11,13 @@ use klamm_machines::shard::{Appended, Change, InTransaction, Ledger, LoadError, 
 use klamm_protocol::batch::Marker;
 use klamm_protocol::{FullName, KafkaError, ProducerId};
 
-use super::alarm::Alarm;
 use super::child::{Echo, Seed, Status};
 use super::resident::{Outcome, Resident, Topics};
 use super::roster::Roster;
 use super::shard_log::ShardLog;
 use super::{ShardHandle, Term};
 use crate::Node;
-use crate::runtime::{Actor, Child, Context, Fault, Reply};
+use crate::runtime::{Actor, Alarm, Child, Context, Fault, Reply};
 
 pub(super) fn shard_child<R: Resident>(
     node: &Arc<Node>,
@@ -75,6 +74,7 @@ pub(super) enum Message<R: Resident> {
     LosePatience,
     Appended(Stamp, Appended),
     Expire,
+    Prune,
     /// With the time for which it was set.
     Alarm(i64),
 }
@@ -133,6 +133,15 @@ impl<R: Resident> Actor for ShardActor<R> {
                     Message::Expire,
                 );
             }
+            Message::Prune => {
+                let (pruned, interval) =
+                    (roster.prune(), R::log_settings(&self.node.settings()).prune_interval);
+                ctx.spawn(async move {
+                    pruned.await;
+                    tokio::time::sleep(interval.unwrap_or_default().max(EXPIRY_TURN_DELAY)).await;
+                    Message::Prune
+                });
+            }
             Message::Alarm(set_for_ms) => self.alarm.rang(set_for_ms),
             Message::CheckTerm | Message::Loaded(_) | Message::LosePatience => {}
         }
@@ -156,7 +165,12 @@ impl<R: Resident> ShardActor<R> {
                 let roster =
                     Roster::new(self.node.clone(), self.handle.clone(), self.term.epoch, loaded, ctx);
                 self.phase = Phase::Serving(Box::new(roster));
-                ctx.send_after(R::log_settings(&self.node.settings()).expiry_interval, Message::Expire);
+                let settings = R::log_settings(&self.node.settings());
+                ctx.send_after(settings.expiry_interval, Message::Expire);
+                settings
+                    .prune_interval
+                    .into_iter()
+                    .for_each(|interval| ctx.send_after(interval, Message::Prune));
                 return early.into_iter().try_for_each(|message| self.handle(message, ctx));
             }
             Message::LosePatience => early.take().into_iter().flatten().for_each(turn_away),

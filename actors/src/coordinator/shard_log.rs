@@ -31,7 +31,8 @@ impl ShardLog {
         let LogSettings { load_bytes, codec, commit_timeout, .. } = R::log_settings(&settings);
         let chunk_bytes = LOAD_CHUNK_BYTES.min(load_bytes);
         let mut load =
-            Load::new(R::IDENTIFY, settings.get(&broker::KLAMM_MAX_DECOMPRESSED_BATCH_BYTES) as usize);
+            Load::new(R::IDENTIFY, settings.get(&broker::KLAMM_MAX_DECOMPRESSED_BATCH_BYTES) as usize)
+                .with_addenda(R::IS_ADDENDUM);
         let (mut next_offset, mut delay) = (Offset::ZERO, LOAD_RETRY_DELAY);
         let replica = loop {
             node.settled().await;
@@ -64,6 +65,18 @@ impl ShardLog {
 
     pub fn mark(&self, marker: Marker) -> impl Future<Output = Appended> + Send + use<> {
         self.send(Ok(Content::Marker(marker)))
+    }
+
+    /// A failure leaves the records for the next time.
+    pub fn delete_before(&self, offset: Offset) -> impl Future<Output = ()> + Send + use<> {
+        let (replica, epoch) = (self.replica.clone(), self.term.epoch);
+        async move {
+            if offset > replica.cell.log_start()
+                && let Err(error) = replica.delete_before(Some(offset), epoch).await
+            {
+                tracing::debug!(log = %replica.name, %error, "cannot delete the records that a coordinator no longer needs");
+            }
+        }
     }
 
     fn send(&self, content: Result<Content, ApiError>) -> impl Future<Output = Appended> + Send + use<> {

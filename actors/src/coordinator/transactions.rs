@@ -66,6 +66,7 @@ impl Resident for Transactions {
             codec: Codec::None,
             commit_timeout: duration(&broker::REQUEST_TIMEOUT_MS),
             expiry_interval: duration(&broker::TRANSACTION_REMOVE_EXPIRED_TRANSACTION_CLEANUP_INTERVAL_MS),
+            prune_interval: None,
         }
     }
 

@@ -1,5 +1,6 @@
 //! Outgoing connections to other nodes, and to this node's own controller.
 
+mod courier;
 mod link;
 mod socket;
 
@@ -11,6 +12,7 @@ use klamm_protocol::KafkaError;
 use klamm_protocol::wire::{self, DecodeError, EncodeError, Request};
 use tokio::time::{Instant, timeout_at};
 
+pub(crate) use courier::{Courier, Errands};
 pub use link::peer_children;
 use link::{Call, Encode, Message};
 use socket::Outgoing;

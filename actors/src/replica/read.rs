@@ -2,7 +2,11 @@
 
 use klamm_machines::replication::Progress;
 use klamm_protocol::{KafkaError, LeaderEpoch, Offset};
-use klamm_storage::{AbortedJob, Log, Read};
+use klamm_storage::{Aborted, AbortedJob, Log, Read, Region, StorageError};
+
+use super::ReplicaHandle;
+
+type Records = (Region, Vec<Aborted>);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Lookup {
@@ -75,4 +79,42 @@ impl Lookup {
             self.max_bytes.map_or(Read::Empty, |max_bytes| log.read(self.from, visible_end, max_bytes));
         Ok(Found { read, ..nothing })
     }
+}
+
+impl ReplicaHandle {
+    /// Starts the search on the disk at once, if the actor could not name the records from memory.
+    pub(crate) fn finish_lookup(
+        &self,
+        answer: Option<Result<Found, KafkaError>>,
+    ) -> impl Future<Output = Result<(Found, Option<Records>), KafkaError>> {
+        let mut answer = answer.unwrap_or_else(|| Err(self.absence()));
+        let jobs = answer
+            .as_mut()
+            .map(|found| (std::mem::replace(&mut found.read, Read::Empty), found.aborted.take()));
+        let (ready, search) = match jobs {
+            Ok((Read::Empty, _)) | Err(_) => (None, None),
+            Ok((Read::Ready(region), None)) => (Some((region, Vec::new())), None),
+            Ok((read, aborted)) => {
+                let search = || match search(read, aborted) {
+                    Err(error) if error.is_superseded() => Ok(None),
+                    outcome => outcome.map(Some),
+                };
+                (None, Some(self.on_disk(search)))
+            }
+        };
+        async {
+            let Some(search) = search else { return Ok((answer?, ready)) };
+            match search.await? {
+                Some(records) => Ok((answer?, records)),
+                // The segment has been cleaned or removed meanwhile. This makes the fetch look again.
+                None => Ok((Found { visible_end: Offset::NONE, ..answer? }, None)),
+            }
+        }
+    }
+}
+
+fn search(read: Read, aborted: Option<AbortedJob>) -> Result<Option<Records>, StorageError> {
+    let Some(region) = read.run()? else { return Ok(None) };
+    let aborted = aborted.map(|job| job.run(region.next_offset())).transpose()?;
+    Ok(Some((region, aborted.unwrap_or_default())))
 }

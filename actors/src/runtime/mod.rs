@@ -2,6 +2,7 @@
 //!
 //! This module can start, stop and kill an actor. When to do so is for a [`Supervision`] to decide.
 
+mod alarm;
 mod context;
 mod fault;
 mod handle;
@@ -14,6 +15,7 @@ mod shell;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
+pub(crate) use alarm::Alarm;
 pub use context::Context;
 pub use fault::{Fault, Severity};
 pub use handle::{Address, Handle};

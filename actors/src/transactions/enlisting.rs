@@ -14,9 +14,10 @@ use klamm_protocol::{FullName, KafkaError, TopicPartition};
 use tokio::time::{Instant, sleep};
 
 use super::by_topic;
-use super::courier::Purpose;
 use crate::Node;
+use crate::api::outcome::from_code;
 use crate::coordinator::{TRANSACTIONS_TOPIC, Transactions, ask_resident, home_of};
+use crate::peers::Errands;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Enlistment {
@@ -91,7 +92,7 @@ async fn ask(node: &Node, question: &Question, partition: TopicPartition) -> Res
     let home = home_of(&node.image(), TRANSACTIONS_TOPIC, &question.transactional_id);
     let coordinator = home.and_then(|(_, leader)| leader).ok_or(KafkaError::CoordinatorNotAvailable)?;
     if coordinator != node.id {
-        let delivered = node.couriers.enlistments.send(coordinator, question, &[partition]).await;
+        let delivered = node.couriers.enlistments.send(coordinator, question, [partition]).await;
         return delivered[0].unwrap_or(Err(KafkaError::CoordinatorLoadInProgress));
     }
     let (producer, partitions) = (question.producer, vec![partition]);
@@ -105,11 +106,22 @@ async fn ask(node: &Node, question: &Question, partition: TopicPartition) -> Res
     }
 }
 
-impl Purpose for Question {
+impl Errands for Question {
     const NAME: &'static str = "enlistments";
     const VERSIONS: RangeInclusive<i16> = 4..=5;
     type Request = AddPartitionsToTxnRequest;
     type Sender = FullName;
+    type Place = TopicPartition;
+    type Item = TopicPartition;
+    type Answer = Result<(), KafkaError>;
+
+    fn place(partition: &TopicPartition) -> TopicPartition {
+        partition.clone()
+    }
+
+    fn error(answer: &Self::Answer) -> Option<KafkaError> {
+        answer.err()
+    }
 
     fn sender(&self) -> FullName {
         self.transactional_id.clone()
@@ -132,7 +144,10 @@ impl Purpose for Question {
         AddPartitionsToTxnRequest::default().with_transactions(transactions.collect())
     }
 
-    fn codes(response: AddPartitionsToTxnResponse) -> BTreeMap<(FullName, TopicPartition), i16> {
+    fn answers(
+        &self,
+        response: AddPartitionsToTxnResponse,
+    ) -> BTreeMap<(FullName, TopicPartition), Self::Answer> {
         let mut codes = BTreeMap::new();
         for transaction in &response.results_by_transaction {
             let id = FullName::new(&transaction.transactional_id);
@@ -141,7 +156,7 @@ impl Purpose for Question {
                 codes.extend(topic.results_by_partition.iter().map(|it| {
                     (
                         (id.clone(), TopicPartition { topic: name.clone(), index: it.partition_index }),
-                        it.partition_error_code,
+                        from_code(it.partition_error_code),
                     )
                 }));
             }

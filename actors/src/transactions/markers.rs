@@ -16,9 +16,10 @@ use klamm_protocol::{FullName, KafkaError, LeaderEpoch, NodeId, ProducerId, Topi
 use tokio::time::sleep;
 
 use super::by_topic;
-use super::courier::{Delivery, Purpose};
 use crate::Node;
+use crate::api::outcome::from_code;
 use crate::coordinator::{self, OFFSETS_TOPIC};
+use crate::peers::Errands;
 use crate::replica::Content;
 
 /// The `transaction.version` from which a marker has a higher epoch than what it ends.
@@ -97,21 +98,32 @@ fn send(
     leader: Option<NodeId>,
     marker: Marker,
     partitions: &[TopicPartition],
-) -> BoxFuture<'static, Vec<Delivery>> {
+) -> BoxFuture<'static, Vec<Option<Result<(), KafkaError>>>> {
     match leader {
         None => ready(vec![None; partitions.len()]).boxed(),
         Some(leader) if leader == node.id => {
             join_all(partitions.iter().map(|it| write(node, marker, it).map(Some))).boxed()
         }
-        Some(leader) => node.couriers.markers.send(leader, &marker, partitions).boxed(),
+        Some(leader) => node.couriers.markers.send(leader, &marker, partitions.to_vec()).boxed(),
     }
 }
 
-impl Purpose for Marker {
+impl Errands for Marker {
     const NAME: &'static str = "markers";
     const VERSIONS: RangeInclusive<i16> = 1..=2;
     type Request = WriteTxnMarkersRequest;
     type Sender = ProducerId;
+    type Place = TopicPartition;
+    type Item = TopicPartition;
+    type Answer = Result<(), KafkaError>;
+
+    fn place(partition: &TopicPartition) -> TopicPartition {
+        partition.clone()
+    }
+
+    fn error(answer: &Self::Answer) -> Option<KafkaError> {
+        answer.err()
+    }
 
     fn sender(&self) -> ProducerId {
         self.producer
@@ -134,13 +146,19 @@ impl Purpose for Marker {
         WriteTxnMarkersRequest { markers: markers.collect() }
     }
 
-    fn codes(response: WriteTxnMarkersResponse) -> BTreeMap<(ProducerId, TopicPartition), i16> {
+    fn answers(
+        &self,
+        response: WriteTxnMarkersResponse,
+    ) -> BTreeMap<(ProducerId, TopicPartition), Self::Answer> {
         let mut codes = BTreeMap::new();
         for marker in &response.markers {
             for topic in &marker.topics {
                 let (id, name) = (ProducerId(marker.producer_id), FullName::new(&topic.name));
                 codes.extend(topic.partitions.iter().map(|it| {
-                    ((id, TopicPartition { topic: name.clone(), index: it.partition_index }), it.error_code)
+                    (
+                        (id, TopicPartition { topic: name.clone(), index: it.partition_index }),
+                        from_code(it.error_code),
+                    )
                 }));
             }
         }

@@ -1,6 +1,5 @@
 //! What transaction coordinators and partition leaders ask of each other, in Kafka's requests or within the node.
 
-mod courier;
 mod enlisting;
 pub(crate) mod markers;
 
@@ -9,10 +8,10 @@ use std::sync::Arc;
 use klamm_protocol::TopicPartition;
 use klamm_protocol::wire::StrBytes;
 
-use courier::Courier;
 pub(crate) use enlisting::{Enlistment, Manner, enlist};
 
 use crate::Node;
+use crate::peers::Courier;
 use crate::runtime::Child;
 
 /// The two kinds of call never share a connection, since a marker may wait long for its followers.

@@ -34,7 +34,7 @@ settings! {
         OFFSETS_RETENTION_CHECK_INTERVAL_MS: i64 = 600_000, at_least(1);
     }
 
-    NotBuilt(GroupProtocols) => {
+    Honoured => {
         /// The group protocols that are served.
         GROUP_COORDINATOR_REBALANCE_PROTOCOLS: Vec<String> = "classic,consumer,streams",
             one_of(&["consumer", "classic", "share", "streams"]), not_empty();
@@ -53,7 +53,7 @@ settings! {
         /// The most members of a consumer group.
         GROUP_CONSUMER_MAX_SIZE: i32 = i32::MAX, at_least(1);
         /// The assignors that members may pick; the first is the default.
-        GROUP_CONSUMER_ASSIGNORS: Vec<String> = "uniform,range", not_empty();
+        GROUP_CONSUMER_ASSIGNORS: Vec<String> = "uniform,range", not_empty(), form(forms::consumer_assignors);
         /// Which ways a live group may change between the classic and consumer protocols.
         GROUP_CONSUMER_MIGRATION_POLICY: String = "bidirectional",
             one_of_any_case(&["disabled", "downgrade", "upgrade", "bidirectional"]);
@@ -63,10 +63,6 @@ settings! {
         GROUP_CONSUMER_MIN_ASSIGNMENT_INTERVAL_MS: i32 = 0, at_least(0);
         /// The highest `consumer.assignment.interval.ms` that a group may have.
         GROUP_CONSUMER_MAX_ASSIGNMENT_INTERVAL_MS: i32 = 15_000, at_least(0);
-        /// The default of a group's `consumer.assignor.offload.enable`.
-        GROUP_CONSUMER_ASSIGNOR_OFFLOAD_ENABLE: bool = true, live(), unlisted();
-        /// How often subscribed patterns are matched against the topics anew.
-        GROUP_CONSUMER_REGEX_REFRESH_INTERVAL_MS: i32 = 600_000, at_least(10_000), unlisted();
     }
 
     NoEffect("a group writes at once, and merges the commits that arrive meanwhile") => {
@@ -84,5 +80,15 @@ settings! {
     NoEffect(BYTE_BUDGETS) => {
         /// The largest write buffer that a group coordinator keeps.
         GROUP_COORDINATOR_CACHED_BUFFER_MAX_BYTES: i32 = 1_048_588, at_least(524_288), live();
+    }
+
+    NoEffect(OWN_ASSIGNING) => {
+        /// The default of a group's `consumer.assignor.offload.enable`.
+        GROUP_CONSUMER_ASSIGNOR_OFFLOAD_ENABLE: bool = true, live(), unlisted();
+    }
+
+    NoEffect("a pattern is matched as soon as a topic is created or deleted") => {
+        /// How often subscribed patterns are matched against the topics anew.
+        GROUP_CONSUMER_REGEX_REFRESH_INTERVAL_MS: i32 = 600_000, at_least(10_000), unlisted();
     }
 }

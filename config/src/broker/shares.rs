@@ -5,7 +5,7 @@ use crate::declare::*;
 settings! {
     of Broker;
 
-    NotBuilt(ShareGroups) => {
+    Honoured => {
         /// The default of a group's `share.session.timeout.ms`.
         GROUP_SHARE_SESSION_TIMEOUT_MS: i32 = 45_000, at_least(1);
         /// The lowest `share.session.timeout.ms` that a group may have.
@@ -21,15 +21,13 @@ settings! {
         /// The most members of a share group.
         GROUP_SHARE_MAX_SIZE: i32 = 200, between(1, 1000);
         /// The assignor of share groups.
-        GROUP_SHARE_ASSIGNORS: Vec<String> = "simple", not_empty();
+        GROUP_SHARE_ASSIGNORS: Vec<String> = "simple", not_empty(), form(forms::share_assignors);
         /// The default of a group's `share.assignment.interval.ms`.
         GROUP_SHARE_ASSIGNMENT_INTERVAL_MS: i32 = 1000, at_least(0), live();
         /// The lowest `share.assignment.interval.ms` that a group may have.
         GROUP_SHARE_MIN_ASSIGNMENT_INTERVAL_MS: i32 = 0, at_least(0);
         /// The highest `share.assignment.interval.ms` that a group may have.
         GROUP_SHARE_MAX_ASSIGNMENT_INTERVAL_MS: i32 = 15_000, at_least(0);
-        /// The default of a group's `share.assignor.offload.enable`.
-        GROUP_SHARE_ASSIGNOR_OFFLOAD_ENABLE: bool = true, live(), unlisted();
         /// The pause before a share partition's state is set up again.
         GROUP_SHARE_INITIALIZE_RETRY_INTERVAL_MS: i32 = 30_000, at_least(1), unlisted();
         /// The default of a group's `share.delivery.count.limit`.
@@ -66,8 +64,6 @@ settings! {
         SHARE_COORDINATOR_COLD_PARTITION_SNAPSHOT_INTERVAL_MS: i32 = 300_000, at_least(1), unlisted();
         /// Bytes read at once while a share coordinator loads.
         SHARE_COORDINATOR_LOAD_BUFFER_SIZE: i32 = 5 << 20, at_least(1);
-        /// How long a share coordinator gathers records before it writes; -1 adapts.
-        SHARE_COORDINATOR_APPEND_LINGER_MS: i32 = -1, at_least(-1);
         /// How long a share coordinator waits for its write to be replicated.
         SHARE_COORDINATOR_WRITE_TIMEOUT_MS: i32 = 5000, at_least(1);
     }
@@ -102,5 +98,15 @@ settings! {
         SHARE_COORDINATOR_STATE_TOPIC_NUM_PARTITIONS: i32 = 50, at_least(1);
         /// The segment size of `__share_group_state`.
         SHARE_COORDINATOR_STATE_TOPIC_SEGMENT_BYTES: i32 = 100 << 20, at_least(1);
+    }
+
+    NoEffect(OWN_ASSIGNING) => {
+        /// The default of a group's `share.assignor.offload.enable`.
+        GROUP_SHARE_ASSIGNOR_OFFLOAD_ENABLE: bool = true, live(), unlisted();
+    }
+
+    NoEffect("share state is written at once, and what changes meanwhile goes in the next write") => {
+        /// How long a share coordinator gathers records before it writes; -1 adapts.
+        SHARE_COORDINATOR_APPEND_LINGER_MS: i32 = -1, at_least(-1);
     }
 }

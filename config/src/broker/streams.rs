@@ -5,7 +5,7 @@ use crate::declare::*;
 settings! {
     of Broker;
 
-    NotBuilt(GroupProtocols) => {
+    Honoured => {
         /// The default of a group's `streams.session.timeout.ms`.
         GROUP_STREAMS_SESSION_TIMEOUT_MS: i32 = 45_000, at_least(1);
         /// The lowest `streams.session.timeout.ms` that a group may have.
@@ -33,17 +33,11 @@ settings! {
         /// The highest `streams.assignment.interval.ms` that a group may have.
         GROUP_STREAMS_MAX_ASSIGNMENT_INTERVAL_MS: i32 = 15_000, at_least(0);
         /// The task assignors that a group may pick; the first is the default.
-        GROUP_STREAMS_ASSIGNORS: Vec<String> = "sticky", not_empty();
-        /// The default of a group's `streams.assignor.offload.enable`.
-        GROUP_STREAMS_ASSIGNOR_OFFLOAD_ENABLE: bool = true, live(), unlisted();
+        GROUP_STREAMS_ASSIGNORS: Vec<String> = "sticky", not_empty(), form(forms::task_assignors);
         /// The default of a group's `streams.task.offset.interval.ms`.
         GROUP_STREAMS_TASK_OFFSET_INTERVAL_MS: i32 = 60_000, at_least(1), unlisted();
         /// The lowest `streams.task.offset.interval.ms` that a group may have.
         GROUP_STREAMS_MIN_TASK_OFFSET_INTERVAL_MS: i32 = 15_000, at_least(1), unlisted();
-        /// The default of a group's `streams.num.warmup.replicas`.
-        GROUP_STREAMS_NUM_WARMUP_REPLICAS: i32 = 2, at_least(0), unlisted();
-        /// The highest `streams.num.warmup.replicas` that a group may have.
-        GROUP_STREAMS_MAX_WARMUP_REPLICAS: i32 = 20, at_least(0), unlisted();
         /// The default of a group's `streams.rack.aware.assignment.tags`.
         GROUP_STREAMS_RACK_AWARE_ASSIGNMENT_TAGS: Vec<String> = "";
         /// The default of a group's `streams.acceptable.recovery.lag`.
@@ -53,5 +47,17 @@ settings! {
     NoEffect(JAVA_CLASS) => {
         /// A plug-in that stores descriptions of topologies.
         GROUP_STREAMS_TOPOLOGY_DESCRIPTION_PLUGIN_CLASS: Option<ClassName> = None;
+    }
+
+    NoEffect(OWN_ASSIGNING) => {
+        /// The default of a group's `streams.assignor.offload.enable`.
+        GROUP_STREAMS_ASSIGNOR_OFFLOAD_ENABLE: bool = true, live(), unlisted();
+    }
+
+    NoEffect(NO_WARMUPS) => {
+        /// The default of a group's `streams.num.warmup.replicas`.
+        GROUP_STREAMS_NUM_WARMUP_REPLICAS: i32 = 2, at_least(0), unlisted();
+        /// The highest `streams.num.warmup.replicas` that a group may have.
+        GROUP_STREAMS_MAX_WARMUP_REPLICAS: i32 = 20, at_least(0), unlisted();
     }
 }

@@ -65,3 +65,21 @@ pub const EXPIRY_CHECKS_PER_TURN: usize = 64;
 
 /// The pause between two such turns, in which those that were woken go back to sleep.
 pub const EXPIRY_TURN_DELAY: Duration = Duration::from_millis(20);
+
+/// The most memory that a subscribed pattern may take once compiled. Matching takes time in proportion.
+pub const MAX_PATTERN_BYTES: usize = 256 * 1024;
+
+/// Rounds in which the uniform assignor evens out members whose subscriptions differ. Equal ones take a single round.
+pub const MAX_BALANCING_ROUNDS: usize = 16;
+
+/// The most subtopologies and topics that a topology may name. Sizing its internal topics can take their square.
+pub const MAX_TOPOLOGY_ITEMS: usize = 10_000;
+
+/// The most tasks of a streams group. Their assignment must fit one batch of `__consumer_offsets`.
+pub const MAX_TASKS: usize = 100_000;
+
+/// The largest description of a topology that a streams group keeps.
+pub const MAX_TOPOLOGY_DESCRIPTION_BYTES: usize = 1024 * 1024;
+
+/// How long a streams group waits for the description that it has asked one member for, before it asks another.
+pub const TOPOLOGY_DESCRIPTION_PATIENCE_MS: i64 = 30_000;

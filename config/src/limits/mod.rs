@@ -8,5 +8,6 @@ pub mod network;
 pub mod quorum;
 pub mod replicas;
 pub mod settings;
+pub mod shares;
 pub mod storage;
 pub mod transactions;

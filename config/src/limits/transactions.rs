@@ -34,3 +34,6 @@ pub const MAX_VERIFICATIONS: usize = 3;
 /// The memory of a compiled regular expression from ListTransactions, and the length of its text.
 pub const MAX_PATTERN_BYTES: usize = 1 << 20;
 pub const MAX_PATTERN_TEXT_BYTES: usize = 4_096;
+
+/// The records in one such request, unless a single errand has more.
+pub const MAX_ERRAND_BYTES_PER_CALL: usize = 1 << 20;

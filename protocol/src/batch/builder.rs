@@ -44,14 +44,31 @@ impl BatchBuilder {
     }
 
     pub fn push(&mut self, key: Option<&[u8]>, value: Option<&[u8]>) {
-        record::write_prefix(&mut self.body, 0, self.count, payload_bytes(key, value));
-        for field in [key, value] {
-            varint::write(&mut self.body, length_field(field));
-            self.body.extend_from_slice(field.unwrap_or_default());
+        self.push_within(usize::MAX, key, value, &[]);
+    }
+
+    /// Says false, and adds nothing, if the batch would then be larger than `max_bytes`.
+    pub fn push_within(
+        &mut self,
+        max_bytes: usize,
+        key: Option<&[u8]>,
+        value: Option<&[u8]>,
+        headers: &[(&str, &str)],
+    ) -> bool {
+        let texts = || headers.iter().flat_map(|(name, text)| [Some(name.as_bytes()), Some(text.as_bytes())]);
+        let field_bytes: usize = [key, value].into_iter().chain(texts()).map(field_bytes).sum();
+        let header_count = headers.len() as i64;
+        let payload_bytes = field_bytes + varint::size_bytes(header_count);
+        let length = record::length(0, self.count, payload_bytes);
+        if self.size_bytes() + varint::size_bytes(length as i64) + length > max_bytes {
+            return false;
         }
-        let header_count = 0;
-        self.body.push(header_count);
+        record::write_prefix(&mut self.body, 0, self.count, payload_bytes);
+        [key, value].into_iter().for_each(|field| write_field(&mut self.body, field));
+        varint::write(&mut self.body, header_count);
+        texts().for_each(|field| write_field(&mut self.body, field));
         self.count += 1;
+        true
     }
 
     pub fn is_empty(&self) -> bool {
@@ -78,8 +95,11 @@ fn length_field(field: Option<&[u8]>) -> i64 {
     field.map_or(-1, |bytes| bytes.len() as i64)
 }
 
-/// Key and value with their lengths, and a header count of zero.
-fn payload_bytes(key: Option<&[u8]>, value: Option<&[u8]>) -> usize {
-    let size = |field: Option<&[u8]>| varint::size_bytes(length_field(field)) + field.map_or(0, <[u8]>::len);
-    size(key) + size(value) + 1
+fn field_bytes(field: Option<&[u8]>) -> usize {
+    varint::size_bytes(length_field(field)) + field.map_or(0, <[u8]>::len)
+}
+
+fn write_field(body: &mut Vec<u8>, field: Option<&[u8]>) {
+    varint::write(body, length_field(field));
+    body.extend_from_slice(field.unwrap_or_default());
 }

@@ -1,7 +1,8 @@
 //! Requests and responses, at the versions of Kafka 4.4.
 //!
 //! Each has one definition: kafka-protocol's where that is current (see `library`), and otherwise
-//! one of the files here. Paths and names follow kafka-protocol either way.
+//! one of the files here. Paths and names follow kafka-protocol either way. The newer group protocols are declared
+//! here whole, a family to a file, since their messages and records share their parts.
 
 pub mod add_raft_voter_request;
 pub mod add_raft_voter_response;
@@ -9,6 +10,7 @@ pub mod api_versions_request;
 pub mod api_versions_response;
 pub mod broker_heartbeat_request;
 pub mod broker_heartbeat_response;
+pub mod consumer_groups;
 pub mod delete_groups_request;
 pub mod delete_groups_response;
 pub mod describe_log_dirs_request;
@@ -18,6 +20,10 @@ pub mod list_offsets_request;
 pub mod list_offsets_response;
 pub mod offset_commit_request;
 pub mod offset_fetch_request;
+pub mod share_fetch;
+pub mod share_groups;
+pub mod share_state;
+pub mod streams_groups;
 pub mod txn_offset_commit_request;
 pub mod txn_offset_commit_response;
 pub mod unregister_controller_request;
@@ -31,6 +37,10 @@ pub use api_versions_request::ApiVersionsRequest;
 pub use api_versions_response::ApiVersionsResponse;
 pub use broker_heartbeat_request::BrokerHeartbeatRequest;
 pub use broker_heartbeat_response::BrokerHeartbeatResponse;
+pub use consumer_groups::{
+    ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse, ConsumerGroupHeartbeatRequest,
+    ConsumerGroupHeartbeatResponse,
+};
 pub use delete_groups_request::DeleteGroupsRequest;
 pub use delete_groups_response::DeleteGroupsResponse;
 pub use describe_log_dirs_request::DescribeLogDirsRequest;
@@ -41,6 +51,26 @@ pub use list_offsets_request::ListOffsetsRequest;
 pub use list_offsets_response::ListOffsetsResponse;
 pub use offset_commit_request::OffsetCommitRequest;
 pub use offset_fetch_request::OffsetFetchRequest;
+pub use share_fetch::{
+    ShareAcknowledgeRequest, ShareAcknowledgeResponse, ShareFetchRequest, ShareFetchResponse,
+};
+pub use share_groups::{
+    AlterShareGroupOffsetsRequest, AlterShareGroupOffsetsResponse, DeleteShareGroupOffsetsRequest,
+    DeleteShareGroupOffsetsResponse, DescribeShareGroupOffsetsRequest, DescribeShareGroupOffsetsResponse,
+    ShareGroupDescribeRequest, ShareGroupDescribeResponse, ShareGroupHeartbeatRequest,
+    ShareGroupHeartbeatResponse,
+};
+pub use share_state::{
+    DeleteShareGroupStateRequest, DeleteShareGroupStateResponse, InitializeShareGroupStateRequest,
+    InitializeShareGroupStateResponse, ReadShareGroupStateRequest, ReadShareGroupStateResponse,
+    ReadShareGroupStateSummaryRequest, ReadShareGroupStateSummaryResponse, WriteShareGroupStateRequest,
+    WriteShareGroupStateResponse,
+};
+pub use streams_groups::{
+    StreamsGroupDescribeRequest, StreamsGroupDescribeResponse, StreamsGroupHeartbeatRequest,
+    StreamsGroupHeartbeatResponse, StreamsGroupTopologyDescriptionUpdateRequest,
+    StreamsGroupTopologyDescriptionUpdateResponse,
+};
 pub use txn_offset_commit_request::TxnOffsetCommitRequest;
 pub use txn_offset_commit_response::TxnOffsetCommitResponse;
 pub use unregister_controller_request::UnregisterControllerRequest;
@@ -74,6 +104,40 @@ pub fn layouts() -> Vec<&'static Layout> {
         WriteTxnMarkersRequest::LAYOUT,
         TxnOffsetCommitResponse::LAYOUT,
         TxnOffsetCommitRequest::LAYOUT,
+        ConsumerGroupHeartbeatRequest::LAYOUT,
+        ConsumerGroupHeartbeatResponse::LAYOUT,
+        ConsumerGroupDescribeRequest::LAYOUT,
+        ConsumerGroupDescribeResponse::LAYOUT,
+        ShareGroupHeartbeatRequest::LAYOUT,
+        ShareGroupHeartbeatResponse::LAYOUT,
+        ShareGroupDescribeRequest::LAYOUT,
+        ShareGroupDescribeResponse::LAYOUT,
+        DescribeShareGroupOffsetsRequest::LAYOUT,
+        DescribeShareGroupOffsetsResponse::LAYOUT,
+        AlterShareGroupOffsetsRequest::LAYOUT,
+        AlterShareGroupOffsetsResponse::LAYOUT,
+        DeleteShareGroupOffsetsRequest::LAYOUT,
+        DeleteShareGroupOffsetsResponse::LAYOUT,
+        ShareFetchRequest::LAYOUT,
+        ShareFetchResponse::LAYOUT,
+        ShareAcknowledgeRequest::LAYOUT,
+        ShareAcknowledgeResponse::LAYOUT,
+        InitializeShareGroupStateRequest::LAYOUT,
+        InitializeShareGroupStateResponse::LAYOUT,
+        ReadShareGroupStateRequest::LAYOUT,
+        ReadShareGroupStateResponse::LAYOUT,
+        WriteShareGroupStateRequest::LAYOUT,
+        WriteShareGroupStateResponse::LAYOUT,
+        DeleteShareGroupStateRequest::LAYOUT,
+        DeleteShareGroupStateResponse::LAYOUT,
+        ReadShareGroupStateSummaryRequest::LAYOUT,
+        ReadShareGroupStateSummaryResponse::LAYOUT,
+        StreamsGroupHeartbeatRequest::LAYOUT,
+        StreamsGroupHeartbeatResponse::LAYOUT,
+        StreamsGroupDescribeRequest::LAYOUT,
+        StreamsGroupDescribeResponse::LAYOUT,
+        StreamsGroupTopologyDescriptionUpdateRequest::LAYOUT,
+        StreamsGroupTopologyDescriptionUpdateResponse::LAYOUT,
     ];
     declared.into_iter().chain(library::adopted()).collect()
 }

@@ -20,6 +20,24 @@ pub fn subscribed_topics(mut metadata: Bytes) -> Result<Vec<StrBytes>, DecodeErr
     Ok(wire::decode::<ConsumerProtocolSubscription>(&mut metadata, 0)?.topics)
 }
 
+impl ConsumerProtocolSubscription {
+    /// With the version that the member wrote, or else the latest that is known.
+    pub fn from_bytes(metadata: Bytes) -> Result<(Self, i16), DecodeError> {
+        decode_leniently(metadata)
+    }
+}
+
+impl ConsumerProtocolAssignment {
+    pub fn from_bytes(assignment: Bytes) -> Result<Self, DecodeError> {
+        Ok(decode_leniently(assignment)?.0)
+    }
+}
+
+fn decode_leniently<M: Decodable>(mut bytes: Bytes) -> Result<(M, i16), DecodeError> {
+    let version = take_prefix(&mut bytes, M::LAYOUT.name)?.min(M::LAYOUT.versions.max);
+    Ok((wire::decode(&mut bytes, version)?, version))
+}
+
 schema! {
     /// What a consumer says of itself when it joins.
     record ConsumerProtocolSubscription (versions 0..=3) {
@@ -30,10 +48,16 @@ schema! {
         rack_id: Option<StrBytes>, in(3..), null(3..);
     }
 
+    record ConsumerProtocolAssignment (versions 0..=3) {
+        assigned_partitions: Vec<OwnedPartitions>;
+        user_data: Option<Bytes>, null(0..);
+    }
+
     struct OwnedPartitions {
-        topic: StrBytes, in(1..);
-        partitions: Vec<i32>, in(1..);
+        topic: StrBytes;
+        partitions: Vec<i32>;
     }
 }
 
-pub(super) const LAYOUTS: &[&Layout] = &[ConsumerProtocolSubscription::LAYOUT];
+pub(super) const LAYOUTS: &[&Layout] =
+    &[ConsumerProtocolSubscription::LAYOUT, ConsumerProtocolAssignment::LAYOUT];

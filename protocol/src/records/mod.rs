@@ -1,9 +1,12 @@
 //! What Kafka keeps inside record batches for its own use, byte for byte.
 
 pub mod consumer;
+pub mod consumer_groups;
 pub mod control;
 pub mod metadata;
 pub mod offsets;
+pub mod shares;
+pub mod streams;
 #[cfg(test)]
 mod tests;
 pub mod transactions;
@@ -15,7 +18,17 @@ use crate::wire::{self, Decodable, DecodeError, Encodable, EncodeError, Malforme
 
 /// The layout of every record, for checking against Kafka's schemas.
 pub fn layouts() -> Vec<&'static Layout> {
-    [metadata::LAYOUTS, control::LAYOUTS, offsets::LAYOUTS, consumer::LAYOUTS, transactions::LAYOUTS].concat()
+    [
+        metadata::LAYOUTS,
+        control::LAYOUTS,
+        offsets::LAYOUTS,
+        consumer::LAYOUTS,
+        transactions::LAYOUTS,
+        consumer_groups::LAYOUTS,
+        shares::LAYOUTS,
+        streams::LAYOUTS,
+    ]
+    .concat()
 }
 
 /// Takes the two bytes of version, or of type, that many records begin with.
@@ -23,13 +36,23 @@ fn take_prefix(bytes: &mut Bytes, message: &'static str) -> Result<i16, DecodeEr
     bytes.try_get_i16().map_err(|_| unreadable(message, Malformed::Truncated))
 }
 
-fn decode_versioned<M: Decodable>(mut bytes: Bytes) -> Result<M, DecodeError> {
+/// Reads a value that begins with its version.
+pub fn decode_versioned<M: Decodable>(mut bytes: Bytes) -> Result<M, DecodeError> {
     let version = take_prefix(&mut bytes, M::LAYOUT.name)?;
     wire::decode(&mut bytes, version)
 }
 
-fn encode_versioned<M: Encodable>(record: &M, version: i16) -> Result<Bytes, EncodeError> {
+pub fn encode_versioned<M: Encodable>(record: &M, version: i16) -> Result<Bytes, EncodeError> {
     wire::encode_after(&version.to_be_bytes(), record, version)
+}
+
+/// Reads a key that begins with its type, and has one version.
+pub fn decode_key<M: Decodable>(mut bytes: Bytes) -> Result<(i16, M), DecodeError> {
+    Ok((take_prefix(&mut bytes, M::LAYOUT.name)?, wire::decode(&mut bytes, 0)?))
+}
+
+pub fn encode_key<M: Encodable>(kind: i16, key: &M) -> Result<Bytes, EncodeError> {
+    wire::encode_after(&kind.to_be_bytes(), key, 0)
 }
 
 /// An error in the bytes that come before a record's version is known.

@@ -10,6 +10,10 @@ use uuid::Uuid;
 use super::layout::{Field, Format, Kind, Layout};
 use super::{ByteBuf, Malformed, StrBytes};
 
+/// The byte before a struct that may be null.
+const PRESENT: u8 = 1;
+const ABSENT: u8 = 0xff;
+
 /// Takes the bytes of a message in order. A string or a byte field arrives in one piece.
 pub(crate) type Sink<'a> = dyn FnMut(&[u8]) + 'a;
 
@@ -228,24 +232,30 @@ impl<T: Value + Typed + Default> Value for Vec<T> {
 
 impl<T: Typed> Typed for Option<T> {
     const KIND: Kind = {
-        assert!(
-            matches!(T::KIND, Kind::String | Kind::Bytes | Kind::Array(_)),
-            "null is written as a length"
-        );
+        assert!(!matches!(T::KIND, Kind::Bool | Kind::Fixed(_)), "a number cannot be null");
         T::KIND
     };
 }
 
 impl<T: Value + Typed + Default> Value for Option<T> {
     fn write(&self, sink: &mut Sink, format: Format) -> Result<()> {
-        match self {
-            Some(value) => value.write(sink, format)?,
-            None => write_length(-1, T::KIND, sink, format),
+        match (self, T::KIND) {
+            (Some(value), Kind::Struct(_)) => {
+                sink(&[PRESENT]);
+                value.write(sink, format)?;
+            }
+            (None, Kind::Struct(_)) => sink(&[ABSENT]),
+            (Some(value), _) => value.write(sink, format)?,
+            (None, _) => write_length(-1, T::KIND, sink, format),
         }
         Ok(())
     }
 
     fn read(&mut self, bytes: &mut Bytes, format: Format) -> Result<()> {
+        if let Kind::Struct(_) = T::KIND {
+            *self = (bytes.try_get_u8()? == PRESENT).then(T::default);
+            return self.as_mut().map_or(Ok(()), |value| value.read(bytes, format));
+        }
         let mut ahead = &bytes[..];
         if read_length(T::KIND, &mut ahead, format)?.is_some() {
             return self.insert(T::default()).read(bytes, format);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use klamm_protocol::Offset;
+use klamm_protocol::batch::{BatchHeader, HEADER_BYTES};
 
 use super::recent::Run;
 use crate::disk::page_cache;
@@ -13,6 +14,9 @@ use crate::{DiskFile, StorageError};
 
 /// How much [`Region::warm`] reads at a time.
 const WARMING_BYTES: usize = 256 << 10;
+
+/// How much a walk over headers reads at a time. Small batches then share a read, and a large one wastes little.
+const WALKING_BYTES: usize = 8 << 10;
 
 /// Whole batches in one file, which it holds open.
 #[derive(Debug, Clone)]
@@ -81,10 +85,7 @@ impl Region {
     /// Fills `buffer` from the region's start and says true, or says false if that would block.
     pub fn read_cached(&self, buffer: &mut [u8]) -> io::Result<bool> {
         assert!(buffer.len() <= self.len, "the buffer is larger than the region");
-        match self.file.as_fd() {
-            Some(fd) => page_cache::read(fd, buffer, self.position),
-            None => self.file.read_exact_at(buffer, self.position).map(|()| true),
-        }
+        self.read_cached_at(buffer, 0)
     }
 
     /// Brings it into the page cache. It blocks.
@@ -103,6 +104,61 @@ impl Region {
             return Err(StorageError::superseded(&self.segment.path()));
         }
         Ok(bytes.into())
+    }
+
+    /// The headers of as many of its first batches as hold `offsets` offsets from `from` on. It blocks.
+    pub fn headers(&self, from: Offset, offsets: i64) -> Result<Vec<BatchHeader>, StorageError> {
+        let mut failure = None;
+        let headers = self
+            .walk(from, offsets, |buffer, at| self.read(buffer, at).map_err(|it| failure = Some(it)).is_ok());
+        // Its checksums have been verified, so a header that makes no sense has changed since.
+        headers.ok_or_else(|| failure.unwrap_or_else(|| StorageError::superseded(&self.segment.path())))
+    }
+
+    /// The same, unless that would block or fail.
+    pub fn cached_headers(&self, from: Offset, offsets: i64) -> Option<Vec<BatchHeader>> {
+        self.walk(from, offsets, |buffer, at| self.read_cached_at(buffer, at).unwrap_or(false))
+    }
+
+    /// Only the batches `kept`, which follow its first ones, `skipped`.
+    #[must_use]
+    pub fn narrowed(&self, skipped: &[BatchHeader], kept: &[BatchHeader]) -> Self {
+        let bytes = |headers: &[BatchHeader]| headers.iter().map(BatchHeader::size_bytes).sum::<usize>();
+        Self {
+            position: self.position + bytes(skipped) as u64,
+            len: bytes(kept),
+            first_batch_bytes: kept.first().map_or(0, BatchHeader::size_bytes),
+            next_offset: kept.last().map_or(self.next_offset, BatchHeader::next_offset),
+            ..self.clone()
+        }
+    }
+
+    fn walk(
+        &self,
+        from: Offset,
+        mut offsets: i64,
+        mut read: impl FnMut(&mut [u8], usize) -> bool,
+    ) -> Option<Vec<BatchHeader>> {
+        let (mut headers, mut buffer, mut buffered, mut at) = (Vec::new(), [0; WALKING_BYTES], 0..0, 0);
+        while offsets > 0 && at + HEADER_BYTES <= self.len {
+            if at + HEADER_BYTES > buffered.end {
+                buffered = at..self.len.min(at + WALKING_BYTES);
+                read(&mut buffer[..buffered.len()], at).then_some(())?;
+            }
+            let header = BatchHeader::parse(&buffer[at - buffered.start..buffered.len()]).ok()?;
+            at += header.size_bytes();
+            offsets -= header.next_offset() - header.base_offset().max(from);
+            headers.extend((at <= self.len).then_some(header));
+        }
+        self.is_intact().then_some(headers)
+    }
+
+    fn read_cached_at(&self, buffer: &mut [u8], skipped: usize) -> io::Result<bool> {
+        let position = self.position + skipped as u64;
+        match self.file.as_fd() {
+            Some(fd) => page_cache::read(fd, buffer, position),
+            None => self.file.read_exact_at(buffer, position).map(|()| true),
+        }
     }
 
     fn read(&self, buffer: &mut [u8], skipped: usize) -> Result<(), StorageError> {

@@ -11,7 +11,8 @@ from typing import Any
 
 from rig import kafka_home
 
-JARS = [f"kafka-{name}-[0-9]*.jar" for name in ("clients", "metadata", "group-coordinator", "transaction-coordinator")]
+PARTS = ("clients", "metadata", "group-coordinator", "share-coordinator", "transaction-coordinator")
+JARS = [f"kafka-{name}-[0-9]*.jar" for name in PARTS]
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,22 @@ use klamm_config::limits::groups::TARGET_APPEND_BYTES;
 use klamm_protocol::{KafkaError, TopicId, TopicPartition};
 
 use super::Group;
-use super::classic::Classic;
 use super::effects::{Caller, Step};
 use super::offsets::Stored;
+use super::protocol::{AnyModern, GroupProtocol};
 use super::records::{Record, offset_record_bytes};
-use super::request::{Answer, Deletion, Request};
+use super::request::{Answer, Deletion, ModernRequest, Request, State};
+use super::share::ShareRequest;
 
 impl Group {
     pub(super) fn delete(&mut self, caller: Caller, deletion: Deletion, step: &mut Step) {
+        // Its caller deletes that state, and asks again.
+        if let (Deletion::Group, Some(AnyModern::Share(group))) = (&deletion, &self.modern)
+            && group.has_state(&step.context.image)
+        {
+            let answer = self.serve_modern(&ModernRequest::ShareState(ShareRequest::Forget(None)), step);
+            return step.answer(caller, answer);
+        }
         let (doomed, answer) = match self.plan(&deletion, step.context.now_ms) {
             Ok(plan) => plan,
             Err(error) => return step.refuse(caller, error),
@@ -22,25 +30,15 @@ impl Group {
         let (mut bytes, ends_group) = (0, self.ends_group(&deletion, doomed.len()));
         for partition in doomed {
             if bytes > TARGET_APPEND_BYTES {
-                self.is_deleting = true;
-                return self.backlog.push_front((caller, Request::Delete(deletion)));
+                return self.resume_later(caller, Request::Delete(deletion));
             }
             bytes += offset_record_bytes(&self.id, &partition.topic);
             step.records.push(Record::Offset(partition, None));
         }
-        self.is_deleting = false;
-        if ends_group {
-            step.records.push(Record::Group(None));
+        if let Some(protocol) = self.protocol().filter(|_| ends_group) {
+            step.records.extend(protocol.tombstones());
         }
         step.answer(caller, answer);
-    }
-
-    /// Gives up the rest of a deletion of which a part could not be written.
-    pub(super) fn abandon_deletion(&mut self, error: KafkaError, step: &mut Step) {
-        let was_deleting = std::mem::take(&mut self.is_deleting);
-        if let Some((caller, _)) = self.backlog.pop_front_if(|_| was_deleting) {
-            step.refuse(caller, error);
-        }
     }
 
     /// Whether that deletion would write anything.
@@ -54,7 +52,9 @@ impl Group {
         match deletion {
             Deletion::Group => true,
             Deletion::Expired { .. } => {
-                self.classic.as_ref().is_some_and(Classic::is_idle)
+                // Only an operator deletes a share group.
+                self.protocol().is_some_and(GroupProtocol::is_idle)
+                    && !matches!(self.modern, Some(AnyModern::Share(_)))
                     && self.offsets.partitions().count() == doomed_offsets
             }
             Deletion::Offsets(_) | Deletion::Topics(_) => false,
@@ -63,23 +63,23 @@ impl Group {
 
     /// The offsets that must go, and the answer once they have.
     fn plan(&self, deletion: &Deletion, now_ms: i64) -> Result<(Vec<TopicPartition>, Answer), KafkaError> {
-        let classic = self.classic.as_ref().ok_or(KafkaError::GroupIdNotFound)?;
+        let protocol = self.protocol().ok_or(KafkaError::GroupIdNotFound)?;
         let stored = self.offsets.partitions();
         match deletion {
+            Deletion::Group if protocol.listing().state != State::Empty => Err(KafkaError::NonEmptyGroup),
             Deletion::Group => {
-                classic.admit_deletion()?;
                 Ok((stored.map(|(partition, _)| partition.clone()).collect(), Answer::Done(())))
             }
             Deletion::Offsets(partitions) => {
-                classic.admit_offset_deletion()?;
-                let is_free = |partition: &TopicPartition| !classic.is_subscribed_to(&partition.topic);
+                protocol.admit_offset_deletion()?;
+                let is_free = |partition: &TopicPartition| !protocol.is_subscribed_to(&partition.topic);
                 let outcome = |it| if is_free(it) { Ok(()) } else { Err(KafkaError::GroupSubscribedToTopic) };
                 let doomed = partitions.iter().filter(|it| is_free(it) && self.offsets.contains(it));
                 Ok((doomed.cloned().collect(), Answer::Each(partitions.iter().map(outcome).collect())))
             }
             Deletion::Expired { retention_ms } => {
                 let is_expired = |partition: &TopicPartition, stored: &Stored| {
-                    classic.unused_since_ms(&partition.topic, stored.commit_ms).is_some_and(|since_ms| {
+                    protocol.unused_since_ms(&partition.topic, stored.commit_ms).is_some_and(|since_ms| {
                         now_ms >= stored.expires_ms.unwrap_or(since_ms.saturating_add(*retention_ms))
                     })
                 };

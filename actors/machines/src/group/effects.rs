@@ -1,27 +1,34 @@
 //! What a group is given with each input, and what it wants done in return.
 
+use std::cell::OnceCell;
 use std::fmt;
+use std::sync::Arc;
 
-use klamm_protocol::KafkaError;
+use klamm_config::{GroupSettings, Settings};
+use klamm_protocol::{FullName, KafkaError};
 
+use super::drafting::Successor;
 use super::records::{BadRecord, Record};
 use super::request::{Answer, JoinOutcome, Reply, Text};
+use crate::image::{Image, ResourceType};
 use crate::shard::{Change, InTransaction};
 
 /// Stands for whoever waits for a reply.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Caller(pub u64);
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Context {
     /// The wall clock, for records.
     pub now_ms: i64,
     /// A clock that nobody sets, for deadlines: a step of the wall clock must not end every session.
     pub steady_ms: i64,
     pub rules: Rules,
+    pub settings: Settings,
+    pub image: Arc<Image>,
 }
 
-/// The settings that a group obeys.
+/// The settings of classic groups and of offsets.
 #[derive(Debug, Clone, Copy)]
 pub struct Rules {
     pub initial_rebalance_delay_ms: i64,
@@ -30,7 +37,7 @@ pub struct Rules {
     pub max_offset_metadata_chars: usize,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Effect {
     /// Append these records atomically, then call `committed` or `refused`.
     Append(Vec<Change>, Option<InTransaction>),
@@ -45,6 +52,8 @@ pub enum Event {
     Dropped { member_id: Text, why: &'static str },
     Stable { generation: i32, members: usize },
     Emptied { generation: i32 },
+    Assigned { epoch: i32, members: usize },
+    Converted { to: &'static str },
     Unstorable(BadRecord),
 }
 
@@ -57,11 +66,15 @@ pub enum Cause {
     TimedOut,
     NotStored(KafkaError),
     TooLarge,
+    Downgraded,
 }
 
 /// The decisions taken so far on one input.
-pub(super) struct Step {
-    pub context: Context,
+pub(super) struct Step<'a> {
+    pub context: &'a Context,
+    group: FullName,
+    settings: OnceCell<GroupSettings>,
+    pub successor: Option<Successor>,
     pub records: Vec<Record>,
     /// The one that `records` belong to.
     pub transaction: Option<InTransaction>,
@@ -70,9 +83,25 @@ pub(super) struct Step {
     pub effects: Vec<Effect>,
 }
 
-impl Step {
-    pub fn new(context: Context) -> Self {
-        Self { context, records: Vec::new(), transaction: None, replies: Vec::new(), effects: Vec::new() }
+impl<'a> Step<'a> {
+    pub fn new(group: &FullName, context: &'a Context) -> Self {
+        Self {
+            context,
+            group: group.clone(),
+            settings: OnceCell::new(),
+            successor: None,
+            records: Vec::new(),
+            transaction: None,
+            replies: Vec::new(),
+            effects: Vec::new(),
+        }
+    }
+
+    pub fn settings(&self) -> &GroupSettings {
+        let Context { settings, image, .. } = self.context;
+        self.settings.get_or_init(|| {
+            GroupSettings::resolve(settings, image.overrides(ResourceType::GROUP, &self.group).iter())
+        })
     }
 
     pub fn answer(&mut self, caller: Caller, answer: Answer) {
@@ -111,6 +140,9 @@ impl fmt::Display for Event {
                 write!(f, "generation {generation} is stable with {members} members")
             }
             Self::Emptied { generation } => write!(f, "generation {generation} has no members"),
+            Self::Assigned { epoch, members: 1 } => write!(f, "epoch {epoch} is assigned to 1 member"),
+            Self::Assigned { epoch, members } => write!(f, "epoch {epoch} is assigned to {members} members"),
+            Self::Converted { to } => write!(f, "it becomes a {to} group"),
             Self::Unstorable(error) => write!(f, "a change was refused: {error}"),
         }
     }
@@ -124,6 +156,7 @@ impl fmt::Display for Cause {
             Self::Left => return f.write_str("a member left"),
             Self::TimedOut => return f.write_str("a member timed out"),
             Self::NotStored(error) => return write!(f, "its assignment could not be stored ({error})"),
+            Self::Downgraded => return f.write_str("its last member of the consumer protocol has gone"),
             Self::TooLarge => return f.write_str("it has more members than group.max.size allows"),
         };
         write!(f, "member {member_id:?} {verb}")?;

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use klamm_protocol::records::offsets::{
-    GroupMetadataKey, GroupMetadataValue, Key, OffsetCommitKey, OffsetCommitValue,
+    Family, GroupMetadataKey, GroupMetadataValue, Key, ModernKey, OffsetCommitKey, OffsetCommitValue, Part,
 };
 use klamm_protocol::wire::{DecodeError, EncodeError, StrBytes};
-use klamm_protocol::{FullName, TopicId, TopicPartition};
+use klamm_protocol::{ApiError, FullName, KafkaError, TopicId, TopicPartition};
 
-use super::request::{Listing, State};
+use super::request::{Listing, State, Text};
 use crate::shard::{Account, Change};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -20,12 +20,13 @@ pub enum BadRecord {
     Unwritable(String),
 }
 
-/// The group that owns a key, and the key in its current version. `None` for the records of other group
-/// protocols, which stay in the log as they are.
+/// The group that owns a key, and the key in its current version. `None` for the records of a later
+/// Kafka, which stay in the log as they are.
 pub fn identify(key: Bytes) -> Result<Option<(FullName, Bytes)>, String> {
     let (group, key) = match Key::decode(key).map_err(|error| error.to_string())? {
         Key::OffsetCommit(key) => (FullName::new(&key.group), key.to_bytes()),
         Key::GroupMetadata(key) => (FullName::new(&key.group), key.to_bytes()),
+        Key::Modern(key) => (FullName::new(&key.group), key.to_bytes()),
         Key::Other(_) => return Ok(None),
     };
     Ok(Some((group, key.map_err(|error| error.to_string())?)))
@@ -33,11 +34,20 @@ pub fn identify(key: Bytes) -> Result<Option<(FullName, Bytes)>, String> {
 
 /// How the group would be listed if it woke now.
 pub fn stored_listing(group: &str, account: &Account) -> Result<Listing, BadRecord> {
+    // Their types sort after those of offsets.
+    let mut modern = account.records().rev().map_while(|(key, _)| match Key::decode(key.clone()) {
+        Ok(Key::Modern(key)) => Some(key),
+        _ => None,
+    });
+    if let Some(last) = modern.next() {
+        let has_members = last.part == Part::Member || modern.any(|key| key.part == Part::Member);
+        return Ok(Listing::of(last.family, if has_members { State::Stable } else { State::Empty }));
+    }
     let key = GroupMetadataKey { group: wire_text(group) }.to_bytes()?;
     let record = account.value(&key).cloned().map(GroupMetadataValue::from_bytes).transpose()?;
     let record = record.unwrap_or_default();
     let state = if record.members.is_empty() { State::Empty } else { State::Stable };
-    Ok(Listing { state, protocol_type: record.protocol_type.as_str().into() })
+    Ok(Listing { family: None, state, protocol_type: record.protocol_type.as_str().into() })
 }
 
 pub fn has_offsets_for(account: &Account, topics: &BTreeMap<FullName, TopicId>) -> bool {
@@ -62,9 +72,24 @@ pub fn committed_topics(account: &Account) -> impl Iterator<Item = (FullName, To
 pub(super) enum Record {
     Group(Option<GroupMetadataValue>),
     Offset(TopicPartition, Option<OffsetCommitValue>),
+    Modern(Fact),
+}
+
+/// A record of a consumer, share or streams group, whose protocol reads the value.
+pub(super) struct Fact {
+    pub family: Family,
+    pub part: Part,
+    pub item: Text,
+    pub value: Option<Bytes>,
 }
 
 impl Record {
+    /// About its size in a batch, if it is a [`Fact`].
+    pub fn size_bytes(&self, group: &str) -> usize {
+        let Self::Modern(Fact { item, value, .. }) = self else { return 0 };
+        offset_record_bytes(group, item) + value.as_ref().map_or(0, Bytes::len)
+    }
+
     pub fn encode(self, group: &FullName) -> Result<Change, BadRecord> {
         let group = group.to_wire();
         let (key, value) = match self {
@@ -74,6 +99,9 @@ impl Record {
             Self::Offset(TopicPartition { topic, index }, value) => {
                 let key = OffsetCommitKey { group, topic: topic.to_wire(), partition: index };
                 (key.to_bytes(), value.map(|value| value.to_bytes()))
+            }
+            Self::Modern(Fact { family, part, item, value }) => {
+                (ModernKey { family, part, group, item: wire_text(&item) }.to_bytes(), value.map(Ok))
             }
         };
         Ok(Change { key: key?, value: value.transpose()? })
@@ -87,7 +115,10 @@ impl Record {
                 let partition = TopicPartition { topic: FullName::new(&key.topic), index: key.partition };
                 Ok(Self::Offset(partition, value.map(OffsetCommitValue::from_bytes).transpose()?))
             }
-            Key::Other(kind) => Err(BadRecord::Unreadable(format!("type {kind} is not a classic group's"))),
+            Key::Modern(ModernKey { family, part, item, .. }) => {
+                Ok(Self::Modern(Fact { family, part, item: item.as_str().into(), value }))
+            }
+            Key::Other(kind) => Err(BadRecord::Unreadable(format!("type {kind} is not known"))),
         }
     }
 }
@@ -111,5 +142,11 @@ impl From<DecodeError> for BadRecord {
 impl From<EncodeError> for BadRecord {
     fn from(error: EncodeError) -> Self {
         Self::Unwritable(error.to_string())
+    }
+}
+
+impl From<BadRecord> for ApiError {
+    fn from(error: BadRecord) -> Self {
+        Self::new(KafkaError::UnknownServerError, error.to_string())
     }
 }

@@ -1,11 +1,23 @@
-//! What a group is asked and what it answers, free of API versions.
+//! What a group is asked and what it answers.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use klamm_protocol::{FullName, KafkaError, TopicId, TopicPartition};
+use klamm_protocol::messages::consumer_groups::DescribedConsumerGroup;
+use klamm_protocol::messages::share_groups::DescribedShareGroup;
+use klamm_protocol::messages::streams_groups::DescribedStreamsGroup;
+use klamm_protocol::messages::{
+    ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse, ShareGroupHeartbeatRequest,
+    ShareGroupHeartbeatResponse, StreamsGroupHeartbeatRequest, StreamsGroupHeartbeatResponse,
+    StreamsGroupTopologyDescriptionUpdateRequest,
+};
+use klamm_protocol::records::offsets::Family;
+use klamm_protocol::records::streams::TopicInfo;
+use klamm_protocol::{ApiError, FullName, KafkaError, TopicId, TopicPartition};
 
+use super::modern::JOINING;
+use super::share::{ShareRequest, StateWork};
 use crate::shard::{Ending, InTransaction};
 
 /// Text from a client, copied out of its request.
@@ -28,9 +40,29 @@ pub enum Request {
     Delete(Deletion),
     /// From the shard, for a transaction that holds offsets of this group.
     End(Ending),
+    Modern(Box<ModernRequest>),
+    DescribeModern(Family),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// A heartbeat must have passed its protocol's check.
+#[derive(Debug, Clone)]
+pub enum ModernRequest {
+    Consumer(Beat<ConsumerGroupHeartbeatRequest>),
+    Share(Beat<ShareGroupHeartbeatRequest>),
+    Streams(Beat<StreamsGroupHeartbeatRequest>),
+    ShareState(ShareRequest),
+    Topology(StreamsGroupTopologyDescriptionUpdateRequest),
+}
+
+#[derive(Debug, Clone)]
+pub struct Beat<R> {
+    pub request: R,
+    pub version: i16,
+    pub client_id: Text,
+    pub client_host: Text,
+}
+
+#[derive(Debug, Clone, PartialEq)]
 pub enum Answer {
     Join(JoinOutcome),
     Synced(Synced),
@@ -39,6 +71,15 @@ pub enum Answer {
     Each(Vec<Outcome>),
     Described(Description),
     Offsets(Vec<Fetched>),
+    ConsumerBeat(Box<ConsumerGroupHeartbeatResponse>),
+    ShareBeat(Box<(ShareGroupHeartbeatResponse, StateWork)>),
+    StreamsBeat(Box<(StreamsGroupHeartbeatResponse, Vec<TopicInfo>)>),
+    StateWork(StateWork),
+    ConsumerGroup(Box<DescribedConsumerGroup>),
+    ShareGroup(Box<DescribedShareGroup>),
+    StreamsGroup(Box<DescribedStreamsGroup>),
+    /// An error that comes with a sentence.
+    Refused(ApiError),
 }
 
 /// Who a caller claims to be.
@@ -132,11 +173,17 @@ pub enum State {
     Empty,
     PreparingRebalance,
     CompletingRebalance,
+    /// The topics of its topology are missing, or do not fit.
+    NotReady,
+    Assigning,
+    Reconciling,
     Stable,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Listing {
+    /// `None` for a classic group.
+    pub family: Option<Family>,
     pub state: State,
     /// Empty for a group that only commits offsets.
     pub protocol_type: Text,
@@ -167,6 +214,8 @@ pub struct Commit {
     pub retention_ms: Option<i64>,
     pub offsets: Vec<(TopicPartition, Committed)>,
     pub transaction: Option<InTransaction>,
+    /// Whether the request is of a version that a member of a newer protocol may use.
+    pub knows_member_epochs: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -184,6 +233,8 @@ pub struct Fetch {
     pub partitions: Option<Vec<TopicPartition>>,
     /// Whether to wait for commits that are under way, and refuse offsets that a transaction may change.
     pub require_stable: bool,
+    /// Only the newer protocols say, and check.
+    pub member: Option<Membership>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -211,12 +262,17 @@ impl Request {
         match self {
             Self::Join(join) => join.member_id.is_empty(),
             Self::Commit(commit) => commit.member.generation < 0,
+            Self::Modern(request) => request.can_create_group(),
             _ => false,
         }
     }
 
-    pub(super) fn can_overtake_writes(&self) -> bool {
-        matches!(self, Self::Heartbeat(_) | Self::Describe | Self::Fetch(Fetch { require_stable: false, .. }))
+    pub(super) fn can_overtake_writes(&self, stays_classic: bool) -> bool {
+        match self {
+            Self::Heartbeat(_) => stays_classic,
+            Self::Fetch(fetch) => !fetch.require_stable,
+            _ => matches!(self, Self::Describe | Self::DescribeModern(_)),
+        }
     }
 
     /// For a commit that may share an append, about how large its records will be.
@@ -229,6 +285,48 @@ impl Request {
     }
 }
 
+impl ModernRequest {
+    pub(super) fn family(&self) -> Family {
+        match self {
+            Self::Consumer(_) => Family::Consumer,
+            Self::Share(_) | Self::ShareState(_) => Family::Share,
+            Self::Streams(_) | Self::Topology(_) => Family::Streams,
+        }
+    }
+
+    pub(super) fn can_create_group(&self) -> bool {
+        match self {
+            Self::Consumer(beat) => beat.request.member_epoch == JOINING,
+            Self::Share(beat) => beat.request.member_epoch == JOINING,
+            Self::Streams(beat) => beat.request.member_epoch == JOINING,
+            Self::ShareState(request) => matches!(request, ShareRequest::Reset(_)),
+            Self::Topology(_) => false,
+        }
+    }
+}
+
+impl From<ModernRequest> for Request {
+    fn from(request: ModernRequest) -> Self {
+        Self::Modern(request.into())
+    }
+}
+
+impl Listing {
+    pub(super) fn of(family: Family, state: State) -> Self {
+        Self { family: Some(family), state, protocol_type: type_name(Some(family)).into() }
+    }
+}
+
+/// What clients call a type of group.
+pub fn type_name(family: Option<Family>) -> &'static str {
+    match family {
+        None => "classic",
+        Some(Family::Consumer) => "consumer",
+        Some(Family::Share) => "share",
+        Some(Family::Streams) => "streams",
+    }
+}
+
 impl State {
     /// The name that clients parse.
     pub fn name(self) -> &'static str {
@@ -236,6 +334,9 @@ impl State {
             Self::Empty => "Empty",
             Self::PreparingRebalance => "PreparingRebalance",
             Self::CompletingRebalance => "CompletingRebalance",
+            Self::NotReady => "NotReady",
+            Self::Assigning => "Assigning",
+            Self::Reconciling => "Reconciling",
             Self::Stable => "Stable",
         }
     }
@@ -259,5 +360,12 @@ answers!(
     Done(()),
     Each(Vec<Outcome>),
     Described(Description),
-    Offsets(Vec<Fetched>)
+    Offsets(Vec<Fetched>),
+    ConsumerBeat(Box<ConsumerGroupHeartbeatResponse>),
+    ShareBeat(Box<(ShareGroupHeartbeatResponse, StateWork)>),
+    StreamsBeat(Box<(StreamsGroupHeartbeatResponse, Vec<TopicInfo>)>),
+    StateWork(StateWork),
+    ConsumerGroup(Box<DescribedConsumerGroup>),
+    ShareGroup(Box<DescribedShareGroup>),
+    StreamsGroup(Box<DescribedStreamsGroup>)
 );

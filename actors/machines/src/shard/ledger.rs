@@ -24,8 +24,14 @@ pub struct Entry {
     pub change: Change,
 }
 
+/// Tells the keys whose records add to their owner's last other record, where any other replaces its key's last.
+pub type IsAddendum = fn(&[u8]) -> bool;
+
 #[derive(Debug, Default)]
 pub struct Ledger {
+    is_addendum: Option<IsAddendum>,
+    /// The offset after the last record that was applied.
+    end: i64,
     accounts: HashMap<FullName, Account>,
     /// The owners for which each open transaction holds records.
     transactions: HashMap<ProducerId, BTreeSet<FullName>>,
@@ -36,13 +42,30 @@ pub struct Ledger {
 pub struct Account {
     latest: Records,
     pending: BTreeMap<ProducerId, Records>,
+    /// In log order.
+    addenda: Vec<Entry>,
 }
 
 type Records = BTreeMap<Bytes, (Offset, Bytes)>;
 
 impl Ledger {
+    pub fn new(is_addendum: Option<IsAddendum>) -> Self {
+        Self { is_addendum, ..Self::default() }
+    }
+
     /// Takes the next record of the log. It keeps the entry's bytes, which must not pin a larger buffer.
     pub fn apply(&mut self, owner: &FullName, entry: Entry) {
+        self.end = entry.offset.0 + 1;
+        match (
+            self.is_addendum.map(|is_addendum| is_addendum(&entry.change.key)),
+            self.accounts.get_mut(owner),
+        ) {
+            (Some(true), account) => {
+                return account.into_iter().for_each(|it| it.addenda.push(entry.clone()));
+            }
+            (Some(false), Some(account)) => account.addenda = Vec::new(),
+            _ => {}
+        }
         let Change { key, value } = entry.change;
         let Some(value) = value else {
             return self.remove(owner, &key);
@@ -84,11 +107,24 @@ impl Ledger {
         self.accounts.iter()
     }
 
+    pub fn owner_count(&self) -> usize {
+        self.accounts.len()
+    }
+
+    pub fn end_offset(&self) -> Offset {
+        Offset(self.end)
+    }
+
+    /// Loading from here on would give the same ledger, if it has no transactions.
+    pub fn first_needed_offset(&self) -> Offset {
+        self.accounts.values().filter_map(Account::first_offset).min().unwrap_or(self.end_offset())
+    }
+
     /// The records from which an owner rebuilds itself, in log order.
     pub fn seed(&self, owner: &str) -> Vec<Entry> {
         let Some(account) = self.accounts.get(owner) else { return Vec::new() };
         let pending = account.pending.iter().map(|(producer, records)| (Some(*producer), records));
-        let mut entries = Vec::with_capacity(account.latest.len());
+        let mut entries = account.addenda.clone();
         for (transaction, records) in pending.chain([(None, &account.latest)]) {
             entries.extend(records.iter().map(|(key, (offset, value))| Entry {
                 offset: *offset,
@@ -129,8 +165,12 @@ impl Account {
     }
 
     /// Each key's latest record that no open transaction holds back.
-    pub fn records(&self) -> impl Iterator<Item = (&Bytes, &Bytes)> {
+    pub fn records(&self) -> impl DoubleEndedIterator<Item = (&Bytes, &Bytes)> {
         self.latest.iter().map(|(key, (_, value))| (key, value))
+    }
+
+    pub fn first_offset(&self) -> Option<Offset> {
+        self.latest.values().map(|(offset, _)| *offset).min()
     }
 
     pub fn has_open_transaction(&self) -> bool {

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use klamm_protocol::batch::{Batch, CorruptBatch, Marker, Record, batches};
 use klamm_protocol::{FullName, Offset};
 
-use super::ledger::{Change, Entry, Ledger};
+use super::ledger::{Change, Entry, IsAddendum, Ledger};
 
 /// Tells who owns a key, and gives the key in the one form under which it is filed, in a buffer of its
 /// own. `None` skips the record.
@@ -28,6 +28,11 @@ pub enum LoadError {
 impl Load {
     pub fn new(identify: Identify, max_decompressed_bytes: usize) -> Self {
         Self { ledger: Ledger::default(), next_offset: Offset::ZERO, identify, max_decompressed_bytes }
+    }
+
+    #[must_use]
+    pub fn with_addenda(self, is_addendum: Option<IsAddendum>) -> Self {
+        Self { ledger: Ledger::new(is_addendum), ..self }
     }
 
     /// Takes the next whole batches of the log.

@@ -17,7 +17,7 @@ use klamm_config::limits::transactions::MAX_VERIFYING_PRODUCERS;
 use klamm_protocol::batch::Marker;
 use klamm_protocol::{FullName, KafkaError, Offset, ProducerEpoch, ProducerId};
 
-pub use self::ledger::{Account, Change, Entry, Ledger};
+pub use self::ledger::{Account, Change, Entry, IsAddendum, Ledger};
 pub use self::load::{Identify, Load, LoadError};
 pub use self::placement::partition_for;
 

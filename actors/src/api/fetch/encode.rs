@@ -1,17 +1,13 @@
-//! Writes a Fetch response. The generated encoder wants records in memory, and these stay in their files.
-
-use std::sync::Arc;
+//! Writes a Fetch response, whose records stay in their files.
 
 use bytes::BufMut;
-use klamm_config::limits::network::{MAX_COPIED_REGION_BYTES, MAX_COPIED_RESPONSE_BYTES};
 use klamm_protocol::{KafkaError, NodeId};
-use klamm_storage::Region;
 
 use super::partition::{Fetched, Topic};
 use crate::api::leader_hints::LeaderHints;
 use crate::api::outcome::{Errors, Outcome};
+use crate::api::splicer::{NO_TAGS, Splicer, put_text, put_varint};
 use crate::connection::Output;
-use crate::replica::ReplicaHandle;
 
 const FIRST_VERSION_WITH_LOG_START: i16 = 5;
 /// Earlier clients do not know KAFKA_STORAGE_ERROR, and would not retry.
@@ -20,7 +16,6 @@ const FIRST_VERSION_WITH_SESSIONS: i16 = 7;
 const FIRST_VERSION_WITH_PREFERRED_REPLICA: i16 = 11;
 const FIRST_FLEXIBLE_VERSION: i16 = 12;
 
-const NO_TAGS: u8 = 0;
 const NODE_ENDPOINTS_TAG: u8 = 0;
 const DIVERGING_EPOCH_TAG: u8 = 0;
 const CURRENT_LEADER_TAG: u8 = 1;
@@ -37,24 +32,14 @@ pub struct Response {
 struct Writer<'a> {
     output: &'a mut Output,
     version: i16,
-    /// What may still be copied.
-    copy_bytes: usize,
-    cold: Vec<(Region, Arc<ReplicaHandle>)>,
+    splicer: Splicer,
 }
 
 impl Response {
-    /// When it returns, the records are in the page cache, so that sending them blocks no worker.
     pub async fn encode(self, output: &mut Output, version: i16) {
-        let mut writer = Writer { output, version, copy_bytes: MAX_COPIED_RESPONSE_BYTES, cold: Vec::new() };
+        let mut writer = Writer { output, version, splicer: Splicer::new() };
         writer.response(&self);
-        let warming = writer.cold.iter().map(|(region, replica)| {
-            let region = region.clone();
-            replica.on_disk(move || region.warm())
-        });
-        for warmed in warming.collect::<Vec<_>>() {
-            // The replica has been told. Sending the region will fail too, and close the connection.
-            let _unreadable = warmed.await;
-        }
+        writer.splicer.warm().await;
     }
 }
 
@@ -136,7 +121,7 @@ impl Writer<'_> {
         }
         self.length(Some(partition.record_bytes()));
         if let Some((region, replica)) = &partition.records {
-            self.records(region, replica);
+            self.splicer.put(self.output, region, replica);
         }
         if self.version >= FIRST_FLEXIBLE_VERSION {
             self.output.bytes.put_u8(
@@ -149,22 +134,6 @@ impl Writer<'_> {
         if let Some((leader, epoch)) = partition.current_leader {
             self.tagged(CURRENT_LEADER_TAG, &[&leader.0.to_be_bytes(), &epoch.0.to_be_bytes(), &[NO_TAGS]]);
         }
-    }
-
-    fn records(&mut self, region: &Region, replica: &Arc<ReplicaHandle>) {
-        if region.len() <= MAX_COPIED_REGION_BYTES.min(self.copy_bytes) {
-            let start = self.output.bytes.len();
-            self.output.bytes.resize(start + region.len(), 0);
-            if region.read_cached(&mut self.output.bytes[start..]).unwrap_or(false) && region.is_intact() {
-                self.copy_bytes -= region.len();
-                return;
-            }
-            self.output.bytes.truncate(start);
-        }
-        if !region.is_cached() {
-            self.cold.push((region.clone(), replica.clone()));
-        }
-        self.output.splice(region.clone());
     }
 
     fn error(&mut self, error: Option<KafkaError>) {
@@ -189,17 +158,4 @@ impl Writer<'_> {
             self.output.bytes.put_u8(NO_TAGS);
         }
     }
-}
-
-fn put_text(out: &mut impl BufMut, text: Option<&str>) {
-    put_varint(out, text.map_or(0, |text| text.len() + 1));
-    out.put_slice(text.unwrap_or_default().as_bytes());
-}
-
-fn put_varint(out: &mut impl BufMut, mut rest: usize) {
-    while rest >= 0x80 {
-        out.put_u8(rest as u8 | 0x80);
-        rest >>= 7;
-    }
-    out.put_u8(rest as u8);
 }

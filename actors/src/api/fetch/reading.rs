@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use klamm_protocol::batch::HEADER_BYTES;
 use klamm_protocol::messages::FetchRequest;
-use klamm_protocol::{KafkaError, Offset, PartitionId};
-use klamm_storage::{Aborted, AbortedJob, Read, Region, StorageError};
+use klamm_protocol::{KafkaError, PartitionId};
+use klamm_storage::Region;
 use tokio::time::{Instant, timeout_at};
 
 use super::asker::Asker;
 use super::partition::{Fetched, Topic, Wanted};
 use crate::api::Call;
-use crate::replica::{Found, Lookup, Reader, ReplicaHandle, Watch};
+use crate::replica::{Lookup, Reader, ReplicaHandle, Watch};
 use crate::runtime::Gather;
 
 pub struct Reading<'a> {
@@ -23,8 +23,6 @@ pub struct Reading<'a> {
     min_bytes: usize,
     max_bytes: usize,
 }
-
-type Records = (Region, Vec<Aborted>);
 
 /// What is left of a response's limit. The first batch of all may exceed it, so that a reader always gets on.
 struct Allowance {
@@ -130,8 +128,10 @@ impl<'a> Reading<'a> {
             }
 
             // The cold reads of a wave all start before any is waited for.
-            let reads =
-                asked.iter().zip(answers.await).map(|((_, replica, _), answer)| finish(replica, answer));
+            let reads = asked
+                .iter()
+                .zip(answers.await)
+                .map(|((_, replica, _), answer)| replica.finish_lookup(answer));
             for ((at, replica, max_bytes), read) in asked.iter().zip(reads.collect::<Vec<_>>()) {
                 let slot = &mut fetched[*at];
                 match read.await {
@@ -211,41 +211,6 @@ impl Allowance {
         *self = Self { bytes: self.bytes.saturating_sub(region.len()), is_untouched: false };
         Some(region)
     }
-}
-
-/// Starts the search on the disk at once, if the actor could not name the records from memory.
-fn finish(
-    replica: &ReplicaHandle,
-    answer: Option<Result<Found, KafkaError>>,
-) -> impl Future<Output = Result<(Found, Option<Records>), KafkaError>> {
-    let mut answer = answer.unwrap_or_else(|| Err(replica.absence()));
-    let jobs =
-        answer.as_mut().map(|found| (std::mem::replace(&mut found.read, Read::Empty), found.aborted.take()));
-    let (ready, search) = match jobs {
-        Ok((Read::Empty, _)) | Err(_) => (None, None),
-        Ok((Read::Ready(region), None)) => (Some((region, Vec::new())), None),
-        Ok((read, aborted)) => {
-            let search = || match search(read, aborted) {
-                Err(error) if error.is_superseded() => Ok(None),
-                outcome => outcome.map(Some),
-            };
-            (None, Some(replica.on_disk(search)))
-        }
-    };
-    async {
-        let Some(search) = search else { return Ok((answer?, ready)) };
-        match search.await? {
-            Some(records) => Ok((answer?, records)),
-            // The segment has been cleaned or removed meanwhile. This makes the fetch look again.
-            None => Ok((Found { visible_end: Offset::NONE, ..answer? }, None)),
-        }
-    }
-}
-
-fn search(read: Read, aborted: Option<AbortedJob>) -> Result<Option<Records>, StorageError> {
-    let Some(region) = read.run()? else { return Ok(None) };
-    let aborted = aborted.map(|job| job.run(region.next_offset())).transpose()?;
-    Ok(Some((region, aborted.unwrap_or_default())))
 }
 
 fn resolve(call: &Call, wanted: &Wanted) -> Result<Arc<ReplicaHandle>, KafkaError> {

@@ -3,12 +3,15 @@
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
-use klamm_machines::group::{Deletion, Request};
+use klamm_machines::group::{Answer, Deletion, Request, StateWork};
 use klamm_protocol::messages::delete_groups_response::DeletableGroupResult;
 use klamm_protocol::messages::{DeleteGroupsRequest, DeleteGroupsResponse};
+use klamm_protocol::{ApiError, FullName, KafkaError};
 
-use super::translate::{ask_each, code};
+use super::translate::ask_each_in_words;
+use crate::api::shares::state_work;
 use crate::api::{Api, Call};
+use crate::coordinator::ask_in_words;
 
 pub struct DeleteGroups;
 
@@ -20,12 +23,39 @@ impl Api for DeleteGroups {
         let (mut ids, mut seen) = (request.groups_names, HashSet::new());
         ids.retain(|id| seen.insert(call.full_name(id)));
         let questions = ids.iter().map(|id| (call.full_name(id), Request::Delete(Deletion::Group)));
-        let outcomes = ask_each::<()>(call, questions.collect()).await;
-        let results = ids.into_iter().zip(outcomes).map(|(group_id, outcome)| DeletableGroupResult {
-            group_id,
-            error_code: code(&outcome),
-            error_message: None,
-        });
-        DeleteGroupsResponse { throttle_time_ms: 0, results: results.collect() }
+        let answers = ask_each_in_words(call, questions.collect()).await;
+        let mut results = Vec::new();
+        for (group_id, answer) in ids.into_iter().zip(answers) {
+            let outcome = match answer {
+                Ok(Deleted::Share(work)) => finish_share_group(call, call.full_name(&group_id), work).await,
+                answer => answer.map(drop),
+            };
+            let error_code = outcome.err().map_or(0, |failure| failure.code());
+            results.push(DeletableGroupResult { group_id, error_code, error_message: None });
+        }
+        DeleteGroupsResponse { throttle_time_ms: 0, results }
+    }
+}
+
+enum Deleted {
+    Whole,
+    /// A share group goes only after its state has.
+    Share(StateWork),
+}
+
+impl TryFrom<Answer> for Deleted {
+    type Error = Answer;
+
+    fn try_from(answer: Answer) -> Result<Self, Answer> {
+        <()>::try_from(answer).map(|()| Self::Whole).or_else(|other| other.try_into().map(Self::Share))
+    }
+}
+
+async fn finish_share_group(call: &Call, group: FullName, work: StateWork) -> Result<(), ApiError> {
+    state_work::delete(&call.node, &group, work).await?.into_values().collect::<Result<(), _>>()?;
+    match ask_in_words(&call.node, group, Request::Delete(Deletion::Group)).await? {
+        Deleted::Whole => Ok(()),
+        // It has been used again meanwhile.
+        Deleted::Share(_) => Err(KafkaError::NonEmptyGroup.into()),
     }
 }

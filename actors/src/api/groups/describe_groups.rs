@@ -44,7 +44,7 @@ const FIRST_VERSION_WITH_GROUP_ID_NOT_FOUND: i16 = 6;
 
 /// With no authorizer, a client may do all that can be done to a group. Each bit is an ACL operation:
 /// read, delete, describe, describe settings and alter settings.
-const ALL_GROUP_OPERATIONS: i32 = 0b1101_0100_1000;
+pub(super) const ALL_GROUP_OPERATIONS: i32 = 0b1101_0100_1000;
 
 fn described(description: Description) -> DescribedGroup {
     let members = description.members.into_iter().map(|member| {

@@ -1,18 +1,20 @@
-//! FindCoordinator: the broker that leads the partition of an internal topic that keeps a group or transactional id.
+//! FindCoordinator: the broker that leads the partition of an internal topic that keeps a group, a transactional id or
+//! the state of a share partition.
 
 use std::ops::RangeInclusive;
 
 use klamm_config::limits::groups::INTERNAL_TOPIC_PATIENCE;
 use klamm_machines::image::Image;
+use klamm_machines::share::ShareKey;
 use klamm_protocol::messages::find_coordinator_response::Coordinator;
 use klamm_protocol::messages::{BrokerId, FindCoordinatorRequest, FindCoordinatorResponse};
 use klamm_protocol::wire::StrBytes;
-use klamm_protocol::{ApiError, FullName, KafkaError, NodeId, TopicId};
+use klamm_protocol::{ApiError, FullName, KafkaError, NodeId};
 
 use super::translate::wire;
 use crate::api::topics::auto_create;
 use crate::api::{Api, Call};
-use crate::coordinator::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC, home_of};
+use crate::coordinator::{OFFSETS_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC, home_of};
 
 pub struct FindCoordinator;
 
@@ -23,6 +25,8 @@ impl Api for FindCoordinator {
     async fn handle(call: &Call, request: FindCoordinatorRequest) -> FindCoordinatorResponse {
         let is_batched = call.version >= FIRST_BATCHED_VERSION;
         if let Some((topic, _)) = topic_for(request.key_type)
+            && (request.key_type != SHARE
+                || request.coordinator_keys.iter().any(|key| is_share_key(call, key)))
             && !(is_batched && request.coordinator_keys.is_empty())
         {
             ensure_exists(call, topic).await;
@@ -66,6 +70,7 @@ fn topic_for(key_type: i8) -> Option<(&'static str, &'static str)> {
     match key_type {
         GROUP => Some((OFFSETS_TOPIC, "offsets.topic.replication.factor")),
         TRANSACTION => Some((TRANSACTIONS_TOPIC, "transaction.state.log.replication.factor")),
+        SHARE => Some((SHARE_STATE_TOPIC, "share.coordinator.state.topic.replication.factor")),
         _ => None,
     }
 }
@@ -88,22 +93,14 @@ async fn ensure_exists(call: &Call, topic: &str) {
 }
 
 fn locate(call: &Call, image: &Image, key_type: i8, key: &StrBytes) -> Result<Coordinator, ApiError> {
-    if let Some(topic) = topic_for(key_type) {
-        return locate_leader(call, image, topic, &call.full_name(key));
-    }
-    match key_type {
-        SHARE if call.version >= FIRST_VERSION_WITH_SHARE_KEYS && is_share_key(key) => {
-            Err(ApiError::new(KafkaError::UnsupportedVersion, "Klamm does not support share groups yet."))
+    let fault = match topic_for(key_type) {
+        Some(_) if key_type == SHARE && !is_share_key(call, key) => {
+            "A share partition is found from version 6, by the key GROUP:TOPIC_ID:PARTITION.".to_owned()
         }
-        SHARE => Err(ApiError::new(
-            KafkaError::InvalidRequest,
-            "A share partition is found from version 6, by the key GROUP:TOPIC_ID:PARTITION.",
-        )),
-        _ => Err(ApiError::new(
-            KafkaError::InvalidRequest,
-            format!("{key_type} is not a type of coordinator."),
-        )),
-    }
+        Some(topic) => return locate_leader(call, image, topic, &call.full_name(key)),
+        None => format!("{key_type} is not a type of coordinator."),
+    };
+    Err(ApiError::new(KafkaError::InvalidRequest, fault))
 }
 
 fn locate_leader(
@@ -125,9 +122,7 @@ fn locate_leader(
         .with_port(endpoint.port.into()))
 }
 
-fn is_share_key(key: &str) -> bool {
-    let mut parts = key.rsplitn(3, ':');
-    parts.next().is_some_and(|partition| partition.parse::<i32>().is_ok())
-        && parts.next().is_some_and(|topic| topic.parse::<TopicId>().is_ok())
-        && parts.next().is_some_and(|group| !group.trim().is_empty())
+fn is_share_key(call: &Call, key: &str) -> bool {
+    call.version >= FIRST_VERSION_WITH_SHARE_KEYS
+        && ShareKey::parse(key).is_some_and(|key| !key.group.trim().is_empty())
 }

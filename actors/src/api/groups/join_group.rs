@@ -1,6 +1,5 @@
 //! JoinGroup: enters a group, and waits until its next generation begins.
 
-use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
 use bytes::Bytes;
@@ -11,7 +10,7 @@ use klamm_protocol::messages::join_group_response::JoinGroupResponseMember;
 use klamm_protocol::messages::{JoinGroupRequest, JoinGroupResponse};
 use klamm_protocol::{FullName, KafkaError};
 
-use super::translate::{named_group, text, wire};
+use super::translate::{java_host, named_group, text, wire};
 use crate::api::{Api, Call};
 use crate::coordinator::ask;
 
@@ -76,14 +75,6 @@ fn admit(call: &Call, request: JoinGroupRequest) -> Result<(FullName, Join), Kaf
         can_skip_assignment: call.version >= FIRST_VERSION_THAT_SKIPS_ASSIGNMENT,
     };
     Ok((group, join))
-}
-
-/// An address as Java prints it, which is what tools and stored records have.
-fn java_host(address: IpAddr) -> String {
-    match address.to_canonical() {
-        IpAddr::V4(address) => format!("/{address}"),
-        IpAddr::V6(address) => format!("/{}", address.segments().map(|it| format!("{it:x}")).join(":")),
-    }
 }
 
 fn welcome(joined: Joined) -> JoinGroupResponse {

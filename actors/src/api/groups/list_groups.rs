@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
+use klamm_machines::group::type_name;
 use klamm_protocol::messages::list_groups_response::ListedGroup;
 use klamm_protocol::messages::{GroupId, ListGroupsRequest, ListGroupsResponse};
 use klamm_protocol::wire::StrBytes;
@@ -22,25 +23,24 @@ impl Api for ListGroups {
             Ok(groups) => groups,
             Err(error) => return ListGroupsResponse::default().with_error_code(error.code()),
         };
-        // Each state is looked for once, however long the filter and the list are.
+        // Each kind of group is looked for once, however long the filter and the list are.
         let mut verdicts = HashMap::new();
-        let wants_classic = passes(&request.types_filter, CLASSIC);
         let wanted = groups.into_iter().filter(|(_, listing)| {
-            let state = listing.state.name();
-            wants_classic && *verdicts.entry(state).or_insert_with(|| passes(&request.states_filter, state))
+            let (kind, state) = (type_name(listing.family), listing.state.name());
+            *verdicts.entry((kind, state)).or_insert_with(|| {
+                passes(&request.types_filter, kind) && passes(&request.states_filter, state)
+            })
         });
         let listed = wanted.map(|(id, listing)| {
             ListedGroup::default()
                 .with_group_id(GroupId(call.spoken_name(&id)))
                 .with_protocol_type(wire(&listing.protocol_type))
                 .with_group_state(StrBytes::from_static_str(listing.state.name()))
-                .with_group_type(StrBytes::from_static_str(CLASSIC))
+                .with_group_type(StrBytes::from_static_str(type_name(listing.family)))
         });
         ListGroupsResponse::default().with_groups(listed.collect())
     }
 }
-
-const CLASSIC: &str = "classic";
 
 fn passes(filter: &[StrBytes], name: &str) -> bool {
     filter.is_empty() || filter.iter().any(|wanted| wanted.trim().eq_ignore_ascii_case(name))

@@ -1,8 +1,10 @@
-//! The calls of classic groups: membership, committed offsets, and an operator's view of both.
+//! The calls of groups: membership, committed offsets, and an operator's view of both.
 
 mod commits;
+mod consumer_heartbeat;
 mod delete_groups;
 mod describe_groups;
+mod describe_modern;
 mod find_coordinator;
 mod heartbeat;
 mod join_group;
@@ -11,12 +13,17 @@ mod list_groups;
 mod offset_commit;
 mod offset_delete;
 mod offset_fetch;
+mod share_heartbeat;
+mod streams_heartbeat;
 mod sync_group;
+mod topology_description;
 mod translate;
 mod txn_offset_commit;
 
+pub use consumer_heartbeat::ConsumerGroupHeartbeat;
 pub use delete_groups::DeleteGroups;
 pub use describe_groups::DescribeGroups;
+pub use describe_modern::{ConsumerGroupDescribe, ShareGroupDescribe, StreamsGroupDescribe};
 pub use find_coordinator::FindCoordinator;
 pub use heartbeat::Heartbeat;
 pub use join_group::JoinGroup;
@@ -25,5 +32,9 @@ pub use list_groups::ListGroups;
 pub use offset_commit::OffsetCommit;
 pub use offset_delete::OffsetDelete;
 pub use offset_fetch::OffsetFetch;
+pub use share_heartbeat::ShareGroupHeartbeat;
+pub use streams_heartbeat::StreamsGroupHeartbeat;
 pub use sync_group::SyncGroup;
+pub use topology_description::StreamsGroupTopologyDescriptionUpdate;
+pub(super) use translate::{check_enabled, named_group};
 pub use txn_offset_commit::TxnOffsetCommit;

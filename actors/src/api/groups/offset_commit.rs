@@ -53,6 +53,7 @@ impl Api for OffsetCommit {
     }
 }
 
+/// It knows STALE_MEMBER_EPOCH too.
 const FIRST_VERSION_WITH_GROUP_ID_NOT_FOUND: i16 = 9;
 const FIRST_VERSION_WITH_TOPIC_IDS: i16 = 10;
 
@@ -71,6 +72,7 @@ async fn store(
         retention_ms: Some(request.retention_time_ms).filter(|&retention_ms| retention_ms != -1),
         offsets,
         transaction: None,
+        knows_member_epochs: call.version >= FIRST_VERSION_WITH_GROUP_ID_NOT_FOUND,
     };
     match ask(&call.node, call.full_name(&request.group_id), Request::Commit(commit)).await {
         Err(KafkaError::GroupIdNotFound) if call.version < FIRST_VERSION_WITH_GROUP_ID_NOT_FOUND => {

@@ -13,7 +13,7 @@ use klamm_protocol::messages::offset_fetch_response::{
 use klamm_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse, TopicName};
 use klamm_protocol::{FullName, KafkaError, TopicId, TopicPartition};
 
-use super::translate::{ask_each, code, wire};
+use super::translate::{ask_each, code, membership, wire};
 use crate::api::{Api, Call};
 
 pub struct OffsetFetch;
@@ -29,7 +29,10 @@ impl Api for OffsetFetch {
         drop_repeats(&mut groups);
         let questions = groups.iter().map(|group| {
             let partitions = group.topics.as_deref().map(|topics| view.partitions(topics));
-            (call.full_name(&group.group_id), Request::Fetch(Fetch { partitions, require_stable }))
+            let is_member = group.member_id.is_some() || group.member_epoch >= 0;
+            let member = is_member
+                .then(|| membership(&group.member_id.clone().unwrap_or_default(), None, group.member_epoch));
+            (call.full_name(&group.group_id), Request::Fetch(Fetch { partitions, require_stable, member }))
         });
         let answers = ask_each(call, questions.collect()).await;
         let mut groups: Vec<_> =

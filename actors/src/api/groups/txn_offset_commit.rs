@@ -20,7 +20,7 @@ use crate::transactions::{Enlistment, enlist};
 
 const FIRST_VERSION_THAT_KNOWS_LOADING: i16 = 2;
 const FIRST_VERSION_THAT_ADDS: i16 = 5;
-/// It knows GROUP_ID_NOT_FOUND too.
+/// It knows GROUP_ID_NOT_FOUND and STALE_MEMBER_EPOCH too.
 const FIRST_VERSION_WITH_TOPIC_IDS: i16 = 6;
 
 pub struct TxnOffsetCommit;
@@ -46,7 +46,9 @@ impl Api for TxnOffsetCommit {
             }
         }
         let stored = store(call, &request, &screening.offsets).await.map_err(|error| match error {
-            KafkaError::GroupIdNotFound if call.version < FIRST_VERSION_WITH_TOPIC_IDS => {
+            KafkaError::GroupIdNotFound | KafkaError::StaleMemberEpoch
+                if call.version < FIRST_VERSION_WITH_TOPIC_IDS =>
+            {
                 KafkaError::IllegalGeneration
             }
             KafkaError::CoordinatorLoadInProgress if call.version < FIRST_VERSION_THAT_KNOWS_LOADING => {
@@ -105,6 +107,7 @@ async fn store(
             retention_ms: None,
             offsets: offsets.to_vec(),
             transaction: Some(transaction),
+            knows_member_epochs: true,
         };
         match ask(node, group.clone(), Request::Commit(commit)).await {
             // A marker has come between, usually that of the producer's last transaction.

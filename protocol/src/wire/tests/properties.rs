@@ -134,4 +134,8 @@ apis! {
     BeginQuorumEpoch ElectLeaders EndQuorumEpoch FetchSnapshot ListPartitionReassignments
     RemoveRaftVoter UnregisterBroker UnregisterController UpdateFeatures UpdateRaftVoter Vote
     AllocateProducerIds Envelope DescribeQuorum
+    ConsumerGroupHeartbeat ConsumerGroupDescribe StreamsGroupHeartbeat StreamsGroupDescribe StreamsGroupTopologyDescriptionUpdate
+    ShareGroupHeartbeat ShareGroupDescribe DescribeShareGroupOffsets AlterShareGroupOffsets DeleteShareGroupOffsets
+    ShareFetch ShareAcknowledge InitializeShareGroupState ReadShareGroupState WriteShareGroupState DeleteShareGroupState
+    ReadShareGroupStateSummary
 }

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use klamm_config::limits::groups::{MAX_PENDING_MEMBERS, NEW_MEMBER_JOIN_TIMEOUT_MS};
 use klamm_protocol::KafkaError;
 
-use super::Classic;
 use super::members::Member;
+use super::{Classic, State};
 use crate::group::effects::{Caller, Cause, Step};
-use crate::group::request::{Answer, Join, JoinOutcome, Joined, JoinedMember, State, Text};
+use crate::group::request::{Answer, Join, JoinOutcome, Joined, JoinedMember, Text};
 
 impl Classic {
     pub fn join(&mut self, caller: Caller, mut join: Join, random: &mut fastrand::Rng, step: &mut Step) {
@@ -125,7 +125,7 @@ impl Classic {
     }
 }
 
-fn new_member_id(join: &Join, random: &mut fastrand::Rng) -> Text {
+pub fn new_member_id(join: &Join, random: &mut fastrand::Rng) -> Text {
     let uuid = uuid::Builder::from_random_bytes(random.u128(..).to_be_bytes()).into_uuid();
     let prefix = join.instance_id.as_ref().unwrap_or(&join.client_id);
     // The id must fit a string on the wire and in the group's record, however long the client's name is.

@@ -2,9 +2,10 @@
 
 use klamm_protocol::KafkaError;
 
-use super::Classic;
+use super::{Classic, State};
 use crate::group::effects::{Cause, Event, Step};
-use crate::group::request::{Leaver, Membership, Outcome, State, Text};
+use crate::group::protocol::GroupProtocol;
+use crate::group::request::{Leaver, Membership, Outcome, Text};
 
 impl Classic {
     pub fn heartbeat(&mut self, sender: &Membership, step: &mut Step) -> Outcome {

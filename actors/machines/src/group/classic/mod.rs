@@ -17,11 +17,15 @@ use bytes::Bytes;
 use klamm_protocol::KafkaError;
 use klamm_protocol::records::consumer::{PROTOCOL_TYPE as CONSUMER, subscribed_topics};
 
-use self::members::Members;
+pub use self::join::new_member_id;
+use self::members::{Member, Members};
 use self::rebalance::InitialDelay;
+pub use self::rebalance::elect_protocol;
 use self::stored::Storing;
 use super::effects::{Context, Step};
-use super::request::{DescribedMember, Description, Listing, Membership, State, Text};
+use super::protocol::GroupProtocol;
+use super::records::Record;
+use super::request::{self, DescribedMember, Description, Listing, Membership, Text};
 
 pub struct Classic {
     state: State,
@@ -43,8 +47,16 @@ pub struct Classic {
     storing: Option<Storing>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum State {
+    Empty,
+    PreparingRebalance,
+    CompletingRebalance,
+    Stable,
+}
+
 impl Classic {
-    pub fn new(context: Context) -> Self {
+    pub fn new(context: &Context) -> Self {
         Self {
             state: State::Empty,
             state_since_ms: context.now_ms,
@@ -59,16 +71,20 @@ impl Classic {
         }
     }
 
-    pub fn next_deadline_ms(&self) -> Option<i64> {
-        self.deadline_ms.into_iter().chain(self.members.next_expiry_ms()).min()
+    pub fn generation(&self) -> i32 {
+        self.generation
     }
 
-    pub fn is_idle(&self) -> bool {
-        self.state == State::Empty && self.next_deadline_ms().is_none()
+    pub fn members(&self) -> impl Iterator<Item = &Member> {
+        self.members.iter()
     }
 
-    pub fn listing(&self) -> Listing {
-        Listing { state: self.state, protocol_type: self.protocol_type.clone() }
+    /// Tells those who wait to join again, now that another protocol has the group.
+    pub fn dissolve(mut self, step: &mut Step) {
+        for (id, caller) in std::mem::take(&mut self.members.joining) {
+            step.refuse_join(caller, KafkaError::RebalanceInProgress, id);
+        }
+        self.cancel_assignment(KafkaError::RebalanceInProgress, step);
     }
 
     pub fn describe(&self) -> Description {
@@ -107,33 +123,6 @@ impl Classic {
         self.check_membership(sender)
     }
 
-    /// From when the retention of an offset counts, unless it must stay.
-    pub fn unused_since_ms(&self, topic: &str, commit_ms: i64) -> Option<i64> {
-        match self.state {
-            _ if self.protocol_type.is_empty() => Some(commit_ms),
-            State::Empty if self.state_since_ms >= 0 => Some(self.state_since_ms.max(commit_ms)),
-            State::Empty => Some(commit_ms),
-            State::Stable => {
-                self.subscribed.as_ref().filter(|topics| !topics.contains(topic)).map(|_| commit_ms)
-            }
-            _ => None,
-        }
-    }
-
-    pub fn admit_deletion(&self) -> Result<(), KafkaError> {
-        if self.state == State::Empty { Ok(()) } else { Err(KafkaError::NonEmptyGroup) }
-    }
-
-    /// A running group may lose offsets only if it can be seen which of them it uses.
-    pub fn admit_offset_deletion(&self) -> Result<(), KafkaError> {
-        if &*self.protocol_type == CONSUMER { Ok(()) } else { self.admit_deletion() }
-    }
-
-    /// Consumers whose subscriptions are not known might consume anything.
-    pub fn is_subscribed_to(&self, topic: &str) -> bool {
-        self.subscribed.as_ref().map_or(&*self.protocol_type == CONSUMER, |topics| topics.contains(topic))
-    }
-
     fn check_membership(&self, claim: &Membership) -> Result<(), KafkaError> {
         self.members.identify(&claim.member_id, claim.instance_id.as_deref())?;
         if claim.generation == self.generation { Ok(()) } else { Err(KafkaError::IllegalGeneration) }
@@ -155,5 +144,60 @@ impl Classic {
             subscribed.extend(topics.iter().map(|topic| Text::from(topic.as_str())));
         }
         self.subscribed = Some(subscribed);
+    }
+}
+
+impl GroupProtocol for Classic {
+    fn listing(&self) -> Listing {
+        Listing { family: None, state: self.state.into(), protocol_type: self.protocol_type.clone() }
+    }
+
+    fn is_idle(&self) -> bool {
+        self.state == State::Empty && self.next_deadline_ms().is_none()
+    }
+
+    fn next_deadline_ms(&self) -> Option<i64> {
+        self.deadline_ms.into_iter().chain(self.members.next_expiry_ms()).min()
+    }
+
+    /// A running group may lose offsets only if it can be seen which of them it uses.
+    fn admit_offset_deletion(&self) -> Result<(), KafkaError> {
+        if &*self.protocol_type == CONSUMER || self.state == State::Empty {
+            Ok(())
+        } else {
+            Err(KafkaError::NonEmptyGroup)
+        }
+    }
+
+    /// Consumers whose subscriptions are not known might consume anything.
+    fn is_subscribed_to(&self, topic: &str) -> bool {
+        self.subscribed.as_ref().map_or(&*self.protocol_type == CONSUMER, |topics| topics.contains(topic))
+    }
+
+    fn unused_since_ms(&self, topic: &str, commit_ms: i64) -> Option<i64> {
+        match self.state {
+            _ if self.protocol_type.is_empty() => Some(commit_ms),
+            State::Empty if self.state_since_ms >= 0 => Some(self.state_since_ms.max(commit_ms)),
+            State::Empty => Some(commit_ms),
+            State::Stable => {
+                self.subscribed.as_ref().filter(|topics| !topics.contains(topic)).map(|_| commit_ms)
+            }
+            _ => None,
+        }
+    }
+
+    fn tombstones(&self) -> Vec<Record> {
+        vec![Record::Group(None)]
+    }
+}
+
+impl From<State> for request::State {
+    fn from(state: State) -> Self {
+        match state {
+            State::Empty => Self::Empty,
+            State::PreparingRebalance => Self::PreparingRebalance,
+            State::CompletingRebalance => Self::CompletingRebalance,
+            State::Stable => Self::Stable,
+        }
     }
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use klamm_config::limits::groups::GROUP_RETRY_MS;
 use klamm_protocol::KafkaError;
 
-use super::Classic;
+use super::{Classic, State};
 use crate::group::effects::{Cause, Event, Step};
-use crate::group::request::{Answer, JoinOutcome, Protocol, State, Text};
+use crate::group::request::{Answer, JoinOutcome, Protocol, Text};
 
 /// An empty group waits a little for more members, and again for as long as they keep arriving, so that
 /// an application that starts many rebalances once.

@@ -2,13 +2,13 @@
 
 use klamm_protocol::KafkaError;
 
-use super::Classic;
 use super::members::Member;
 use super::rebalance::elect_protocol;
 use super::stored::Storing;
+use super::{Classic, State};
 use crate::group::effects::{Caller, Cause, Step};
 use crate::group::records::{Record, wire_text};
-use crate::group::request::{Answer, Join, JoinOutcome, State, Text};
+use crate::group::request::{Answer, Join, JoinOutcome, Text};
 
 /// A change of member id that waits for its record.
 pub struct Takeover {

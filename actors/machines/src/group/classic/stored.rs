@@ -4,12 +4,12 @@ use klamm_config::limits::groups::GROUP_RETRY_MS;
 use klamm_protocol::KafkaError;
 use klamm_protocol::records::offsets::{GroupMetadataValue, MemberMetadata};
 
-use super::Classic;
 use super::members::Member;
 use super::static_members::Takeover;
+use super::{Classic, State};
 use crate::group::effects::{Cause, Step};
 use crate::group::records::{Record, wire_text};
-use crate::group::request::{Protocol, State, Text};
+use crate::group::request::{Protocol, Text};
 
 /// Why the group's record is being written.
 pub enum Storing {
@@ -39,6 +39,8 @@ impl Classic {
         group.read_subscriptions();
         if group.members.len() > step.context.rules.max_size {
             group.rebalance(Cause::TooLarge, step);
+        } else if record.leader.is_none() && !record.members.is_empty() {
+            group.rebalance(Cause::Downgraded, step);
         }
         group
     }

@@ -6,11 +6,11 @@ use bytes::Bytes;
 use klamm_protocol::KafkaError;
 use klamm_protocol::records::offsets::GroupMetadataValue;
 
-use super::Classic;
 use super::stored::Storing;
+use super::{Classic, State};
 use crate::group::effects::{Caller, Cause, Event, Step};
 use crate::group::records::Record;
-use crate::group::request::{Answer, State, SyncAssignments, Synced, Text};
+use crate::group::request::{Answer, SyncAssignments, Synced, Text};
 
 impl Classic {
     pub fn sync(&mut self, caller: Caller, sync: SyncAssignments, step: &mut Step) {

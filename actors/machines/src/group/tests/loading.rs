@@ -21,7 +21,7 @@ fn only_committed_transactions_count_and_an_open_one_makes_its_offset_unstable()
     assert_eq!([0, 1, 2].map(|index| script.offset("t", index)), [Some(2), Some(1), Some(1)]);
 
     let Ok(Answer::Offsets(stable)) =
-        script.ask(Request::Fetch(Fetch { partitions: None, require_stable: true }))
+        script.ask(Request::Fetch(Fetch { partitions: None, require_stable: true, member: None }))
     else {
         panic!("not fetched");
     };
@@ -30,10 +30,13 @@ fn only_committed_transactions_count_and_an_open_one_makes_its_offset_unstable()
 }
 
 #[test]
-fn records_of_other_protocols_are_skipped() {
-    assert!(SEGMENT.windows(6).any(|bytes| bytes == b"modern"));
-    let ledger = load(SEGMENT).unwrap();
-    assert_eq!(ledger.accounts().map(|(group, _)| group.as_str()).collect::<Vec<_>>(), ["g"]);
+fn a_consumer_group_comes_back_with_its_member() {
+    let (ledger, script) = (load(SEGMENT).unwrap(), Script::new());
+    let listing = stored_listing("modern", ledger.account("modern").unwrap()).unwrap();
+    assert_eq!((type_name(listing.family), listing.state), ("consumer", State::Stable));
+    let mut group = Group::new(FullName::new("modern"), 0);
+    group.restore(ledger.seed("modern"), &script.context).unwrap();
+    assert_eq!((group.listing(), group.next_deadline_ms()), (Some(listing), Some(45_000)));
 }
 
 #[test]

@@ -1,11 +1,15 @@
 //! A group with a log and a clock, and the words in which its tests are written.
 
+mod consumers;
 mod convergence;
 mod expiry;
 mod loading;
+mod modern;
 mod offsets;
 mod rebalances;
+mod sharers;
 mod static_members;
+mod streams;
 mod transactions;
 mod writes;
 
@@ -43,7 +47,13 @@ impl Script {
         Self {
             group: Group::new(FullName::new("g"), 0),
             ledger: Ledger::default(),
-            context: Context { now_ms: 1_700_000_000_000, steady_ms: 0, rules },
+            context: Context {
+                now_ms: 1_700_000_000_000,
+                steady_ms: 0,
+                rules,
+                settings: klamm_config::Settings::from_pairs(&[]).unwrap(),
+                image: Default::default(),
+            },
             log: Vec::new(),
             log_is_slow: false,
             outstanding: None,
@@ -70,7 +80,7 @@ impl Script {
     fn send(&mut self, request: Request) -> Caller {
         self.callers += 1;
         let caller = Caller(self.callers);
-        let effects = self.group.request(caller, request, self.context);
+        let effects = self.group.request(caller, request, &self.context);
         self.perform(effects);
         caller
     }
@@ -86,7 +96,7 @@ impl Script {
         let until_ms = self.context.steady_ms + ms;
         while let Some(at_ms) = self.group.next_deadline_ms().filter(|&at_ms| at_ms <= until_ms) {
             self.context.steady_ms = self.context.steady_ms.max(at_ms);
-            let effects = self.group.tick(self.context);
+            let effects = self.group.tick(&self.context);
             self.perform(effects);
         }
         self.context.steady_ms = until_ms;
@@ -102,13 +112,13 @@ impl Script {
 
     fn commit_append(&mut self) {
         let entries = self.write_outstanding();
-        let effects = self.group.committed(entries, self.context).unwrap();
+        let effects = self.group.committed(entries, &self.context).unwrap();
         self.perform(effects);
     }
 
     fn refuse_append(&mut self) {
         self.outstanding.take().expect("an append is outstanding");
-        let effects = self.group.refused(KafkaError::CoordinatorNotAvailable, self.context);
+        let effects = self.group.refused(KafkaError::CoordinatorNotAvailable, &self.context);
         self.perform(effects);
     }
 
@@ -129,7 +139,7 @@ impl Script {
     fn restart(&mut self) {
         self.outstanding = None;
         self.group = Group::new(FullName::new("g"), self.callers);
-        let effects = self.group.restore(self.ledger.seed("g"), self.context).unwrap();
+        let effects = self.group.restore(self.ledger.seed("g"), &self.context).unwrap();
         self.perform(effects);
     }
 
@@ -202,7 +212,8 @@ impl Script {
     }
 
     fn offset(&mut self, topic: &str, index: i32) -> Option<i64> {
-        let fetch = Fetch { partitions: Some(vec![partition(topic, index)]), require_stable: false };
+        let fetch =
+            Fetch { partitions: Some(vec![partition(topic, index)]), require_stable: false, member: None };
         let Ok(Answer::Offsets(fetched)) = self.ask(Request::Fetch(fetch)) else { panic!("not fetched") };
         fetched[0].committed.clone().unwrap().map(|committed| committed.offset)
     }
@@ -270,7 +281,13 @@ fn committed(offset: i64) -> Committed {
 
 fn commit(member: Membership, topic: &str, index: i32, offset: i64) -> Request {
     let offsets = vec![(partition(topic, index), committed(offset))];
-    Request::Commit(Commit { member, retention_ms: None, offsets, transaction: None })
+    Request::Commit(Commit {
+        member,
+        retention_ms: None,
+        offsets,
+        transaction: None,
+        knows_member_epochs: true,
+    })
 }
 
 fn accepted() -> Reply {

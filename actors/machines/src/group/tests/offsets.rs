@@ -7,7 +7,7 @@ fn delete_offsets(topics: &[&str]) -> Request {
 }
 
 fn fetch_all(require_stable: bool) -> Request {
-    Request::Fetch(Fetch { partitions: None, require_stable })
+    Request::Fetch(Fetch { partitions: None, require_stable, member: None })
 }
 
 #[test]
@@ -20,7 +20,8 @@ fn a_commit_from_outside_creates_a_group_and_comes_back_whole_after_a_restart() 
             member: outsider(),
             retention_ms: None,
             offsets,
-            transaction: None
+            transaction: None,
+            knows_member_epochs: true
         })),
         accepted()
     );
@@ -28,7 +29,7 @@ fn a_commit_from_outside_creates_a_group_and_comes_back_whole_after_a_restart() 
     script.restart();
     let fetched = Fetched { partition: partition("orders", 3), committed: Ok(Some(committed)) };
     assert_eq!(script.ask(fetch_all(true)), Ok(Answer::Offsets(vec![fetched])));
-    let listing = Listing { state: State::Empty, protocol_type: Text::default() };
+    let listing = Listing { family: None, state: State::Empty, protocol_type: Text::default() };
     assert_eq!(script.group.listing(), Some(listing.clone()));
     assert_eq!(stored_listing("g", script.ledger.account("g").unwrap()), Ok(listing));
 }
@@ -43,6 +44,7 @@ fn records_have_the_versions_that_kafka_writes() {
         retention_ms: Some(5),
         offsets,
         transaction: None,
+        knows_member_epochs: true,
     }));
     let versions = |change: &Change| (change.key[1], change.value.as_ref().unwrap()[1]);
     let written: Vec<_> = script.log.iter().flatten().map(versions).collect();
@@ -88,6 +90,7 @@ fn metadata_above_the_limit_fails_its_own_partition_only() {
         retention_ms: None,
         offsets,
         transaction: None,
+        knows_member_epochs: true,
     }));
     assert_eq!(reply, Ok(Answer::Each(vec![Err(KafkaError::OffsetMetadataTooLarge), Ok(())])));
     assert_eq!((script.offset("orders", 0), script.offset("orders", 1)), (None, Some(1)));
@@ -140,6 +143,7 @@ fn a_deleted_topic_loses_its_offsets_but_a_new_one_of_the_same_name_does_not() {
         retention_ms: None,
         offsets,
         transaction: None,
+        knows_member_epochs: true,
     }));
 
     let gone = Arc::new([(FullName::new("orders"), TOPIC_ID)].into());

@@ -8,7 +8,7 @@ const PRODUCER: ProducerId = ProducerId(7);
 fn commit_in_transaction(member: Membership, offset: i64) -> Request {
     let transaction = Some(InTransaction { producer: PRODUCER, epoch: ProducerEpoch::ZERO, guard: None });
     let offsets = vec![(partition("orders", 0), committed(offset))];
-    Request::Commit(Commit { member, retention_ms: None, offsets, transaction })
+    Request::Commit(Commit { member, retention_ms: None, offsets, transaction, knows_member_epochs: true })
 }
 
 fn end(commits: bool, offset: i64) -> Request {
@@ -16,7 +16,7 @@ fn end(commits: bool, offset: i64) -> Request {
 }
 
 fn stable_offset(script: &mut Script) -> Result<Option<i64>, KafkaError> {
-    let fetch = Fetch { partitions: Some(vec![partition("orders", 0)]), require_stable: true };
+    let fetch = Fetch { partitions: Some(vec![partition("orders", 0)]), require_stable: true, member: None };
     let Ok(Answer::Offsets(fetched)) = script.ask(Request::Fetch(fetch)) else { panic!("not fetched") };
     fetched[0].committed.clone().map(|committed| committed.map(|it| it.offset))
 }

@@ -17,6 +17,7 @@ fn with_many_offsets() -> Script {
         retention_ms: None,
         offsets,
         transaction: None,
+        knows_member_epochs: true,
     }));
     script
 }
@@ -25,7 +26,8 @@ fn with_many_offsets() -> Script {
 fn a_commit_is_neither_answered_nor_visible_before_its_record_is_committed() {
     let mut script = slow();
     let commits = script.send(commit(outsider(), "orders", 0, 5));
-    let stable_fetch = script.send(Request::Fetch(Fetch { partitions: None, require_stable: true }));
+    let stable_fetch =
+        script.send(Request::Fetch(Fetch { partitions: None, require_stable: true, member: None }));
     assert!(script.is_waiting(commits) && script.is_waiting(stable_fetch));
     assert_eq!(script.offset("orders", 0), None);
 

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::runtime::{Actor, Context};
+use super::{Actor, Context};
 
-pub(super) struct Alarm {
+pub(crate) struct Alarm {
     started: Instant,
     set_for_ms: Option<i64>,
 }

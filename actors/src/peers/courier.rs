@@ -10,18 +10,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_config::broker;
-use klamm_config::limits::transactions::{COURIER_CONNECTIONS, MAX_ERRANDS_PER_CALL, MAX_WAITING_ERRANDS};
+use klamm_config::limits::transactions::{
+    COURIER_CONNECTIONS, MAX_ERRAND_BYTES_PER_CALL, MAX_ERRANDS_PER_CALL, MAX_WAITING_ERRANDS,
+};
 use klamm_machines::image::Image;
 use klamm_protocol::wire::{Request, StrBytes};
-use klamm_protocol::{KafkaError, NodeId, TopicPartition};
+use klamm_protocol::{KafkaError, NodeId};
 use tokio::time::timeout;
 
+use super::{PeerError, Socket};
 use crate::Node;
-use crate::peers::{PeerError, Socket};
 use crate::runtime::{Actor, Child, Context, Fault, Gather, Handle, Reply};
 
 /// What is asked for some partitions.
-pub(super) trait Purpose: Clone + PartialEq + Send + Sync + 'static {
+pub(crate) trait Errands: Clone + PartialEq + Send + Sync + 'static {
     const NAME: &'static str;
     const VERSIONS: RangeInclusive<i16>;
     type Request: Request<Response: Send> + Send + Sync;
@@ -29,34 +31,51 @@ pub(super) trait Purpose: Clone + PartialEq + Send + Sync + 'static {
     /// that was given up cannot be overtaken by its repeat.
     type Sender: Ord + Clone + Send + Sync;
 
+    /// A partition, which a request names once for each sender.
+    type Place: Ord + Clone + Send + Sync;
+    /// A place, with what is asked for it.
+    type Item: Send + Sync;
+    type Answer: Send;
+
+    /// In one request.
+    const MAX_SENDERS: usize = usize::MAX;
+
     fn sender(&self) -> Self::Sender;
-    fn request<'a>(entries: impl Iterator<Item = (&'a Self, Vec<TopicPartition>)>) -> Self::Request;
-    fn codes(response: <Self::Request as Request>::Response)
-    -> BTreeMap<(Self::Sender, TopicPartition), i16>;
+    fn place(item: &Self::Item) -> Self::Place;
+    /// Of the records that it carries.
+    fn size_bytes(_: &Self::Item) -> usize {
+        0
+    }
+
+    /// Each entry's items are in order of place.
+    fn request<'a>(entries: impl Iterator<Item = (&'a Self, Vec<Self::Item>)>) -> Self::Request;
+    /// It is called on the request's first entry.
+    fn answers(
+        &self,
+        response: <Self::Request as Request>::Response,
+    ) -> BTreeMap<(Self::Sender, Self::Place), Self::Answer>;
+    fn error(answer: &Self::Answer) -> Option<KafkaError>;
 }
 
-pub(super) struct Courier<P: Purpose>(Handle<Message<P>>);
+pub(crate) struct Courier<P: Errands>(Handle<Message<P>>);
 
-/// `None` if the broker did not answer.
-pub(super) type Delivery = Option<Result<(), KafkaError>>;
-
-enum Message<P: Purpose> {
+enum Message<P: Errands> {
     Take(NodeId, Vec<Errand<P>>),
     Returned(NodeId, Vec<P::Sender>, Option<Socket>),
 }
 
-struct Errand<P> {
+struct Errand<P: Errands> {
     purpose: P,
-    partition: TopicPartition,
-    reply: Reply<Result<(), KafkaError>>,
+    item: P::Item,
+    reply: Reply<P::Answer>,
 }
 
-struct CourierActor<P: Purpose> {
+struct CourierActor<P: Errands> {
     node: Arc<Node>,
     routes: BTreeMap<NodeId, Route<P>>,
 }
 
-struct Route<P: Purpose> {
+struct Route<P: Errands> {
     waiting: VecDeque<Errand<P>>,
     calls: usize,
     under_way: BTreeSet<P::Sender>,
@@ -64,15 +83,15 @@ struct Route<P: Purpose> {
 }
 
 /// The errands of one request. Those of one sender have the same purpose.
-type Load<P> = BTreeMap<<P as Purpose>::Sender, Vec<Errand<P>>>;
+type Load<P> = BTreeMap<<P as Errands>::Sender, BTreeMap<<P as Errands>::Place, Errand<P>>>;
 
-impl<P: Purpose> Default for Courier<P> {
+impl<P: Errands> Default for Courier<P> {
     fn default() -> Self {
         Self(Handle::new(MAX_WAITING_ERRANDS))
     }
 }
 
-impl<P: Purpose> Courier<P> {
+impl<P: Errands> Courier<P> {
     pub fn child(&self, node: &Arc<Node>) -> Child {
         let node = node.clone();
         Child::new(P::NAME, &self.0, move || CourierActor::<P> {
@@ -81,25 +100,21 @@ impl<P: Purpose> Courier<P> {
         })
     }
 
-    /// They are sent at once. The future gives one [`Delivery`] for each partition.
+    /// They are sent at once. The future gives an answer for each item, unless the broker gave none.
     pub fn send(
         &self,
         to: NodeId,
         purpose: &P,
-        partitions: &[TopicPartition],
-    ) -> impl Future<Output = Vec<Delivery>> + use<P> {
+        items: impl IntoIterator<Item = P::Item>,
+    ) -> Gather<P::Answer> {
         let delivered = Gather::new();
-        let errand = |partition: &TopicPartition| Errand {
-            purpose: purpose.clone(),
-            partition: partition.clone(),
-            reply: delivered.reply(),
-        };
-        self.0.send(Message::Take(to, partitions.iter().map(errand).collect()));
+        let errand = |item| Errand { purpose: purpose.clone(), item, reply: delivered.reply() };
+        self.0.send(Message::Take(to, items.into_iter().map(errand).collect()));
         delivered
     }
 }
 
-impl<P: Purpose> Actor for CourierActor<P> {
+impl<P: Errands> Actor for CourierActor<P> {
     type Message = Message<P>;
     const KIND: &'static str = "courier";
 
@@ -133,18 +148,30 @@ impl<P: Purpose> Actor for CourierActor<P> {
     }
 }
 
-impl<P: Purpose> Route<P> {
+impl<P: Errands> Route<P> {
     /// Each sender's errands leave in their order.
     fn next_load(&mut self) -> Option<Load<P>> {
         let (mut load, mut held_back, mut left) = (Load::<P>::new(), BTreeSet::new(), Vec::new());
+        let mut bytes = 0;
         for errand in self.waiting.drain(..self.waiting.len().min(MAX_ERRANDS_PER_CALL)) {
-            let sender = errand.purpose.sender();
-            let differs = load.get(&sender).is_some_and(|earlier| earlier[0].purpose != errand.purpose);
-            if differs || self.under_way.contains(&sender) || held_back.contains(&sender) {
+            let (sender, place) = (errand.purpose.sender(), P::place(&errand.item));
+            let fits = match load.get(&sender) {
+                Some(earlier) => {
+                    !earlier.contains_key(&place)
+                        && earlier.values().take(1).all(|it| it.purpose == errand.purpose)
+                }
+                None => load.len() < P::MAX_SENDERS,
+            };
+            if fits
+                && bytes < MAX_ERRAND_BYTES_PER_CALL
+                && !self.under_way.contains(&sender)
+                && !held_back.contains(&sender)
+            {
+                bytes += P::size_bytes(&errand.item);
+                load.entry(sender).or_default().insert(place, errand);
+            } else {
                 held_back.insert(sender);
                 left.push(errand);
-            } else {
-                load.entry(sender).or_default().push(errand);
             }
         }
         left.into_iter().rev().for_each(|errand| self.waiting.push_front(errand));
@@ -152,11 +179,17 @@ impl<P: Purpose> Route<P> {
     }
 }
 
-async fn carry<P: Purpose>(node: Arc<Node>, to: NodeId, socket: Option<Socket>, load: Load<P>) -> Message<P> {
-    let request = P::request(load.values().map(|errands| {
-        let partitions: BTreeSet<_> = errands.iter().map(|errand| errand.partition.clone()).collect();
-        (&errands[0].purpose, partitions.into_iter().collect())
-    }));
+async fn carry<P: Errands>(node: Arc<Node>, to: NodeId, socket: Option<Socket>, load: Load<P>) -> Message<P> {
+    let (senders, mut entries, mut replies) =
+        (load.keys().cloned().collect(), Vec::<(P, Vec<_>)>::new(), Vec::new());
+    for (sender, errands) in load {
+        for (nth, (place, Errand { purpose, item, reply })) in errands.into_iter().enumerate() {
+            entries.extend((nth == 0).then(|| (purpose, Vec::new())));
+            entries.last_mut().expect("the sender has an entry").1.push(item);
+            replies.push(((sender.clone(), place), reply));
+        }
+    }
+    let request = P::request(entries.iter_mut().map(|(purpose, items)| (&*purpose, std::mem::take(items))));
     let patience = Duration::from_millis(node.settings().get(&broker::REQUEST_TIMEOUT_MS).max(0) as u64);
     // A broker that hangs keeps its connections open, so only the metadata can tell that it is gone.
     let (mut images, is_gone) =
@@ -167,7 +200,6 @@ async fn carry<P: Purpose>(node: Arc<Node>, to: NodeId, socket: Option<Socket>, 
         () = gone => Err(PeerError::TimedOut),
         answered = timeout(patience, call::<P>(&node, to, socket, &request)) => answered.unwrap_or(Err(PeerError::TimedOut)),
     };
-    let senders = load.keys().cloned().collect();
     let (response, socket) = match answered {
         Ok(answered) => answered,
         Err(error) => {
@@ -175,24 +207,27 @@ async fn carry<P: Purpose>(node: Arc<Node>, to: NodeId, socket: Option<Socket>, 
             return Message::Returned(to, senders, None);
         }
     };
-    let codes = P::codes(response);
-    for (sender, errands) in load {
-        for Errand { partition, reply, .. } in errands {
-            if let Some(&code) = codes.get(&(sender.clone(), partition)) {
-                reply.send(KafkaError::try_from_code(code).map_or(Ok(()), Err));
-            }
+    let mut answers = entries[0].0.answers(response);
+    // The name may have led to another broker, and is resolved again.
+    let is_misled = answers.values().all(|answer| {
+        matches!(
+            P::error(answer),
+            Some(
+                KafkaError::NotCoordinator
+                    | KafkaError::NotLeaderOrFollower
+                    | KafkaError::UnknownTopicOrPartition
+            )
+        )
+    });
+    for (key, reply) in replies {
+        if let Some(answer) = answers.remove(&key) {
+            reply.send(answer);
         }
     }
-    // The name may have led to another broker, and is resolved again.
-    let is_misled = |&code: &i16| {
-        [KafkaError::NotCoordinator, KafkaError::NotLeaderOrFollower, KafkaError::UnknownTopicOrPartition]
-            .iter()
-            .any(|it| it.code() == code)
-    };
-    Message::Returned(to, senders, Some(socket).filter(|_| !codes.values().all(is_misled)))
+    Message::Returned(to, senders, Some(socket).filter(|_| !is_misled))
 }
 
-async fn call<P: Purpose>(
+async fn call<P: Errands>(
     node: &Node,
     to: NodeId,
     kept: Option<Socket>,

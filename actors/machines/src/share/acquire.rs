@@ -1,0 +1,144 @@
+//! Which records a member gets, of the batches that have been read for it.
+
+use std::ops::Range;
+
+use klamm_protocol::messages::share_fetch::AcquiredRecords;
+
+use super::partition::{Rules, SharePartition, Standing, State, is_available};
+use crate::group::Text;
+
+/// What a member asks for.
+#[derive(Debug, Clone)]
+pub struct Appetite {
+    pub member: Text,
+    pub max_records: i64,
+    /// Whether it may not get more in order to get a whole batch.
+    pub is_exact: bool,
+    /// About how many records it wants to acknowledge together.
+    pub run_records: i64,
+}
+
+/// The offsets of one batch of the log.
+#[derive(Debug, Clone)]
+pub struct BatchSpan {
+    pub offsets: Range<i64>,
+    /// False for a marker, an empty batch, and one that was aborted if the group reads only what is committed.
+    pub is_deliverable: bool,
+}
+
+impl SharePartition {
+    /// How many offsets from `from` on must be read to find so many that are available.
+    pub fn reach(&self, from: i64, mut wanted: i64) -> i64 {
+        for (offsets, _) in
+            self.records.pieces(from..i64::MAX).filter(|(_, standing)| is_available(*standing))
+        {
+            if offsets.end - offsets.start >= wanted {
+                return offsets.start - from + wanted;
+            }
+            wanted -= offsets.end - offsets.start;
+        }
+        wanted
+    }
+
+    /// `batches` are what the log has from `from` on, so an offset between them has been compacted away.
+    pub fn acquire(
+        &mut self,
+        from: i64,
+        batches: &[BatchSpan],
+        appetite: &Appetite,
+        now_ms: i64,
+        rules: &Rules,
+    ) -> Vec<AcquiredRecords> {
+        let (mut runs, mut wanted, mut at) = (Vec::<AcquiredRecords>::new(), appetite.max_records, from);
+        let until_ms = now_ms + rules.lock_ms;
+        for batch in batches {
+            if wanted <= 0 || at >= self.end && self.room(rules) <= 0 {
+                break;
+            }
+            let skipped_end = if batch.is_deliverable { batch.offsets.start } else { batch.offsets.end };
+            if skipped_end > at {
+                self.skip(at..skipped_end);
+            }
+            at = at.max(skipped_end).max(self.start);
+            while wanted > 0
+                && let Some((offsets, deliveries)) = self.next_available(at..batch.offsets.end)
+            {
+                let Some(count) =
+                    self.portion(&offsets, deliveries, runs.is_empty(), wanted, appetite, rules)
+                else {
+                    wanted = 0;
+                    break;
+                };
+                (at, wanted) =
+                    (offsets.start + count, if is_suspect(deliveries, rules) { 0 } else { wanted - count });
+                let (state, delivery_count) = (
+                    State::Acquired { member: appetite.member.clone(), until_ms },
+                    deliveries.saturating_add(1),
+                );
+                self.records.set(offsets.start..at, Standing { state, deliveries: delivery_count });
+                self.end = self.end.max(at);
+                let continues = |run: &&mut AcquiredRecords| {
+                    let has_room =
+                        appetite.is_exact || offsets.start - run.first_offset < appetite.run_records;
+                    run.last_offset + 1 == offsets.start && run.delivery_count == delivery_count && has_room
+                };
+                match runs.last_mut().filter(continues) {
+                    Some(run) => run.last_offset = at - 1,
+                    None => runs.push(AcquiredRecords {
+                        first_offset: offsets.start,
+                        last_offset: at - 1,
+                        delivery_count,
+                    }),
+                }
+            }
+            at = at.max(batch.offsets.end);
+        }
+        if !runs.is_empty() {
+            self.next_expiry_ms = Some(self.next_expiry_ms.unwrap_or(until_ms).min(until_ms));
+        }
+        runs
+    }
+
+    /// With how often they have been delivered.
+    fn next_available(&self, offsets: Range<i64>) -> Option<(Range<i64>, i16)> {
+        let (offsets, standing) =
+            self.records.pieces(offsets).find(|(_, standing)| is_available(*standing))?;
+        Some((offsets, standing.map_or(0, |standing| standing.deliveries)))
+    }
+
+    /// How many of these available offsets of one batch to give. `None` ends the fetch.
+    fn portion(
+        &self,
+        offsets: &Range<i64>,
+        deliveries: i16,
+        is_first: bool,
+        wanted: i64,
+        appetite: &Appetite,
+        rules: &Rules,
+    ) -> Option<i64> {
+        let (mut count, limit) =
+            (offsets.end - offsets.start, self.end.max(self.start + rules.max_in_flight));
+        if offsets.start >= limit {
+            return None;
+        }
+        if appetite.is_exact {
+            count = count.min(wanted).min(limit - offsets.start);
+        }
+        if is_suspect(deliveries, rules) {
+            let is_last_chance = deliveries + 1 >= rules.max_deliveries;
+            count = if is_last_chance { 1 } else { (count >> (deliveries - suspect_from(rules) + 1)).max(1) };
+            return is_first.then_some(count);
+        }
+        Some(count)
+    }
+}
+
+/// Records that keep coming back are delivered apart from others, and fewer each time, so that one that kills its
+/// consumer does not take its neighbours with it.
+fn is_suspect(deliveries: i16, rules: &Rules) -> bool {
+    deliveries >= suspect_from(rules)
+}
+
+fn suspect_from(rules: &Rules) -> i16 {
+    ((rules.max_deliveries + 1) / 2).max(2)
+}

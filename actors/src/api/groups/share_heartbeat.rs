@@ -1,0 +1,45 @@
+//! ShareGroupHeartbeat: a member of a share group joins, stays or leaves.
+
+use std::ops::RangeInclusive;
+
+use klamm_config::limits::shares::INITIALIZING_PATIENCE;
+use klamm_machines::group::{ModernRequest, StateWork, check_share_heartbeat};
+use klamm_protocol::ApiError;
+use klamm_protocol::messages::{ShareGroupHeartbeatRequest, ShareGroupHeartbeatResponse};
+use klamm_protocol::records::offsets::Family;
+
+use super::translate::{beat, check_enabled};
+use crate::api::outcome::refusal;
+use crate::api::shares::state_work::initialize;
+use crate::api::{Api, Call};
+use crate::coordinator::ask_in_words;
+
+pub struct ShareGroupHeartbeat;
+
+impl Api for ShareGroupHeartbeat {
+    type Request = ShareGroupHeartbeatRequest;
+    const VERSIONS: RangeInclusive<i16> = 1..=1;
+
+    async fn handle(call: &Call, request: ShareGroupHeartbeatRequest) -> ShareGroupHeartbeatResponse {
+        heartbeat(call, request).await.unwrap_or_else(refusal)
+    }
+}
+
+async fn heartbeat(
+    call: &Call,
+    request: ShareGroupHeartbeatRequest,
+) -> Result<ShareGroupHeartbeatResponse, ApiError> {
+    check_enabled(call, Family::Share)?;
+    check_share_heartbeat(&request)?;
+    let group = call.full_name(&request.group_id);
+    let answer: Box<(ShareGroupHeartbeatResponse, StateWork)> =
+        ask_in_words(&call.node, group.clone(), ModernRequest::Share(beat(call, request)).into()).await?;
+    let (response, work) = *answer;
+    if !work.partitions.is_empty() {
+        let outcomes = initialize(&call.node, &group, work, INITIALIZING_PATIENCE).await;
+        if let Err(failure) = outcomes.and_then(|each| each.into_iter().collect::<Result<(), _>>()) {
+            tracing::warn!(?group, "a share group's partitions cannot be assigned yet: {failure}");
+        }
+    }
+    Ok(response)
+}

@@ -1,0 +1,153 @@
+//! ShareAcknowledge, and the acknowledgements that come with a ShareFetch.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use klamm_config::group;
+use klamm_machines::group::Text;
+use klamm_machines::share::check_acknowledgements;
+use klamm_protocol::messages::share_fetch::{
+    AcknowledgedPartition, AcknowledgedTopic, AcknowledgementBatch, CurrentLeader, NodeEndpoint, ShareTopic,
+};
+use klamm_protocol::messages::{ShareAcknowledgeRequest, ShareAcknowledgeResponse};
+use klamm_protocol::records::offsets::Family;
+use klamm_protocol::wire::StrBytes;
+use klamm_protocol::{ApiError, FullName, KafkaError, PartitionId, TopicId};
+
+use crate::api::groups::check_enabled;
+use crate::api::leader_hints::LeaderHints;
+use crate::api::outcome::{Refusable, refusal};
+use crate::api::{Api, Call};
+use crate::shares::sessions::{CLOSING_EPOCH, OPENING_EPOCH, Session};
+use crate::shares::settings_of;
+
+/// Kafka's own are 22 characters long.
+const MAX_MEMBER_ID_BYTES: usize = 36;
+
+pub type Acknowledgements = BTreeMap<PartitionId, Vec<AcknowledgementBatch>>;
+pub type Outcomes = BTreeMap<PartitionId, Result<(), ApiError>>;
+
+pub struct ShareAcknowledge;
+
+impl Api for ShareAcknowledge {
+    type Request = ShareAcknowledgeRequest;
+    const VERSIONS: RangeInclusive<i16> = 1..=2;
+
+    async fn handle(call: &Call, request: ShareAcknowledgeRequest) -> ShareAcknowledgeResponse {
+        acknowledge(call, request).await.unwrap_or_else(refusal)
+    }
+}
+
+async fn acknowledge(
+    call: &Call,
+    request: ShareAcknowledgeRequest,
+) -> Result<ShareAcknowledgeResponse, ApiError> {
+    let (sessions, (group, member)) =
+        (&call.node.shares.sessions, identify(call, &request.group_id, &request.member_id)?);
+    if request.share_session_epoch == OPENING_EPOCH {
+        return Err(ApiError::new(KafkaError::InvalidShareSessionEpoch, "Only ShareFetch opens a session."));
+    }
+    let session = sessions.resume(group, member, request.share_session_epoch)?;
+    call.park();
+    let outcomes = send(call, &session, by_partition(request.topics), request.is_renew_ack).await.await;
+    if request.share_session_epoch == CLOSING_EPOCH {
+        sessions.close(&session);
+    }
+    let (mut leaders, outcomes) = (LeaderHints::default(), Vec::from_iter(outcomes));
+    let topics = outcomes.chunk_by(|a, b| a.0.topic == b.0.topic).map(|same| {
+        let partitions = same.iter().map(|(id, outcome)| {
+            let current_leader =
+                leader_for(call, *id, outcome.as_ref().err().map(|it| it.error), &mut leaders);
+            AcknowledgedPartition { partition_index: id.index, current_leader, ..Default::default() }
+                .with_outcome(outcome.clone())
+        });
+        AcknowledgedTopic { topic_id: same[0].0.topic.0, partitions: partitions.collect() }
+    });
+    Ok(ShareAcknowledgeResponse {
+        responses: topics.collect(),
+        node_endpoints: endpoints(&leaders),
+        acquisition_lock_timeout_ms: settings_of(&call.node, &session.group)
+            .get(&group::SHARE_RECORD_LOCK_DURATION_MS),
+        ..Default::default()
+    })
+}
+
+pub fn identify(
+    call: &Call,
+    group: &Option<StrBytes>,
+    member: &Option<StrBytes>,
+) -> Result<(FullName, Text), ApiError> {
+    check_enabled(call, Family::Share)?;
+    match (group, member.as_deref()) {
+        (Some(group), Some(member)) if (1..=MAX_MEMBER_ID_BYTES).contains(&member.len()) => {
+            Ok((call.full_name(group), member.into()))
+        }
+        _ => Err(ApiError::new(
+            KafkaError::InvalidRequest,
+            format!("It needs a group, and a member id of 1 to {MAX_MEMBER_ID_BYTES} characters."),
+        )),
+    }
+}
+
+pub fn by_partition(topics: Vec<ShareTopic>) -> Acknowledgements {
+    let mut all = Acknowledgements::new();
+    for topic in topics {
+        for partition in topic.partitions {
+            let id = PartitionId { topic: TopicId(topic.topic_id), index: partition.partition_index };
+            all.entry(id).or_default().extend(partition.acknowledgement_batches);
+        }
+    }
+    all
+}
+
+/// Hands them to their share partitions. The result waits until they are stored.
+pub async fn send(
+    call: &Call,
+    session: &Session,
+    acknowledgements: Acknowledgements,
+    renews: bool,
+) -> impl Future<Output = Outcomes> + use<> {
+    let ids: Vec<_> = acknowledgements.keys().copied().collect();
+    let leases = session.leases(&call.node, &ids).await;
+    let sent = acknowledgements.into_values().zip(leases).map(|(batches, lease)| {
+        let lease = lease?;
+        check_acknowledgements(&batches, renews)?;
+        Ok::<_, ApiError>((!batches.is_empty()).then(|| lease.acknowledge(batches)))
+    });
+    let sent: Vec<_> = sent.collect();
+    async move {
+        let mut outcomes = Outcomes::new();
+        for (id, sent) in ids.into_iter().zip(sent) {
+            let outcome = match sent {
+                Ok(Some(stored)) => stored.await,
+                settled => settled.map(drop),
+            };
+            outcomes.insert(id, outcome);
+        }
+        outcomes
+    }
+}
+
+/// Who leads now, if `error` says that this broker does not.
+pub fn leader_for(
+    call: &Call,
+    id: PartitionId,
+    error: Option<KafkaError>,
+    leaders: &mut LeaderHints,
+) -> CurrentLeader {
+    let image = (error == Some(KafkaError::NotLeaderOrFollower)).then(|| call.node.image());
+    let leader = image.and_then(|image| leaders.add(call, image.topic_by_id(id.topic)?, id.index));
+    leader
+        .map(|(leader, epoch)| CurrentLeader { leader_id: leader.0, leader_epoch: epoch.0 })
+        .unwrap_or_default()
+}
+
+pub fn endpoints(leaders: &LeaderHints) -> Vec<NodeEndpoint> {
+    let each = leaders.brokers().map(|(broker, endpoint)| NodeEndpoint {
+        node_id: broker.id.0,
+        host: endpoint.host.clone().into(),
+        port: endpoint.port.into(),
+        rack: broker.rack.clone().map(Into::into),
+    });
+    each.collect()
+}

@@ -1,0 +1,53 @@
+//! DeleteShareGroupOffsets: makes an empty share group forget some topics.
+
+use std::ops::RangeInclusive;
+
+use klamm_machines::group::ShareRequest;
+use klamm_protocol::messages::share_groups::DeletedTopic;
+use klamm_protocol::messages::{DeleteShareGroupOffsetsRequest, DeleteShareGroupOffsetsResponse};
+use klamm_protocol::records::offsets::Family;
+use klamm_protocol::{ApiError, KafkaError};
+
+use super::state_work::{ask_group, delete};
+use crate::api::groups::{check_enabled, named_group};
+use crate::api::outcome::{Refusable, refusal};
+use crate::api::{Api, Call};
+
+pub struct DeleteShareGroupOffsets;
+
+impl Api for DeleteShareGroupOffsets {
+    type Request = DeleteShareGroupOffsetsRequest;
+    const VERSIONS: RangeInclusive<i16> = 0..=0;
+
+    async fn handle(call: &Call, request: DeleteShareGroupOffsetsRequest) -> DeleteShareGroupOffsetsResponse {
+        forget(call, request).await.unwrap_or_else(refusal)
+    }
+}
+
+async fn forget(
+    call: &Call,
+    request: DeleteShareGroupOffsetsRequest,
+) -> Result<DeleteShareGroupOffsetsResponse, ApiError> {
+    check_enabled(call, Family::Share)?;
+    let (group, image) = (named_group(call, &request.group_id)?, call.node.image());
+    let ids: Vec<_> = request
+        .topics
+        .iter()
+        .map(|it| image.topic(&call.full_name(&it.topic_name)).map(|topic| topic.id))
+        .collect();
+    let work =
+        ask_group(&call.node, &group, ShareRequest::Forget(Some(ids.iter().flatten().copied().collect())))
+            .await?;
+    let outcomes = delete(&call.node, &group, work).await?;
+    let responses = request.topics.into_iter().zip(ids).map(|(asked, id)| {
+        let answer = DeletedTopic::default().with_topic_name(asked.topic_name);
+        match id.and_then(|id| outcomes.get_key_value(&id)) {
+            Some((id, outcome)) => answer.with_topic_id(id.0).with_outcome(outcome.clone()),
+            None => answer.with_outcome(Err(ApiError::new(
+                KafkaError::UnknownTopicOrPartition,
+                "The group has no offsets for this topic.",
+            ))),
+        }
+    });
+    Ok(DeleteShareGroupOffsetsResponse::default().with_responses(responses.collect()))
+}

@@ -1,0 +1,35 @@
+//! The calls of share groups beyond membership: records, offsets, and the state that coordinators keep.
+
+mod acknowledge;
+mod alter_offsets;
+mod delete_offsets;
+mod describe_offsets;
+mod encode;
+mod fetch;
+mod gathering;
+mod state;
+pub(super) mod state_work;
+
+use klamm_protocol::messages::{
+    DeleteShareGroupStateRequest, InitializeShareGroupStateRequest, ReadShareGroupStateRequest,
+    ReadShareGroupStateSummaryRequest, ShareFetchRequest, WriteShareGroupStateRequest,
+};
+use klamm_protocol::wire::Request;
+
+use super::Apis;
+use state::ShareState;
+
+pub(super) fn on_broker(apis: Apis) -> Apis {
+    apis.add(ShareFetchRequest::KEY, fetch::VERSIONS, |call, body, output| {
+        Box::pin(fetch::answer(call, body, output))
+    })
+    .with::<acknowledge::ShareAcknowledge>()
+    .with::<describe_offsets::DescribeShareGroupOffsets>()
+    .with::<alter_offsets::AlterShareGroupOffsets>()
+    .with::<delete_offsets::DeleteShareGroupOffsets>()
+    .with::<ShareState<InitializeShareGroupStateRequest>>()
+    .with::<ShareState<ReadShareGroupStateRequest>>()
+    .with::<ShareState<WriteShareGroupStateRequest>>()
+    .with::<ShareState<DeleteShareGroupStateRequest>>()
+    .with::<ShareState<ReadShareGroupStateSummaryRequest>>()
+}
