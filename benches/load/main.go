@@ -152,6 +152,10 @@ func main() {
 	defer stop()
 	flag.Parse()
 	from := map[string]map[int32]kgo.Offset{*topic: endOffsets()}
+	if *members > 0 {
+		check(json.NewEncoder(os.Stdout).Encode(map[string]float64{"settle_s": settle().Seconds()}))
+		return
+	}
 	codecs := map[string]kgo.CompressionCodec{"none": kgo.NoCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression()}
 	pool, each := payloads(), *records / *producers
 	total := each * *producers
@@ -162,6 +166,9 @@ func main() {
 	for number := range *consumers {
 		consumer := client(kgo.ConsumePartitions(from), kgo.FetchMaxWait(500*time.Millisecond))
 		clients.Go(func() { latencies[number] = consume(consumer, total) })
+	}
+	if *sharers > 0 {
+		clients.Go(func() { share(total) })
 	}
 	for number := range *producers {
 		producer := client(kgo.DefaultProduceTopic(*topic), kgo.ProducerLinger(*linger),
