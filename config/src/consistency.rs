@@ -87,7 +87,7 @@ pub(crate) fn check_local_retention(values: &Values) -> Result<(), Conflict> {
 }
 
 /// The broker settings between which a group's own value for `setting` must lie.
-fn group_bounds(setting: &Definition) -> [Option<&'static Definition>; 2] {
+pub(crate) fn group_bounds(setting: &Definition) -> [Option<&'static Definition>; 2] {
     let (protocol, rest) = setting.name.split_once('.').unwrap_or_default();
     let rest = rest.strip_prefix("num.").unwrap_or(rest);
     ["min", "max"].map(|end| crate::ResourceKind::Broker.find(&format!("group.{protocol}.{end}.{rest}")))

@@ -94,7 +94,10 @@ def test_a_coordinator_of_either_kind_finishes_what_one_of_the_other_began(clust
         getattr(producer, f"{ends}_transaction")(60)
         producer.begin_transaction()
         kept += [pair] if ends == "commit" else []
-        assert consumer.committed([TopicPartition(name, 0)], 60)[0].offset == int(kept[-1][1])
+        until(
+            "the offset to be stable",
+            lambda last=int(kept[-1][1]): Admin(cluster).committed(name, name) == {0: (last, "")},
+        )
     consumer.close()
     for index in range(2):
         until("the markers", lambda index=index: read_pairs(cluster, name, index) == kept)

@@ -55,7 +55,9 @@ fn a_setting_is_said_to_have_an_effect_exactly_if_the_code_reads_it() {
         borrowed.contains(setting.name) && setting.name.contains('.') || DERIVED.contains(&setting.name)
     });
     let read: HashSet<_> = read
-        .flat_map(|setting| [Some(setting), setting.parent])
+        .flat_map(|setting| {
+            [[Some(setting), setting.parent], crate::consistency::group_bounds(setting)].concat()
+        })
         .flatten()
         .flat_map(Definition::with_fallbacks)
         .map(|setting| setting.name)

@@ -62,13 +62,13 @@ fn a_leader_change_has_the_key_and_value_that_kafka_writes() {
 }
 
 #[test]
-fn both_types_of_offset_key_are_read_and_those_of_newer_protocols_are_passed_over() {
+fn both_types_of_offset_key_are_read_and_unknown_types_are_passed_over() {
     let key = OffsetCommitKey { group: "g".into(), topic: "t".into(), partition: 2 };
     let mut bytes = key.to_bytes().unwrap().to_vec();
     assert_eq!(bytes, b"\x00\x01\x00\x01g\x00\x01t\x00\x00\x00\x02");
     bytes[1] = 0;
     assert_eq!(Key::decode(bytes.into()), Ok(Key::OffsetCommit(key)));
-    assert_eq!(Key::decode(Bytes::from_static(b"\x00\x03\x00\x01g")), Ok(Key::Other(3)));
+    assert_eq!(Key::decode(Bytes::from_static(b"\x00\x09\x00\x01g")), Ok(Key::Other(9)));
 }
 
 #[test]

@@ -143,8 +143,9 @@ fn a_swap_is_refused_once_the_log_is_no_longer_compacted() {
     let (_dir, mut log) = Machine::new(compacting()).start();
     overwrite(&mut log, 10, 2);
     let mut cleaning = log.plan_cleaning(log.end_offset(), ROOMY, NOW_MS).unwrap();
+    let swap = first_swap(&mut cleaning);
     log.set_config(LogConfig { compacted: false, ..compacting() });
-    assert!(!log.swap(first_swap(&mut cleaning)).unwrap());
+    assert!(!log.swap(swap).unwrap());
     assert_eq!(uncommitted(&log).len(), 20);
 }
 

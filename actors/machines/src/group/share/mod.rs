@@ -6,7 +6,7 @@ mod heartbeat;
 mod state;
 
 use bytes::Bytes;
-use klamm_config::{GroupSettings, group};
+use klamm_config::{GroupSettings, assignor_name, broker, group};
 use klamm_protocol::messages::share_groups::{DescribedShareGroup, DescribedSharer};
 use klamm_protocol::records::offsets::{Family, Part};
 use klamm_protocol::records::shares::{
@@ -41,8 +41,6 @@ pub struct Share {
     lookout: Lookout,
 }
 
-const ASSIGNOR: &str = "simple";
-
 impl ShareGroup {
     pub fn describe(&self, context: &Context) -> DescribedShareGroup {
         let members = self.members.iter().map(|(id, member)| DescribedSharer {
@@ -58,7 +56,7 @@ impl ShareGroup {
             group_state: StrBytes::from_static_str(self.state().name()),
             group_epoch: self.epoch,
             assignment_epoch: self.target_epoch,
-            assignor_name: StrBytes::from_static_str(ASSIGNOR),
+            assignor_name: wire_text(assignor_name(&context.settings.get(&broker::GROUP_SHARE_ASSIGNORS)[0])),
             members: members.collect(),
             ..Default::default()
         }
