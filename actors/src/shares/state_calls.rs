@@ -200,26 +200,29 @@ pub(crate) async fn call_each<C: StateCall>(
 /// Asks this node's own coordinator.
 pub(crate) async fn serve<C: StateCall>(node: &Node, key: &ShareKey, asked: C::Asked) -> C::Answered {
     let PartitionId { topic, index } = key.partition;
-    if index < 0 {
-        return C::answer(
-            index,
-            Err(ApiError::new(KafkaError::InvalidRequest, "No partition has a negative number.")),
-        );
-    } else if node.image().topic_by_id(topic).and_then(|topic| topic.partition(index)).is_none() {
-        return C::answer(index, Err(KafkaError::UnknownTopicOrPartition.into()));
-    }
+    let outcome = match node.image().topic_by_id(topic).map(|topic| topic.partition(index).is_some()) {
+        _ if index < 0 => Err(KafkaError::InvalidRequest),
+        Some(true) => ask_resident::<ShareStates>(node, key.name(), C::for_machine(asked)).await,
+        _ => Err(KafkaError::UnknownTopicOrPartition),
+    };
     let absent = ShareSnapshotValue::default().with_start_offset(UNKNOWN_START);
-    match ask_resident::<ShareStates>(node, key.name(), C::for_machine(asked)).await {
-        Ok(state) => C::answer(index, Ok(state.as_deref().unwrap_or(&absent))),
-        Err(error @ KafkaError::InvalidRequest) => C::answer(
-            index,
-            Err(ApiError::new(
-                error,
-                "The share partition has not been initialized, or an epoch is negative.",
-            )),
-        ),
-        Err(error) => C::answer(index, Err(error.into())),
-    }
+    C::answer(
+        index,
+        outcome.as_ref().map(|state| state.as_deref().unwrap_or(&absent)).map_err(|&it| explained(it)),
+    )
+}
+
+fn explained(error: KafkaError) -> ApiError {
+    let sentence = match error {
+        KafkaError::InvalidRequest => {
+            "The share partition has not been initialized, or a number is negative."
+        }
+        KafkaError::UnknownTopicOrPartition => "There is no such partition.",
+        KafkaError::FencedLeaderEpoch => "A later leader has read this state.",
+        KafkaError::FencedStateEpoch => "This state has been initialized in a later epoch.",
+        _ => "This broker cannot serve this state now. Find its coordinator again.",
+    };
+    ApiError::new(error, sentence)
 }
 
 /// The coordinator's metadata may also be behind.

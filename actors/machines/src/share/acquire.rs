@@ -63,14 +63,15 @@ impl SharePartition {
             while wanted > 0
                 && let Some((offsets, deliveries)) = self.next_available(at..batch.offsets.end)
             {
-                let Some(count) =
-                    self.portion(&offsets, deliveries, runs.is_empty(), wanted, appetite, rules)
-                else {
+                let (limit, ration) =
+                    (self.end.max(self.start + rules.max_in_flight), ration(batch, deliveries, rules));
+                if offsets.start >= limit || ration.is_some() && !runs.is_empty() {
                     wanted = 0;
                     break;
-                };
-                (at, wanted) =
-                    (offsets.start + count, if is_suspect(deliveries, rules) { 0 } else { wanted - count });
+                }
+                let most = if appetite.is_exact { wanted.min(limit - offsets.start) } else { i64::MAX };
+                let count = (offsets.end - offsets.start).min(most).min(ration.unwrap_or(most));
+                (at, wanted) = (offsets.start + count, if ration.is_some() { 0 } else { wanted - count });
                 let (state, delivery_count) = (
                     State::Acquired { member: appetite.member.clone(), until_ms },
                     deliveries.saturating_add(1),
@@ -105,40 +106,14 @@ impl SharePartition {
             self.records.pieces(offsets).find(|(_, standing)| is_available(*standing))?;
         Some((offsets, standing.map_or(0, |standing| standing.deliveries)))
     }
+}
 
-    /// How many of these available offsets of one batch to give. `None` ends the fetch.
-    fn portion(
-        &self,
-        offsets: &Range<i64>,
-        deliveries: i16,
-        is_first: bool,
-        wanted: i64,
-        appetite: &Appetite,
-        rules: &Rules,
-    ) -> Option<i64> {
-        let (mut count, limit) =
-            (offsets.end - offsets.start, self.end.max(self.start + rules.max_in_flight));
-        if offsets.start >= limit {
-            return None;
-        }
-        if appetite.is_exact {
-            count = count.min(wanted).min(limit - offsets.start);
-        }
-        if is_suspect(deliveries, rules) {
-            let is_last_chance = deliveries + 1 >= rules.max_deliveries;
-            count = if is_last_chance { 1 } else { (count >> (deliveries - suspect_from(rules) + 1)).max(1) };
-            return is_first.then_some(count);
-        }
-        Some(count)
+/// Records that keep coming back are delivered apart from others, and fewer of their batch each time, so that one that
+/// kills its consumer does not take its neighbours with it. `None` for those that are not suspect yet.
+fn ration(batch: &BatchSpan, deliveries: i16, rules: &Rules) -> Option<i64> {
+    match deliveries.saturating_sub(((rules.max_deliveries + 1) / 2).max(2)) {
+        ..0 => None,
+        _ if deliveries >= rules.max_deliveries - 1 => Some(1),
+        beyond => Some(((batch.offsets.end - batch.offsets.start) >> (beyond + 1)).max(1)),
     }
-}
-
-/// Records that keep coming back are delivered apart from others, and fewer each time, so that one that kills its
-/// consumer does not take its neighbours with it.
-fn is_suspect(deliveries: i16, rules: &Rules) -> bool {
-    deliveries >= suspect_from(rules)
-}
-
-fn suspect_from(rules: &Rules) -> i16 {
-    ((rules.max_deliveries + 1) / 2).max(2)
 }
