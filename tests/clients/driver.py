@@ -23,6 +23,20 @@ A record is `{"partition", "offset", "timestamp", "key", "value", "headers": [[N
 
 One transaction of `transact` writes `value` to the topic `TOPIC.out`, and moves the group to offset `count` of
 partition 0. It `ends` with `commit` or `abort`. Libraries that have this command `consume` only what is committed.
+
+The libraries in `NEWER_PROTOCOLS` can `join` with the strategy `consumer`, and then a topic that begins with `^` is a
+pattern. Their members commit what they read. They also have these commands, of which the last two are Java's alone.
+One driver can be in a group of each kind, and `leave` leaves them all.
+
+| Command    | Arguments              | Result                                                                     |
+|------------|------------------------|----------------------------------------------------------------------------|
+| received   |                        | The values that the member has read                                        |
+| share      | topic, group           | None. A member of a share group accepts every record                       |
+| deliveries |                        | Its `[value, confirmed]`: whether the broker confirmed the acknowledgement |
+| stream     | topic, group, instance | None. A Streams instance with the endpoint `instance` counts equal values  |
+| streaming  |                        | Its `state`, `counts` in active tasks, and what each of `endpoints` serves |
+
+`stream` writes each new count to `TOPIC.out` exactly once, with the value as its key.
 """
 
 import json
@@ -30,6 +44,7 @@ import select
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 ANSWER_TIMEOUT_S = 60
@@ -55,6 +70,7 @@ CLIENTS = {
     "kafkajs": Abilities(codecs=("none", "gzip", "snappy"), cooperative=False, static=False),
     "java": Abilities(),
 }
+NEWER_PROTOCOLS = ("java", "confluent-kafka", "franz-go")
 
 
 class ClientError(Exception):
@@ -62,9 +78,11 @@ class ClientError(Exception):
 
 
 class Driver:
-    def __init__(self, command: Sequence[object], env: Mapping[str, str]) -> None:
+    def __init__(self, command: Sequence[object], env: Mapping[str, str], folder: Path) -> None:
         words = [str(word) for word in command]
-        self.process = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env)
+        self.process = subprocess.Popen(
+            words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env, cwd=folder
+        )
 
     def __call__(self, command: str, **arguments: object) -> Any:
         assert self.process.stdin

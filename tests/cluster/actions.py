@@ -21,7 +21,7 @@ from .view import active_controller, awake, partition, until, wait_for_voters
 
 UNKNOWN_TOPIC_OR_PARTITION, NOT_LEADER_OR_FOLLOWER, REQUEST_TIMED_OUT, NOT_ENOUGH_REPLICAS = 3, 6, 7, 19
 TOPIC_ALREADY_EXISTS, NOT_CONTROLLER, ELECTION_NOT_NEEDED = 36, 41, 84
-TOPIC, BROKER_RESOURCE = 2, 4
+TOPIC, BROKER_RESOURCE, GROUP_RESOURCE = 2, 4, 32
 ALL_BROKERS = ""
 # A client learns only from silence that a node is frozen.
 IMPATIENT = {"socket.timeout.ms": 4000, "socket.connection.setup.timeout.ms": 2000}

@@ -6,6 +6,7 @@ from typing import Any
 
 import pytest
 
+from clients.launching import Drivers
 from conftest import QUICK, tracked
 from rig import Cluster, Settings
 
@@ -89,3 +90,9 @@ def trio(clusters: Clusters) -> Cluster:
 def one_voter(clusters: Clusters) -> Cluster:
     """Three brokers of which node 1 alone is a controller, so that 2 and 3 can both be lost."""
     return clusters.shared(3, {"unclean.leader.election.interval.ms": 1000}, voters=1)
+
+
+@pytest.fixture
+def drivers(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Drivers]:
+    with contextlib.closing(Drivers(tmp_path_factory)) as made:
+        yield made

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -9,13 +11,15 @@ import (
 )
 
 type franz struct {
-	bootstrap string
-	member    *kgo.Client
-	history   history
+	seeds      []string
+	members    []*kgo.Client
+	received   journal[string]
+	deliveries journal[[2]any]
+	history    history
 }
 
 func newFranz(bootstrap string) library {
-	return &franz{bootstrap: bootstrap}
+	return &franz{seeds: strings.Split(bootstrap, ",")}
 }
 
 func (f *franz) perform(r request) any {
@@ -26,11 +30,19 @@ func (f *franz) perform(r request) any {
 	case "consume":
 		return f.consume(ctx, r)
 	case "join":
-		f.join(r)
+		f.join(ctx, r)
 	case "history":
 		return f.history.all()
+	case "received":
+		return f.received.all()
+	case "share":
+		f.share(ctx, r)
+	case "deliveries":
+		return f.deliveries.all()
 	case "leave":
-		f.member.Close()
+		for _, member := range f.members {
+			member.Close()
+		}
 	case "transact":
 		f.transact(ctx, r)
 	default:
@@ -126,7 +138,7 @@ func (f *franz) consume(ctx context.Context, r request) (records []record) {
 }
 
 func (f *franz) transact(ctx context.Context, r request) {
-	session := must(kgo.NewGroupTransactSession(kgo.SeedBrokers(f.bootstrap), kgo.TransactionalID(r.Topic),
+	session := must(kgo.NewGroupTransactSession(kgo.SeedBrokers(f.seeds...), kgo.TransactionalID(r.Topic),
 		kgo.ConsumerGroup(r.Group), kgo.ConsumeTopics(r.Topic), kgo.FetchMaxWait(100*time.Millisecond)))
 	defer session.Close()
 	for next := int64(0); next < int64(r.Count); {
@@ -139,8 +151,12 @@ func (f *franz) transact(ctx context.Context, r request) {
 	must(session.End(ctx, r.Ends == "commit"))
 }
 
-func (f *franz) join(r request) {
-	balancer := map[string]kgo.GroupBalancer{"eager": kgo.RangeBalancer(), "cooperative": kgo.CooperativeStickyBalancer()}
+func (f *franz) join(ctx context.Context, r request) {
+	balancer := map[string]kgo.GroupBalancer{
+		"eager":       kgo.RangeBalancer(),
+		"cooperative": kgo.CooperativeStickyBalancer(),
+		"consumer":    kgo.CooperativeStickyBalancer(),
+	}
 	options := []kgo.Opt{
 		kgo.Balancers(balancer[r.Strategy]),
 		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, gained map[string][]int32) {
@@ -153,7 +169,53 @@ func (f *franz) join(r request) {
 	if r.Instance != "" {
 		options = append(options, kgo.InstanceID(r.Instance))
 	}
-	f.member = f.consumer(r, options...)
+	if r.Strategy == "consumer" {
+		options = append(options, kgo.ServerSideBalancer())
+	}
+	if strings.HasPrefix(r.Topic, "^") {
+		options = append(options, kgo.ConsumeRegex())
+	}
+	member := f.consumer(r, options...)
+	f.poll(ctx, member, func(records []*kgo.Record) {
+		for _, got := range records {
+			f.received.add(string(got.Value))
+		}
+		// The next commit makes up for one that fails.
+		_ = member.CommitUncommittedOffsets(ctx)
+	})
+}
+
+func (f *franz) share(ctx context.Context, r request) {
+	var failed sync.Map
+	member := f.client(kgo.ShareGroup(r.Group), kgo.ConsumeTopics(r.Topic), kgo.FetchMaxWait(100*time.Millisecond),
+		kgo.ShareAckCallback(func(_ *kgo.Client, results kgo.ShareAckResults) {
+			for _, result := range results {
+				if result.Err != nil {
+					failed.Store(result.Partition, true)
+				}
+			}
+		}))
+	f.poll(ctx, member, func(records []*kgo.Record) {
+		failed.Clear()
+		member.MarkAcks(kgo.AckAccept, records...)
+		flushed := member.FlushAcks(ctx) == nil
+		for _, got := range records {
+			_, refused := failed.Load(got.Partition)
+			f.deliveries.add([2]any{string(got.Value), flushed && !refused})
+		}
+	})
+}
+
+// poll hands on what a member reads, until it leaves.
+func (f *franz) poll(ctx context.Context, member *kgo.Client, handle func([]*kgo.Record)) {
+	f.members = append(f.members, member)
+	go func() {
+		for fetches := member.PollFetches(ctx); !fetches.IsClientClosed(); fetches = member.PollFetches(ctx) {
+			if records := fetches.Records(); len(records) > 0 {
+				handle(records)
+			}
+		}
+	}()
 }
 
 func (f *franz) consumer(r request, options ...kgo.Opt) *kgo.Client {
@@ -163,5 +225,5 @@ func (f *franz) consumer(r request, options ...kgo.Opt) *kgo.Client {
 }
 
 func (f *franz) client(options ...kgo.Opt) *kgo.Client {
-	return must(kgo.NewClient(append(options, kgo.SeedBrokers(f.bootstrap))...))
+	return must(kgo.NewClient(append(options, kgo.SeedBrokers(f.seeds...))...))
 }

@@ -52,6 +52,24 @@ func (h *history) all() [][]int32 {
 	return append([][]int32{}, h.changes...)
 }
 
+// journal is a list that one goroutine adds to while another reads it.
+type journal[T any] struct {
+	sync.Mutex
+	entries []T
+}
+
+func (j *journal[T]) add(entry T) {
+	j.Lock()
+	defer j.Unlock()
+	j.entries = append(j.entries, entry)
+}
+
+func (j *journal[T]) all() []T {
+	j.Lock()
+	defer j.Unlock()
+	return append([]T{}, j.entries...)
+}
+
 func toBytes(text *string) []byte {
 	if text == nil {
 		return nil

@@ -11,8 +11,10 @@ import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.Future;
 import org.apache.kafka.clients.admin.Admin;
@@ -24,11 +26,14 @@ import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.clients.consumer.CooperativeStickyAssignor;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.KafkaShareConsumer;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.clients.consumer.RangeAssignor;
+import org.apache.kafka.clients.consumer.SubscriptionPattern;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.clients.producer.RecordMetadata;
+import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.config.ConfigResource;
 import org.apache.kafka.common.serialization.StringDeserializer;
@@ -45,7 +50,10 @@ public final class Driver {
   private final String bootstrap;
   private final Admin admin;
   private final List<Set<Integer>> changes = new CopyOnWriteArrayList<>();
-  private Thread member;
+  private final Collection<String> received = new ConcurrentLinkedQueue<>();
+  private final Collection<List<Object>> deliveries = new ConcurrentLinkedQueue<>();
+  private final List<Thread> members = new ArrayList<>();
+  private Counter counter;
   private volatile boolean leaving;
 
   private Driver(String bootstrap) {
@@ -77,6 +85,14 @@ public final class Driver {
       case "consume" -> consume(request);
       case "join" -> join(request);
       case "history" -> changes;
+      case "received" -> received;
+      case "share" -> share(request);
+      case "deliveries" -> deliveries;
+      case "stream" -> {
+        counter = new Counter(bootstrap, topic, request.group(), request.instance());
+        yield null;
+      }
+      case "streaming" -> counter.describe();
       case "leave" -> leave();
       case "create_topic" -> {
         var created = new NewTopic(topic, request.count(), (short) 1).configs(Map.of(request.key(), request.value()));
@@ -152,21 +168,66 @@ public final class Driver {
         changes.add(Set.copyOf(owned));
       }
     };
-    member = new Thread(() -> {
+    return start(() -> {
       try (var consumer = consumer(request)) {
-        consumer.subscribe(List.of(request.topic()), listener);
+        if (request.topic().startsWith("^")) {
+          consumer.subscribe(new SubscriptionPattern(request.topic()), listener);
+        } else {
+          consumer.subscribe(List.of(request.topic()), listener);
+        }
         while (!leaving) {
-          consumer.poll(Duration.ofMillis(50));
+          var records = consumer.poll(Duration.ofMillis(50));
+          records.forEach(record -> received.add(record.value()));
+          if (!records.isEmpty()) {
+            commit(consumer);
+          }
         }
       }
     });
+  }
+
+  private static void commit(KafkaConsumer<String, String> consumer) {
+    try {
+      consumer.commitSync();
+    } catch (KafkaException error) {
+      System.err.println("The next commit must make up for this one: " + error);
+    }
+  }
+
+  private Void share(Request request) {
+    Map<String, Object> settings =
+        Map.of("bootstrap.servers", bootstrap, "group.id", request.group(), "fetch.max.wait.ms", 100);
+    return start(() -> {
+      try (var consumer = new KafkaShareConsumer<>(settings, new StringDeserializer(), new StringDeserializer())) {
+        consumer.subscribe(List.of(request.topic()));
+        while (!leaving) {
+          var records = consumer.poll(Duration.ofMillis(50));
+          if (!records.isEmpty()) {
+            Map<Integer, Optional<KafkaException>> errors = new HashMap<>();
+            consumer.commitSync(Duration.ofSeconds(10)).forEach((one, error) -> errors.put(one.partition(), error));
+            records.forEach(
+                record -> deliveries.add(List.of(record.value(), Optional.empty().equals(errors.get(record.partition())))));
+          }
+        }
+      }
+    });
+  }
+
+  private Void start(Runnable polling) {
+    var member = new Thread(polling);
+    members.add(member);
     member.start();
     return null;
   }
 
   private Void leave() throws InterruptedException {
     leaving = true;
-    member.join();
+    for (var member : members) {
+      member.join();
+    }
+    if (counter != null) {
+      counter.close();
+    }
     return null;
   }
 
@@ -200,9 +261,10 @@ public final class Driver {
         "auto.offset.reset", "earliest",
         "enable.auto.commit", false,
         "isolation.level", "read_committed",
-        "heartbeat.interval.ms", 200,
-        "fetch.max.wait.ms", 100,
-        "partition.assignment.strategy", assignor.getName()));
+        "fetch.max.wait.ms", 100));
+    settings.putAll("consumer".equals(request.strategy())
+        ? Map.of("group.protocol", "consumer")
+        : Map.of("heartbeat.interval.ms", 200, "partition.assignment.strategy", assignor.getName()));
     if (request.instance() != null) {
       settings.put("group.instance.id", request.instance());
     }

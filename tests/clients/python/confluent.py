@@ -1,9 +1,17 @@
 """Drives confluent-kafka, which is librdkafka."""
 
+import contextlib
 import sys
 from typing import Any
 
-from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, KafkaException, Producer, TopicPartition
+from confluent_kafka import (
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    KafkaException,
+    Producer,
+    ShareConsumer,
+    TopicPartition,
+)
 from confluent_kafka.admin import (
     AdminClient,
     AlterConfigOpType,
@@ -22,6 +30,9 @@ class Confluent:
         self.base: Json = {"bootstrap.servers": bootstrap}
         self.admin = AdminClient(self.base)
         self.changes = History()
+        self.members: list[Poller] = []
+        self.values: list[str | None] = []
+        self.delivered: list[tuple[str | None, bool]] = []
 
     def produce(self, topic: str, codec: str, records: list[Json]) -> list[int]:
         producer = Producer({**self.base, "enable.idempotence": True, "compression.type": codec})
@@ -34,7 +45,7 @@ class Confluent:
         return [checked(message).offset() for message in reports]
 
     def consume(self, topic: str, group: str, count: int) -> list[Json]:
-        consumer = self._consumer(group, {"check.crcs": True})
+        consumer = self._consumer(group, {"check.crcs": True, "heartbeat.interval.ms": 200})
         consumer.subscribe([topic])
         messages = [checked(message) for message in consumer.consume(count)]
         consumer.commit(asynchronous=False)
@@ -54,19 +65,46 @@ class Confluent:
     def join(self, topic: str, group: str, strategy: str, instance: str | None) -> None:
         assignor = "cooperative-sticky" if strategy == "cooperative" else "range"
         static = {"group.instance.id": instance} if instance else {}
-        consumer = self._consumer(group, {"partition.assignment.strategy": assignor, **static})
+        classic = {"partition.assignment.strategy": assignor, "heartbeat.interval.ms": 200}
+        protocol: Json = {"group.protocol": "consumer"} if strategy == "consumer" else classic
+        consumer = self._consumer(group, {**protocol, **static})
         consumer.subscribe(
             [topic],
             on_assign=lambda _, partitions: self.changes.gain(partitions),
             on_revoke=lambda _, partitions: self.changes.lose(partitions),
         )
-        self.member = Poller(lambda: consumer.poll(0.05), consumer.close)
+
+        def poll() -> None:
+            if values := [to_text(one.value()) for one in consumer.consume(500, 0.05) if not one.error()]:
+                self.values += values
+                with contextlib.suppress(KafkaException):
+                    consumer.commit(asynchronous=False)
+
+        self.members.append(Poller(poll, consumer.close))
+
+    def received(self) -> list[str | None]:
+        return list(self.values)
+
+    def share(self, topic: str, group: str) -> None:
+        consumer = ShareConsumer({**self.base, "group.id": group})
+        consumer.subscribe([topic])
+
+        def poll() -> None:
+            if messages := [one for one in consumer.poll(0.05) if not one.error()]:
+                confirmed = {one.partition for one, error in consumer.commit_sync(10).items() if not error}
+                self.delivered += [(to_text(one.value()), one.partition() in confirmed) for one in messages]
+
+        self.members.append(Poller(poll, consumer.close))
+
+    def deliveries(self) -> list[tuple[str | None, bool]]:
+        return list(self.delivered)
 
     def history(self) -> History:
         return self.changes
 
     def leave(self) -> None:
-        self.member.leave()
+        for member in self.members:
+            member.leave()
 
     def create_topic(self, topic: str, count: int, key: str, value: str) -> None:
         self.admin.create_topics([NewTopic(topic, count, 1, config={key: value})])[topic].result()
@@ -112,7 +150,7 @@ class Confluent:
         consumer.close()
 
     def _consumer(self, group: str, settings: Json) -> Consumer:
-        quick = {"heartbeat.interval.ms": 200, "fetch.wait.max.ms": 100}
+        quick = {"fetch.wait.max.ms": 100}
         reading = {"group.id": group, "auto.offset.reset": "earliest", "enable.auto.commit": False}
         return Consumer({**self.base, **quick, **reading, **settings})
 
