@@ -12,7 +12,7 @@ from differential.harness import Struct, codec
 from differential.harness.connection import Connection, parse_response
 from probes.admin import Admin
 from probes.records import new_producer, read_pairs
-from rig import Cluster
+from rig import Cluster, Node
 
 from .actions import GROUP_RESOURCE, configure, create
 from .view import coordinator, partitions, until
@@ -91,9 +91,9 @@ def configure_share_group(cluster: Cluster, group: str, settings: dict[str, obje
         configure(cluster, GROUP_RESOURCE, group, key, value)
 
 
-def ask_coordinator(cluster: Cluster, group: str, api: str, **fields: object) -> Struct:
+def ask_node(node: Node, api: str, **fields: object) -> Struct:
     """The group's part of the answer to version 1 of a request."""
-    connection = Connection(coordinator(cluster, group).port, "by-hand")
+    connection = Connection(node.port, "by-hand")
     with contextlib.closing(connection.socket):
         connection.write_frame(connection.header(api, 1) + codec.encode(f"{api}Request", 1, fields))
         if not (frame := connection.read_frame()):
@@ -103,7 +103,7 @@ def ask_coordinator(cluster: Cluster, group: str, api: str, **fields: object) ->
 
 
 def describe(cluster: Cluster, kind: str, group: str) -> Struct:
-    return ask_coordinator(cluster, group, f"{kind}GroupDescribe", group_ids=[group])
+    return ask_node(coordinator(cluster, group), f"{kind}GroupDescribe", group_ids=[group])
 
 
 def assigned(member: Struct, role: str = "topic_partitions") -> list[tuple[str, int]]:
@@ -135,7 +135,7 @@ def essence(described: Any) -> Any:
 
 def share_offsets(cluster: Cluster, group: str) -> dict[int, tuple[int, int]]:
     """The start and the lag of each partition of a share group's one topic."""
-    answer = ask_coordinator(cluster, group, "DescribeShareGroupOffsets", groups=[{"group_id": group}])
+    answer = ask_node(coordinator(cluster, group), "DescribeShareGroupOffsets", groups=[{"group_id": group}])
     found = (one for topic in answer["topics"] for one in topic["partitions"] if not one["error_code"])
     return {one["partition_index"]: (one["start_offset"], one["lag"]) for one in found}
 

@@ -11,6 +11,7 @@ from .groups import (
     BRISK,
     CONSUMER,
     Feed,
+    ask_node,
     assigned,
     create_spread,
     describe,
@@ -22,6 +23,7 @@ from .groups import (
 from .view import coordinator, until
 
 pytestmark = pytest.mark.slow
+NOT_COORDINATOR = 16
 
 
 @pytest.fixture
@@ -31,7 +33,7 @@ def cluster(clusters) -> Cluster:
 
 def test_a_group_is_upgraded_and_downgraded_member_by_member_while_it_reads(cluster, drivers, name):
     create_spread(cluster, name, 6)
-    admin, everyone = Admin(cluster), []
+    everyone = []
 
     def join(client: str, strategy: str):
         everyone.append(drivers.start(client, cluster))
@@ -44,7 +46,8 @@ def test_a_group_is_upgraded_and_downgraded_member_by_member_while_it_reads(clus
 
         until("even shares", lambda: [member.owned() for member in members], holds)
         wait_for_values(feed.next_round(), lambda: received(members))
-        group = admin.group(name)
+        # A new client, since librdkafka's does not recover from remembering a former coordinator.
+        group = Admin(cluster).group(name)
         assert (group.type.name, len(group.members)) == (protocol, 3)
 
     members = [join(client, "cooperative") for client in NEWER_PROTOCOLS]
@@ -60,6 +63,7 @@ def test_a_group_is_upgraded_and_downgraded_member_by_member_while_it_reads(clus
                     (node := coordinator(cluster, name)).stop()
                     cluster.start(node)
                     check("CONSUMER")
+                    assert ask_node(node, "ConsumerGroupDescribe", group_ids=[name])["error_code"] == NOT_COORDINATOR
     wait_for_commits(cluster, name, feed)
     assert set(received(everyone)) == set(feed.values)
 
@@ -87,7 +91,8 @@ def test_a_pattern_follows_topics_as_they_come_and_go(client, cluster, drivers, 
     wait_until_it_has(second)
 
 
-@pytest.mark.parametrize("client", NEWER_PROTOCOLS)
+# franz-go leaves without naming its instance, which is an invalid request, so its place stays taken for a session.
+@pytest.mark.parametrize("client", ["java", "confluent-kafka"])
 def test_a_static_member_comes_back_to_its_partitions_in_the_same_epoch(client, cluster, drivers, name):
     create_spread(cluster, name, 4)
 
