@@ -1,6 +1,7 @@
 //! The nodes of a plan, and what an operator can do to each.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use klamm_actors::host::{Host, Threads};
 use klamm_actors::{Node, format};
@@ -21,6 +22,7 @@ pub struct Cluster {
     pub internet: Internet,
     pub checkers: Arc<Checkers>,
     pub members: Vec<Arc<Member>>,
+    is_calm: AtomicBool,
 }
 
 /// A node, whether or not it runs.
@@ -52,7 +54,17 @@ impl Cluster {
         let member = |id| {
             Arc::new(Member { id, disks: Disks::new(&plan.mounts(), size_bytes), run: Mutex::default() })
         };
-        Arc::new(Self { members: plan.nodes().into_iter().map(member).collect(), plan, internet, checkers })
+        let members = plan.nodes().into_iter().map(member).collect();
+        Arc::new(Self { members, plan, internet, checkers, is_calm: false.into() })
+    }
+
+    /// From now on the members of groups stay as they are, and do their part.
+    pub fn calm_down(&self) {
+        self.is_calm.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_calm(&self) -> bool {
+        self.is_calm.load(Ordering::Relaxed)
     }
 
     pub fn member(&self, id: NodeId) -> &Arc<Member> {

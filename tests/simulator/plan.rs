@@ -8,7 +8,7 @@ use klamm_protocol::features::TRANSACTION_VERSION;
 use klamm_protocol::{ClusterId, DirectoryId, NodeId};
 use uuid::Uuid;
 
-use crate::workload::Workload;
+use crate::workload::{Groups, Workload};
 use crate::world::HostId;
 
 pub const BROKER_PORT: u16 = 9092;
@@ -92,8 +92,12 @@ impl Plan {
                 ("log.roll.ms", pick(&[2500, 3_600_000])),
                 ("leader.imbalance.check.interval.seconds", pick(&[3, 300])),
             ],
-            workload: Workload::draw(pick, is_lone),
+            workload: Workload::draw(pick, is_lone, has_groups(seed)),
         }
+    }
+
+    pub fn groups(&self) -> &Groups {
+        self.workload.groups.as_ref().expect("only a run with groups has members")
     }
 
     pub fn nodes(&self) -> Vec<NodeId> {
@@ -159,7 +163,7 @@ impl Plan {
                 .chain(&self.tuning)
                 .chain(&flushing)
                 .copied()
-                .chain(self.workload.broker_settings())
+                .chain(self.workload.broker_settings(replicas))
                 .map(|(key, number)| (key, number.to_string())),
         );
         let pairs: Vec<_> = pairs.iter().map(|(key, text)| (*key, &**text)).collect();
@@ -191,6 +195,11 @@ impl Plan {
             self.controllers.iter().map(|&id| entry(id, format!("{}:{CONTROLLER_PORT}", host_of(id))));
         entries.collect::<Vec<_>>().join(",")
     }
+}
+
+/// The other seeds have transactions. A run with both would cost more, and find little that these do not.
+pub fn has_groups(seed: u64) -> bool {
+    seed % 2 == 1
 }
 
 pub fn host_of(id: NodeId) -> HostId {

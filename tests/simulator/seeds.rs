@@ -9,6 +9,7 @@ use std::process::Command;
 use std::sync::Mutex;
 
 use crate::coverage::Coverage;
+use crate::plan::has_groups;
 
 const TEST: &str = "every_seed_keeps_every_invariant";
 const OWN_SEED: &str = "KLAMM_SIMULATED_SEED";
@@ -44,7 +45,8 @@ pub fn run_all(seeds: Range<u64>) -> (Vec<u64>, Coverage) {
         let passed = command(seeds.start, Some(&level)).status().expect("this program starts").success();
         return (seeds.filter(|_| !passed).collect(), Coverage::default());
     }
-    let (seeds, failures) = (Mutex::new(seeds), Mutex::new(Vec::new()));
+    let (seeds, failures) =
+        (Mutex::new(seeds.filter(|&seed| has_chosen_workload(seed))), Mutex::new(Vec::new()));
     let coverage = Mutex::new(Coverage::default());
     let next = || seeds.lock().unwrap().next().filter(|_| failures.lock().unwrap().len() < MAX_FAILURES);
     let work = || {
@@ -87,6 +89,15 @@ impl Run {
 
     fn verdict(&self) -> &str {
         self.output.lines().find(|line| line.contains("BROKEN")).unwrap_or(&self.output)
+    }
+}
+
+fn has_chosen_workload(seed: u64) -> bool {
+    match env::var("KLAMM_WORKLOAD").unwrap_or_default().as_str() {
+        "" => true,
+        "groups" => has_groups(seed),
+        "transactions" => !has_groups(seed),
+        other => panic!("KLAMM_WORKLOAD is {other:?}, and must be groups or transactions"),
     }
 }
 

@@ -58,17 +58,23 @@ async fn simulate(plan: Plan) {
     recovery::await_whole(&cluster, PATIENCE).await;
     patiently(RECOVERS, "create topics", clients::create_topics(&cluster)).await;
 
-    let mut load = JoinSet::new();
+    let (mut load, mut members) = (JoinSet::new(), JoinSet::new());
     clients::start_load(&cluster, &mut load);
+    clients::start_members(&cluster, &mut members);
     faults::storm(&cluster, STORM).await;
 
     note("the faults have stopped");
+    cluster.calm_down();
     recovery::await_whole(&cluster, PATIENCE).await;
     patiently(RECOVERS, "write to every partition and commit", recovery::await_progress(&cluster)).await;
     load.shutdown().await;
+    if !members.is_empty() {
+        clients::await_groups(&cluster).await;
+        members.shutdown().await;
+    }
     hanging::await_stable(&cluster).await;
     recovery::await_settled(&cluster, PATIENCE).await;
-    if fastrand::bool() {
+    if cluster.plan.workload.groups.is_none() && fastrand::bool() {
         note("the clock leaps, so that tombstones and markers expire");
         world::leap(2 * DELETE_RETENTION);
         sleep(CLEANING_TIME).await;
@@ -81,7 +87,7 @@ async fn simulate(plan: Plan) {
     cluster.checkers.metadata.lock().check_topics();
     cluster.checkers.history.lock().check_whole();
     note(cluster.checkers.records.lock().summary());
-    coverage::print(&cluster.checkers);
+    coverage::print(&cluster);
 }
 
 async fn watch(cluster: Arc<Cluster>) {

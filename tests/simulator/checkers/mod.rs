@@ -1,12 +1,15 @@
 //! One checker for each invariant. The first that finds its invariant broken ends the process.
 
 mod atomicity;
+mod convergence;
+mod deliveries;
 pub mod hanging;
 mod history;
 mod keys;
 mod leaders;
 mod logs;
 mod metadata;
+mod owners;
 mod records;
 pub mod recovery;
 mod replicas;
@@ -18,7 +21,10 @@ use klamm_actors::Node;
 use parking_lot::Mutex;
 
 pub use atomicity::Fetched;
+pub use convergence::{CONVERGES, Description};
+pub use deliveries::{ALL_END, Acknowledgement, Ticket, Verdict};
 pub use history::Fate;
+pub use owners::{Standing, Unit};
 pub use records::Records;
 pub use recovery::RECOVERS;
 
@@ -34,6 +40,8 @@ pub struct Checkers {
     pub records: Mutex<Records>,
     pub history: Mutex<history::History>,
     pub replicas: Mutex<replicas::Replicas>,
+    pub owners: Mutex<owners::Owners>,
+    pub deliveries: Mutex<deliveries::Deliveries>,
 }
 
 pub fn broken(invariant: &str, how: impl Display) -> ! {

@@ -95,6 +95,14 @@ impl Records {
         broken(INVARIANT, format_args!("{place} answers a producer that is in sequence with {error:?}"))
     }
 
+    /// The offset after the last that anybody knows of.
+    pub fn end(&self, partition: i32) -> i64 {
+        self.partitions
+            .get(&partition)
+            .and_then(|seen| seen.values.last_key_value())
+            .map_or(0, |(last, _)| last + 1)
+    }
+
     pub fn acknowledged(&self, partition: i32) -> usize {
         self.partitions.get(&partition).map_or(0, |seen| seen.acknowledged)
     }

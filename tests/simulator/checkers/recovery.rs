@@ -27,14 +27,14 @@ pub async fn await_whole(cluster: &Cluster, patience: Duration) {
     .await;
 }
 
-/// Every partition acknowledges a write, a group commits, and so does a transaction.
+/// Every partition acknowledges a write, a group commits, and so does a transaction if the run has any.
 pub async fn await_progress(cluster: &Cluster) {
     let counts = || {
         let records = cluster.checkers.records.lock();
         let acknowledged = (0..cluster.plan.partitions).map(|index| records.acknowledged(index));
-        acknowledged
-            .chain([records.commits.len(), cluster.checkers.history.lock().commits])
-            .collect::<Vec<_>>()
+        let transactions =
+            cluster.plan.workload.groups.is_none().then(|| cluster.checkers.history.lock().commits);
+        acknowledged.chain([records.commits.len()]).chain(transactions).collect::<Vec<_>>()
     };
     let before = counts();
     while counts().iter().zip(&before).any(|(now, before)| now == before) {

@@ -8,22 +8,30 @@ use klamm_protocol::messages::alter_partition_reassignments_request::{
 };
 use klamm_protocol::messages::alter_replica_log_dirs_request::{AlterReplicaLogDir, AlterReplicaLogDirTopic};
 use klamm_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
+use klamm_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
 use klamm_protocol::messages::{
     AlterPartitionReassignmentsRequest, AlterReplicaLogDirsRequest, BrokerId, CreateTopicsRequest,
-    DeleteTopicsRequest, ElectLeadersRequest, TopicName,
+    DeleteTopicsRequest, ElectLeadersRequest, IncrementalAlterConfigsRequest, TopicName,
 };
 
 use super::client::{Client, REQUEST_TIMEOUT_MS};
 use crate::cluster::Cluster;
 use crate::trace::note;
-use crate::workload::{JOURNAL, LEDGER, Place, TABLE};
+use crate::workload::{Family, Groups, LEDGER, Place, SPARE_PREFIX};
 use crate::world::{one_in, pause};
 
+/// Its number among the resources that have settings.
+const GROUP_RESOURCE: i8 = 32;
+
+/// The ledger comes last, so a broker that knows of it knows of all that the share group needs.
 pub async fn create_topics(cluster: &Arc<Cluster>) {
     let (mut client, plan) = (Client::of(cluster), &cluster.plan);
-    for (name, partitions) in
-        [(LEDGER, plan.partitions), (JOURNAL, plan.workload.journal_partitions), (TABLE, 1)]
+    while let Some(groups) = &plan.workload.groups
+        && configure_share_group(&mut client, groups).await.is_err()
     {
+        client.back_off().await;
+    }
+    for (name, partitions) in plan.workload.topics().into_iter().chain([(LEDGER, plan.partitions)]) {
         while !matches!(
             create(&mut client, name, partitions).await,
             Ok(()) | Err(KafkaError::TopicAlreadyExists)
@@ -40,7 +48,7 @@ pub async fn meddle(mut client: Client) {
         pause(500..4000).await;
         match spare.take() {
             None => {
-                let name = format!("spare-{number}");
+                let name = format!("{SPARE_PREFIX}{number}");
                 if create(&mut client, &name, 1).await.is_ok() {
                     checkers.metadata.lock().topics.insert(name.clone(), true);
                     spare = Some(name);
@@ -108,6 +116,21 @@ async fn reassign(client: &mut Client, place: Place) -> Result<(), KafkaError> {
         what,
         answer.map(|it| it.responses.first().map_or(it.error_code, |topic| topic.partitions[0].error_code)),
     )
+}
+
+async fn configure_share_group(client: &mut Client, groups: &Groups) -> Result<(), KafkaError> {
+    let settings = groups
+        .share_group_settings()
+        .into_iter()
+        .map(|(key, value)| AlterableConfig::default().with_name(key.into()).with_value(Some(value.into())));
+    let group = AlterConfigsResource::default()
+        .with_resource_type(GROUP_RESOURCE)
+        .with_resource_name(Family::Share.group().into())
+        .with_configs(settings.collect());
+    let broker = client.any_broker();
+    let answer =
+        client.call(broker, &IncrementalAlterConfigsRequest::default().with_resources(vec![group]), 1).await;
+    outcome("configure the share group".into(), answer.map(|answer| answer.responses[0].error_code))
 }
 
 async fn create(client: &mut Client, name: &str, partitions: i32) -> Result<(), KafkaError> {

@@ -11,7 +11,7 @@ use klamm_config::Address;
 use klamm_protocol::messages::metadata_request::MetadataRequestTopic;
 use klamm_protocol::messages::{FindCoordinatorRequest, MetadataRequest, RequestHeader, ResponseHeader};
 use klamm_protocol::wire::{self, Request};
-use klamm_protocol::{LeaderEpoch, NodeId, PartitionId, TopicId};
+use klamm_protocol::{KafkaError, LeaderEpoch, NodeId, PartitionId, TopicId};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
@@ -47,6 +47,10 @@ pub struct Route {
 pub enum Role {
     Group = 0,
     Transaction = 1,
+}
+
+pub fn checked(code: i16) -> Result<(), KafkaError> {
+    KafkaError::try_from_code(code).map_or(Ok(()), Err)
 }
 
 impl Client {

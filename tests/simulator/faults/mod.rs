@@ -7,7 +7,7 @@ mod nodes;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_actors::coordinator::TRANSACTIONS_TOPIC;
+use klamm_actors::coordinator::{OFFSETS_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
@@ -29,7 +29,7 @@ enum Fault {
     BreakDisk,
     StickDisks,
     KillActors,
-    KillTransactionActors,
+    KillWorkloadActors,
     InterruptSwap,
     Isolate,
     Split,
@@ -51,7 +51,7 @@ const FAULTS: [(Fault, usize); 18] = [
     (Fault::BreakDisk, 1),
     (Fault::StickDisks, 2),
     (Fault::KillActors, 8),
-    (Fault::KillTransactionActors, 5),
+    (Fault::KillWorkloadActors, 5),
     (Fault::InterruptSwap, 2),
     (Fault::Isolate, 3),
     (Fault::Split, 2),
@@ -95,7 +95,7 @@ impl Storm {
             Fault::BreakDisk => self.break_disk(victim).await,
             Fault::StickDisks => self.stick_disks(victim).await,
             Fault::KillActors => self.kill_actors(victim).await,
-            Fault::KillTransactionActors => self.kill_transaction_actors().await,
+            Fault::KillWorkloadActors => self.kill_workload_actors().await,
             Fault::InterruptSwap => self.interrupt_swap(victim).await,
             Fault::Isolate => self.isolate(victim).await,
             Fault::Split => self.split().await,
@@ -125,7 +125,10 @@ impl Storm {
 
     /// A partition whose leader is to suffer.
     fn target(&self) -> Place {
+        let has_groups = self.cluster.plan.workload.groups.is_some();
         match fastrand::u8(..4) {
+            0 if has_groups => Place { topic: OFFSETS_TOPIC, index: 0 },
+            1 if has_groups => Place { topic: SHARE_STATE_TOPIC, index: 0 },
             0 => Place::TABLE,
             1 => Place { topic: TRANSACTIONS_TOPIC, index: 0 },
             _ => Place::ledger(0),

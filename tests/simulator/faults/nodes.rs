@@ -19,6 +19,9 @@ const STOP_PATIENCE: Duration = Duration::from_secs(60);
 /// How long a fault waits for a cleaner to swap a segment in.
 const SWAP_PATIENCE: Duration = Duration::from_secs(4);
 
+/// How long one waits for a member of the share group to reject a record.
+const REJECTION_PATIENCE: Duration = Duration::from_millis(1500);
+
 /// Has every coordinator load its partition again, from what the cleaner has left.
 pub fn forget_coordinators(cluster: &Cluster) {
     for run in cluster.runs() {
@@ -136,15 +139,31 @@ impl Storm {
     }
 
     /// A node can do without these, so they need no allowance.
-    pub(super) async fn kill_transaction_actors(&self) {
+    pub(super) async fn kill_workload_actors(&self) {
         for _ in 0..fastrand::u8(1..5) {
-            let kinds = ["transaction", "transaction", "transaction", "shard", "courier", "cleaner"];
+            let kinds = match self.cluster.plan.workload.groups {
+                Some(_) => ["group", "share_partition", "share_partition", "share_state", "shard", "courier"],
+                None => ["transaction", "transaction", "transaction", "shard", "courier", "cleaner"],
+            };
             let kind = fastrand::choice(kinds).expect("there is a kind");
+            if kind == "share_partition" {
+                let _idle = timeout(REJECTION_PATIENCE, self.await_rejection()).await;
+            }
             for run in self.cluster.runs() {
                 paths_of(&run, kind).iter().filter(|_| !one_in(3)).for_each(|path| kill_actor(&run, path));
             }
             pause(0..500).await;
         }
+    }
+
+    /// Returns at about the time when a rejection is being stored, and its dead letter is yet to be written.
+    async fn await_rejection(&self) {
+        let sent = || self.cluster.checkers.deliveries.lock().rejections;
+        let (before, plan) = (sent(), &self.cluster.plan);
+        while sent() == before {
+            sleep(Duration::from_millis(3)).await;
+        }
+        pause(0..3 * plan.network_delay_ms + plan.disk_delay_ms).await;
     }
 
     /// The process ends, or its host loses power, while a compacted segment takes the place of its sources.

@@ -1,9 +1,13 @@
 //! The topics of a run, and how a seed has them written to and tidied.
 
+mod groups;
+
 use std::fmt;
 use std::time::Duration;
 
 use klamm_protocol::messages::TopicName;
+
+pub use groups::{Family, Groups, HEARTBEAT_INTERVAL_MS, SUBTOPOLOGIES, Subscription};
 
 /// Plain records, none of which is ever removed.
 pub const LEDGER: &str = "ledger";
@@ -11,6 +15,11 @@ pub const LEDGER: &str = "ledger";
 pub const JOURNAL: &str = "journal";
 /// Transactions and plain records, compacted.
 pub const TABLE: &str = "table";
+/// It stays empty, and gives groups more to deal out.
+pub const INBOX: &str = "inbox";
+pub const DEAD_LETTERS: &str = "dlq.ledger";
+/// Of the topics that come and go.
+pub const SPARE_PREFIX: &str = "spare-";
 
 /// Kafka needs every replica to have copied a tombstone or a marker within this time. So no fault lasts as long, and
 /// the clock leaps over it once they have stopped. A lone node has nobody to wait for.
@@ -26,11 +35,13 @@ pub struct Place {
 
 #[derive(Debug)]
 pub struct Workload {
+    /// A run that has these has no transactions, and neither journal nor table.
+    pub groups: Option<Groups>,
     pub transaction_version: i16,
     pub transactors: usize,
     /// Of `__transaction_state`.
     pub state_partitions: i32,
-    pub journal_partitions: i32,
+    journal_partitions: i32,
     pub trimming: Trimming,
     segment_bytes: u64,
     index_interval_bytes: u64,
@@ -48,6 +59,7 @@ pub enum Trimming {
 
 impl Place {
     pub const TABLE: Self = Self { topic: TABLE, index: 0 };
+    pub const DEAD_LETTERS: Self = Self { topic: DEAD_LETTERS, index: 0 };
 
     pub fn ledger(index: i32) -> Self {
         Self { topic: LEDGER, index }
@@ -65,7 +77,7 @@ impl fmt::Display for Place {
 }
 
 impl Workload {
-    pub fn draw(mut pick: impl FnMut(&[u64]) -> u64, is_lone: bool) -> Self {
+    pub fn draw(mut pick: impl FnMut(&[u64]) -> u64, is_lone: bool, has_groups: bool) -> Self {
         let delete_retention = if is_lone { LONE_DELETE_RETENTION } else { DELETE_RETENTION };
         Self {
             transaction_version: pick(&[0, 1, 2, 2, 2, 2]) as i16,
@@ -87,17 +99,30 @@ impl Workload {
                 ("log.initial.task.delay.ms", 1000),
                 ("log.retention.check.interval.ms", 2500),
             ],
+            groups: has_groups.then(|| Groups::draw(pick)),
         }
     }
 
-    /// Those that transactions write to.
-    pub fn places(&self) -> impl Iterator<Item = Place> + use<> {
-        (0..self.journal_partitions).map(|index| Place { topic: JOURNAL, index }).chain([Place::TABLE])
+    /// All but the ledger, each with its number of partitions.
+    pub fn topics(&self) -> Vec<(&'static str, i32)> {
+        match &self.groups {
+            None => vec![(JOURNAL, self.journal_partitions), (TABLE, 1)],
+            Some(groups) if groups.has_dead_letters => vec![(INBOX, 2), (DEAD_LETTERS, 1)],
+            Some(_) => vec![(INBOX, 2)],
+        }
     }
 
-    pub fn broker_settings(&self) -> impl Iterator<Item = (&'static str, u64)> {
+    /// The partitions of those. In a run with transactions, they write to all of them.
+    pub fn places(&self) -> impl Iterator<Item = Place> + use<> {
+        self.topics()
+            .into_iter()
+            .flat_map(|(topic, count)| (0..count).map(move |index| Place { topic, index }))
+    }
+
+    pub fn broker_settings(&self, replicas: u64) -> impl Iterator<Item = (&'static str, u64)> {
         let partitions = ("transaction.state.log.num.partitions", self.state_partitions as u64);
-        self.tuning.iter().copied().chain([partitions])
+        let for_groups = self.groups.iter().flat_map(move |groups| groups.broker_settings(replicas));
+        self.tuning.iter().copied().chain([partitions]).chain(for_groups)
     }
 
     pub fn topic_settings(&self, topic: &str) -> Vec<(&'static str, String)> {
@@ -111,6 +136,7 @@ impl Workload {
                 settings.push(("retention.bytes", "1000".into()))
             }
             JOURNAL => {}
+            DEAD_LETTERS => settings = vec![("errors.deadletterqueue.group.enable", "true".into())],
             _ => settings.clear(),
         }
         settings
