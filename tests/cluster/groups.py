@@ -10,7 +10,6 @@ from typing import Any
 from clients.driver import Driver
 from differential.harness import Struct, codec
 from differential.harness.connection import Connection, parse_response
-from probes.admin import Admin
 from probes.records import new_producer, read_pairs
 from rig import Cluster, Node
 
@@ -91,14 +90,14 @@ def configure_share_group(cluster: Cluster, group: str, settings: dict[str, obje
         configure(cluster, GROUP_RESOURCE, group, key, value)
 
 
-def ask_node(node: Node, api: str, **fields: object) -> Struct:
-    """The group's part of the answer to version 1 of a request."""
+def ask_node(node: Node, api: str, version: int = 1, **fields: object) -> Struct:
+    """The group's part of the answer to a request."""
     connection = Connection(node.port, "by-hand")
     with contextlib.closing(connection.socket):
-        connection.write_frame(connection.header(api, 1) + codec.encode(f"{api}Request", 1, fields))
+        connection.write_frame(connection.header(api, version) + codec.encode(f"{api}Request", version, fields))
         if not (frame := connection.read_frame()):
             raise ConnectionError("the node closed the connection")
-    answer: Struct = parse_response(api, 1, frame)[1]["groups"][0]
+    answer: Struct = parse_response(api, version, frame)[1]["groups"][0]
     return answer
 
 
@@ -152,13 +151,16 @@ def wait_until_finished(cluster: Cluster, group: str, ends: Sequence[int]) -> No
     until(f"{group} to reach {ends}", lambda: share_offsets(cluster, group), holds)
 
 
+def committed(cluster: Cluster, group: str, topic: str) -> dict[int, int]:
+    """Asked by hand, since confluent-kafka reads past the end of the metadata that other libraries commit."""
+    answer = ask_node(coordinator(cluster, group), "OffsetFetch", 8, groups=[{"group_id": group}])
+    found = (one for own in answer["topics"] if own["name"] == topic for one in own["partitions"])
+    return {one["partition_index"]: one["committed_offset"] for one in found}
+
+
 def wait_for_commits(cluster: Cluster, group: str, feed: Feed) -> None:
-    admin = Admin(cluster)
-
-    def offsets() -> dict[int, int]:
-        return {index: offset for index, (offset, _) in admin.committed(group, feed.topic).items()}
-
-    until(f"{group} to commit {feed.ends}", offsets, lambda found: found == dict(enumerate(feed.ends)))
+    ends = dict(enumerate(feed.ends))
+    until(f"{group} to commit {ends}", lambda: committed(cluster, group, feed.topic), lambda found: found == ends)
 
 
 def received(members: Iterable[Driver]) -> list[str]:

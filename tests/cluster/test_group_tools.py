@@ -15,6 +15,7 @@ from .groups import (
     STREAMS,
     Feed,
     check_counts,
+    committed,
     configure_share_group,
     create_spread,
     describe,
@@ -63,8 +64,7 @@ def test_a_consumer_group_is_described_reset_and_deleted(cluster, drivers, name)
     member("join", topic=name, group=name, strategy="consumer", instance=None)
     for index in range(2):
         write(cluster, name, numbered(10), index)
-    admin = Admin(cluster)
-    until("the commits", lambda: [offset for offset, _ in admin.committed(name, name).values()] == [10, 10])
+    until("the commits", lambda: committed(cluster, name, name) == {0: 10, 1: 10})
     epoch = str(settled(cluster, CONSUMER, name, 1)["group_epoch"])
 
     assert listed(cluster, name) == [("Consumer", "consumer")]
@@ -78,7 +78,7 @@ def test_a_consumer_group_is_described_reset_and_deleted(cluster, drivers, name)
     tool("--reset-offsets", "--topic", f"{name}:1", "--to-earliest", "--execute")
     assert columns(tool("--describe"), "PARTITION", "CURRENT-OFFSET", "LAG") == [("0", "7", "3"), ("1", "0", "10")]
     tool("--delete-offsets", "--topic", f"{name}:1")
-    assert list(admin.committed(name, name)) == [0]
+    assert committed(cluster, name, name) == {0: 7}
     assert "successful" in tool("--delete")
     assert describe(cluster, CONSUMER, name)["error_code"] == GROUP_ID_NOT_FOUND
 
@@ -142,7 +142,7 @@ def test_a_streams_group_is_described_reset_and_deleted(cluster, drivers, name):
     until("the group to be empty", lambda: describe(cluster, STREAMS, name)["group_state"] == "Empty")
     tool("--reset-offsets", "--input-topic", name, "--to-offset", 1, "--execute")
     admin = Admin(cluster)
-    assert [offset for offset, _ in admin.committed(name, name).values()] == [1, 1]
+    assert committed(cluster, name, name) == {0: 1, 1: 1}
     assert "successful" in tool("--delete", "--delete-all-internal-topics")
     assert describe(cluster, STREAMS, name)["error_code"] == GROUP_ID_NOT_FOUND
     until("its topics to go", lambda: {one for one in admin.topics() if name in one} == {name, f"{name}.out"})
