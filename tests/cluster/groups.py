@@ -152,8 +152,12 @@ def wait_until_finished(cluster: Cluster, group: str, ends: Sequence[int]) -> No
 
 
 def committed(cluster: Cluster, group: str, topic: str) -> dict[int, int]:
-    """Asked by hand, since confluent-kafka reads past the end of the metadata that other libraries commit."""
-    answer = ask_node(coordinator(cluster, group), "OffsetFetch", 8, groups=[{"group_id": group}])
+    """Asked by hand: confluent-kafka garbles the metadata of other libraries' commits, and this call can crash it."""
+
+    def ask() -> Struct:
+        return ask_node(coordinator(cluster, group), "OffsetFetch", 8, groups=[{"group_id": group}])
+
+    answer = until(f"the offsets of {group}", ask, lambda answer: not answer["error_code"])
     found = (one for own in answer["topics"] if own["name"] == topic for one in own["partitions"])
     return {one["partition_index"]: one["committed_offset"] for one in found}
 

@@ -12,6 +12,7 @@ from rig import Cluster, feature_flags
 
 from .actions import create, hand_partition_to
 from .copier import Copier
+from .groups import committed
 from .view import TRANSACTION, coordinator, partition, until, wait_until_replicas_agree, wait_until_whole
 
 # More than the copiers get through, a few at a time, while the faults last.
@@ -20,12 +21,10 @@ STATE_TOPIC = "__transaction_state"
 
 
 def wait_for_commits(cluster: Cluster, topic: str, copiers: list[Copier]) -> None:
-    admin = Admin(cluster)
-
     def offsets() -> list[int]:
         assert not sum(map(Copier.has_finished, copiers)), "the input ran out before the faults did"
-        committed = admin.committed(topic, topic)
-        return [committed.get(index, (0,))[0] for index in range(len(copiers))]
+        reached = committed(cluster, topic, topic)
+        return [reached.get(index, 0) for index in range(len(copiers))]
 
     before = offsets()
     until("each copier to commit", offsets, lambda now: all(a > b + 10 for a, b in zip(now, before, strict=True)))
