@@ -34,7 +34,9 @@ use self::protocol::{AnyModern, GroupProtocol};
 pub use self::records::{BadRecord, committed_topics, has_offsets_for, identify, stored_listing};
 use self::records::{Fact, Record};
 pub use self::request::*;
-pub use self::share::{ShareRequest, StateWork, check_heartbeat as check_share_heartbeat};
+pub use self::share::{
+    MAX_SHARE_MEMBER_ID_BYTES, ShareRequest, StateWork, check_heartbeat as check_share_heartbeat,
+};
 pub use self::streams::check_heartbeat as check_streams_heartbeat;
 use crate::shard::Entry;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use klamm_config::group;
-use klamm_machines::group::Text;
+use klamm_machines::group::{MAX_SHARE_MEMBER_ID_BYTES, Text};
 use klamm_machines::share::check_acknowledgements;
 use klamm_protocol::messages::share_fetch::{
     AcknowledgedPartition, AcknowledgedTopic, AcknowledgementBatch, CurrentLeader, NodeEndpoint, ShareTopic,
@@ -20,9 +20,6 @@ use crate::api::outcome::{Refusable, refusal};
 use crate::api::{Api, Call};
 use crate::shares::sessions::{CLOSING_EPOCH, OPENING_EPOCH, Session};
 use crate::shares::settings_of;
-
-/// Kafka's own are 22 characters long.
-const MAX_MEMBER_ID_BYTES: usize = 36;
 
 pub type Acknowledgements = BTreeMap<PartitionId, Vec<AcknowledgementBatch>>;
 pub type Outcomes = BTreeMap<PartitionId, Result<(), ApiError>>;
@@ -49,7 +46,9 @@ async fn acknowledge(
     }
     let session = sessions.resume(group, member, request.share_session_epoch)?;
     call.park();
-    let outcomes = send(call, &session, by_partition(request.topics), request.is_renew_ack).await.await;
+    let mut acknowledgements = by_partition(request.topics);
+    acknowledgements.retain(|_, batches| !batches.is_empty());
+    let outcomes = send(call, &session, acknowledgements, request.is_renew_ack).await.await;
     if request.share_session_epoch == CLOSING_EPOCH {
         sessions.close(&session);
     }
@@ -79,12 +78,12 @@ pub fn identify(
 ) -> Result<(FullName, Text), ApiError> {
     check_enabled(call, Family::Share)?;
     match (group, member.as_deref()) {
-        (Some(group), Some(member)) if (1..=MAX_MEMBER_ID_BYTES).contains(&member.len()) => {
+        (Some(group), Some(member)) if (1..=MAX_SHARE_MEMBER_ID_BYTES).contains(&member.len()) => {
             Ok((call.full_name(group), member.into()))
         }
         _ => Err(ApiError::new(
             KafkaError::InvalidRequest,
-            format!("It needs a group, and a member id of 1 to {MAX_MEMBER_ID_BYTES} characters."),
+            format!("It needs a group, and a member id of 1 to {MAX_SHARE_MEMBER_ID_BYTES} characters."),
         )),
     }
 }
@@ -112,15 +111,15 @@ pub async fn send(
     let sent = acknowledgements.into_values().zip(leases).map(|(batches, lease)| {
         let lease = lease?;
         check_acknowledgements(&batches, renews)?;
-        Ok::<_, ApiError>((!batches.is_empty()).then(|| lease.acknowledge(batches)))
+        Ok::<_, ApiError>(lease.acknowledge(batches))
     });
     let sent: Vec<_> = sent.collect();
     async move {
         let mut outcomes = Outcomes::new();
         for (id, sent) in ids.into_iter().zip(sent) {
             let outcome = match sent {
-                Ok(Some(stored)) => stored.await,
-                settled => settled.map(drop),
+                Ok(stored) => stored.await,
+                Err(refusal) => Err(refusal),
             };
             outcomes.insert(id, outcome);
         }

@@ -31,7 +31,11 @@ async fn alter(
     request: AlterShareGroupOffsetsRequest,
 ) -> Result<AlterShareGroupOffsetsResponse, ApiError> {
     check_enabled(call, Family::Share)?;
-    let (group, image) = (named_group(call, &request.group_id)?, call.node.image());
+    let (group, image) = (
+        named_group(call, &request.group_id)
+            .map_err(|error| ApiError::new(error, "The group id is empty."))?,
+        call.node.image(),
+    );
     let topic_of = |name| image.topic(&call.full_name(name));
     let id_of = |name, index| {
         topic_of(name)
@@ -54,7 +58,9 @@ async fn alter(
         let partitions = topic.partitions.iter().map(|it| {
             let outcome = id_of(&topic.topic_name, it.partition_index).map(|id| outcomes[&id].clone());
             let answer = AlteredPartition::default().with_partition_index(it.partition_index);
-            answer.with_outcome(outcome.unwrap_or(Err(KafkaError::UnknownTopicOrPartition.into())))
+            answer.with_outcome(outcome.unwrap_or_else(|| {
+                Err(ApiError::new(KafkaError::UnknownTopicOrPartition, "There is no such partition."))
+            }))
         });
         let topic_id = topic_of(&topic.topic_name).map(|it| it.id.0).unwrap_or_default();
         AlteredTopic { topic_name: topic.topic_name.clone(), topic_id, partitions: partitions.collect() }

@@ -29,7 +29,11 @@ async fn forget(
     request: DeleteShareGroupOffsetsRequest,
 ) -> Result<DeleteShareGroupOffsetsResponse, ApiError> {
     check_enabled(call, Family::Share)?;
-    let (group, image) = (named_group(call, &request.group_id)?, call.node.image());
+    let (group, image) = (
+        named_group(call, &request.group_id)
+            .map_err(|error| ApiError::new(error, "The group id is empty."))?,
+        call.node.image(),
+    );
     let ids: Vec<_> = request
         .topics
         .iter()

@@ -64,6 +64,9 @@ async fn fetch(
     let mut wanted = session.update(&named, forgotten)?;
     wanted.retain(|_| epoch != CLOSING_EPOCH && !request.is_renew_ack);
 
+    if !acknowledgements.is_empty() {
+        call.park();
+    }
     let acknowledged = acknowledge::send(call, &session, acknowledgements, request.is_renew_ack).await;
     let settings = settings_of(node, &session.group);
     let max_bytes = request.max_bytes.clamp(0, node.settings().get(&broker::FETCH_MAX_BYTES)) as usize;

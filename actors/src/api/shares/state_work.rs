@@ -7,7 +7,7 @@ use klamm_config::limits::shares::STATE_CALL_PATIENCE;
 use klamm_machines::group::{ModernRequest, ShareRequest, StateWork};
 use klamm_protocol::messages::share_state::{Delete, Initialize};
 use klamm_protocol::messages::{DeleteShareGroupStateRequest, InitializeShareGroupStateRequest};
-use klamm_protocol::{ApiError, FullName, TopicId};
+use klamm_protocol::{ApiError, FullName, KafkaError, TopicId};
 
 use crate::Node;
 use crate::coordinator::ask_in_words;
@@ -30,9 +30,15 @@ pub async fn initialize(
         .map(|&(id, start_offset)| (id, Initialize { partition: id.index, state_epoch, start_offset }));
     let outcomes =
         call_each::<InitializeShareGroupStateRequest>(node, group, asked.collect(), patience).await;
-    let done =
-        partitions.iter().zip(&outcomes).filter(|(_, outcome)| outcome.is_ok()).map(|((id, _), _)| *id);
-    ask_group(node, group, ShareRequest::Initialized { state_epoch, partitions: done.collect() }).await?;
+    let (mut done, mut failed) = (Vec::new(), Vec::new());
+    for (&(id, _), outcome) in partitions.iter().zip(&outcomes) {
+        if outcome.is_ok() { done.push(id) } else { failed.push(id) }
+    }
+    let overtaken = ask_group(node, group, ShareRequest::Initialized { state_epoch, done, failed }).await?;
+    if !overtaken.partitions.is_empty() {
+        let message = "The group has moved on meanwhile. Try again.";
+        return Err(ApiError::new(KafkaError::CoordinatorLoadInProgress, message));
+    }
     Ok(outcomes.into_iter().map(|outcome| outcome.map(drop)).collect())
 }
 

@@ -15,11 +15,20 @@ use crate::group::records::{BadRecord, wire_text};
 use crate::group::request::{Beat, Text};
 use crate::image::Image;
 
+/// Kafka's own are 22 characters long.
+pub const MAX_SHARE_MEMBER_ID_BYTES: usize = 36;
+
 /// What can be told without the group.
 pub fn check_heartbeat(request: &ShareGroupHeartbeatRequest) -> Result<(), ApiError> {
     claim_of(request).check(&request.group_id, request.rack_id.as_deref())?;
     let names_no_topic = request.subscribed_topic_names.as_ref().is_none_or(Vec::is_empty);
-    check(&[(request.member_epoch == JOINING && names_no_topic, "A member that joins must give its topics.")])
+    check(&[
+        (
+            request.member_id.len() > MAX_SHARE_MEMBER_ID_BYTES,
+            "The member id is too long for a share session.",
+        ),
+        (request.member_epoch == JOINING && names_no_topic, "A member that joins must give its topics."),
+    ])
 }
 
 impl ShareGroup {

@@ -6,6 +6,7 @@ mod heartbeat;
 mod state;
 
 use bytes::Bytes;
+use imbl::OrdMap;
 use klamm_config::{GroupSettings, assignor_name, broker, group};
 use klamm_protocol::messages::share_groups::{DescribedShareGroup, DescribedSharer};
 use klamm_protocol::records::offsets::{Family, Part};
@@ -17,7 +18,7 @@ use klamm_protocol::records::{decode_versioned, encode_versioned};
 use klamm_protocol::wire::StrBytes;
 use klamm_protocol::{PartitionId, TopicId, TopicPartition};
 
-pub use self::heartbeat::check_heartbeat;
+pub use self::heartbeat::{MAX_SHARE_MEMBER_ID_BYTES, check_heartbeat};
 use self::state::Inventory;
 pub use self::state::{ShareRequest, StateWork};
 use super::effects::{Context, Step};
@@ -36,8 +37,8 @@ pub struct Share {
     is_compared: bool,
     /// When partitions that are still being initialized may be tried again.
     retry_at_ms: i64,
-    /// The epoch of the latest such attempt.
-    initializing_epoch: i32,
+    /// The epoch of each one's latest attempt, until that reports. An earlier one's success could still be wiped out.
+    attempts: OrdMap<PartitionId, i32>,
     lookout: Lookout,
 }
 

@@ -24,10 +24,12 @@ pub enum ShareRequest {
     List,
     /// Before an operator sets where these partitions start. It creates the group.
     Reset(Vec<PartitionId>),
-    /// These of the partitions that the group gave out in `state_epoch` now have state.
+    /// How the partitions that the group gave out in `state_epoch` have fared.
+    /// Gives those of `done` that do not count, because the attempt is no longer their latest.
     Initialized {
         state_epoch: i32,
-        partitions: Vec<PartitionId>,
+        done: Vec<PartitionId>,
+        failed: Vec<PartitionId>,
     },
     /// Gives the partitions whose state must be deleted, of these topics or of all.
     Forget(Option<Vec<TopicId>>),
@@ -67,14 +69,27 @@ impl ShareGroup {
                 // The new state then fences a share partition that still runs on the old.
                 self.raise_epoch(step)?;
                 self.set_target_epoch(0, step)?;
-                partitions.iter().for_each(|&partition| inventory.begin(partition));
+                for &partition in partitions {
+                    inventory.begin(partition);
+                    self.own.attempts.insert(partition, self.epoch);
+                }
             }
-            ShareRequest::Initialized { state_epoch, partitions } => {
-                let done = partitions.iter().filter(|partition| inventory.initializing.remove(partition));
-                inventory.initialized.extend(done.collect::<Vec<_>>());
-                if *state_epoch >= self.own.initializing_epoch {
+            ShareRequest::Initialized { state_epoch, done, failed } => {
+                let is_latest =
+                    |partition: &&PartitionId| self.own.attempts.get(*partition) == Some(state_epoch);
+                let (counted, overtaken): (Vec<_>, Vec<_>) = done.iter().partition(is_latest);
+                let ended: Vec<_> = done.iter().chain(failed).filter(is_latest).collect();
+                for partition in counted {
+                    inventory.initializing.remove(partition);
+                    inventory.initialized.insert(*partition);
+                }
+                for partition in ended {
+                    self.own.attempts.remove(partition);
+                }
+                if self.own.attempts.is_empty() {
                     self.own.retry_at_ms = 0;
                 }
+                given.extend(overtaken);
             }
             ShareRequest::Forget(topics) => {
                 let is_doomed = |topic: &TopicId| topics.as_ref().is_none_or(|topics| topics.contains(topic));
@@ -85,6 +100,8 @@ impl ShareGroup {
                 }
                 inventory.initializing.retain(|it| !is_doomed(&it.topic));
                 inventory.initialized.retain(|it| !is_doomed(&it.topic));
+                let attempts = std::mem::take(&mut self.own.attempts).into_iter();
+                self.own.attempts = attempts.filter(|(it, _)| !is_doomed(&it.topic)).collect();
             }
             ShareRequest::Forgotten(topics) => inventory.deleting.retain(|topic| !topics.contains(topic)),
         }
@@ -127,8 +144,9 @@ impl ShareGroup {
         if may_retry || !partitions.is_empty() {
             self.own.retry_at_ms =
                 step.after(step.context.settings.get(&broker::GROUP_SHARE_INITIALIZE_RETRY_INTERVAL_MS));
-            self.own.initializing_epoch = self.epoch;
         }
+        let epoch = self.epoch;
+        self.own.attempts.extend(partitions.iter().map(|&(partition, _)| (partition, epoch)));
         self.store(inventory, step)?;
         Ok(StateWork { state_epoch: self.epoch, partitions })
     }

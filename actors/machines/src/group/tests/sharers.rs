@@ -28,9 +28,11 @@ fn tell(script: &mut Script, request: ShareRequest) -> Result<StateWork, KafkaEr
     script.request(ModernRequest::ShareState(request))
 }
 
-fn finish(script: &mut Script, work: StateWork) {
-    let partitions = work.partitions.into_iter().map(|(partition, _)| partition).collect();
-    tell(script, ShareRequest::Initialized { state_epoch: work.state_epoch, partitions }).unwrap();
+/// How many of its partitions do not count.
+fn finish(script: &mut Script, work: StateWork) -> usize {
+    let done = work.partitions.into_iter().map(|(partition, _)| partition).collect();
+    let report = ShareRequest::Initialized { state_epoch: work.state_epoch, done, failed: Vec::new() };
+    tell(script, report).unwrap().partitions.len()
 }
 
 fn starts(work: &StateWork) -> Vec<(i32, i64)> {
@@ -86,4 +88,26 @@ fn a_group_goes_only_after_its_state_and_never_by_itself() {
     }
     tell(&mut script, ShareRequest::Forgotten(vec![TOPIC_ID])).unwrap();
     assert_eq!((script.request(Request::Delete(Deletion::Group)), script.ledger.owner_count()), (Ok(()), 0));
+}
+
+#[test]
+fn only_the_latest_attempt_gives_a_partition_its_state() {
+    let mut script = Script::modern(&[]);
+    script.grow("orders", 1);
+    let (epoch, _, first) = heartbeat(&mut script, "a", 0);
+    script.restart();
+    let (epoch, _, second) = heartbeat(&mut script, "a", epoch);
+    assert_eq!(finish(&mut script, first), 1);
+    let (epoch, assigned, work) = heartbeat(&mut script, "a", epoch);
+    assert_eq!((assigned, starts(&work)), (vec![], vec![]));
+
+    let failed = vec![second.partitions[0].0];
+    tell(
+        &mut script,
+        ShareRequest::Initialized { state_epoch: second.state_epoch, done: Vec::new(), failed },
+    )
+    .unwrap();
+    let (epoch, _, third) = heartbeat(&mut script, "a", epoch);
+    assert_eq!(finish(&mut script, third), 0);
+    assert_eq!(heartbeat(&mut script, "a", epoch).1, [0]);
 }
