@@ -87,6 +87,11 @@ pub trait Dialect: Clone + Default {
     fn promotion_of(_: &Self::Unit) -> Option<Self::Unit> {
         None
     }
+
+    /// What a member may get in the very answer that takes this unit from it.
+    fn demotion_of(_: &Self::Unit) -> Option<Self::Unit> {
+        None
+    }
 }
 
 #[derive(Clone)]

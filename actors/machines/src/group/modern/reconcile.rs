@@ -104,6 +104,9 @@ impl<D: Dialect> Modern<D> {
             .into_iter()
             .partition(|(unit, _)| target.contains(unit) || promotion(unit).is_some());
         let mut after = if may_use(&revoking) {
+            let demoted = revoking.keys().filter_map(D::demotion_of);
+            let demoted = demoted.filter(|unit| target.contains(unit) && is_free(self, unit));
+            assigned.extend(demoted.map(|unit| (unit, before.epoch)));
             Holding { phase: Phase::Revoking, assigned, revoking, ..*before }
         } else {
             let missing = target.iter().filter(|unit| !before.assigned.contains_key(unit));

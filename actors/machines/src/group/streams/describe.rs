@@ -1,6 +1,7 @@
 //! A streams group as an operator sees it, and as its members find each other for interactive queries.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use klamm_protocol::ApiError;
 use klamm_protocol::messages::StreamsGroupTopologyDescriptionUpdateRequest;
@@ -22,6 +23,8 @@ use crate::image::Image;
 
 const DESCRIPTION_NOT_STORED: i8 = 1;
 const DESCRIPTION_AVAILABLE: i8 = 3;
+/// A source, a processor and a sink.
+const NODE_TYPES: RangeInclusive<i8> = 1..=3;
 
 impl StreamsGroup {
     pub fn describe(&self, step: &Step) -> DescribedStreamsGroup {
@@ -73,7 +76,13 @@ impl StreamsGroup {
         if self.own.topology.as_ref().is_none_or(|topology| topology.epoch != update.topology_epoch) {
             return Err(invalid("The description is not of the group's topology epoch."));
         }
-        self.own.description = Some(update.topology_description.clone().into());
+        let description = &update.topology_description;
+        let global = description.global_stores.iter().flat_map(|it| [&it.source, &it.processor]);
+        let mut nodes = description.subtopologies.iter().flat_map(|it| &it.nodes).chain(global);
+        if nodes.any(|node| !NODE_TYPES.contains(&node.node_type)) {
+            return Err(invalid("A node is neither a source, a processor nor a sink."));
+        }
+        self.own.description = Some(description.clone().into());
         Ok(())
     }
 

@@ -142,4 +142,9 @@ impl Dialect for Streams {
     fn promotion_of(duty: &Duty) -> Option<Duty> {
         (duty.role != Role::Active).then(|| Duty { role: Role::Active, task: duty.task.clone() })
     }
+
+    /// Likewise, an active task becomes a standby without being closed in between.
+    fn demotion_of(duty: &Duty) -> Option<Duty> {
+        (duty.role == Role::Active).then(|| Duty { role: Role::Standby, task: duty.task.clone() })
+    }
 }

@@ -145,10 +145,10 @@ fn a_pattern_follows_the_topics_that_come_and_go_and_a_bad_one_creates_nothing()
     let by_pattern =
         |pattern| Consumer::new("a", &[]).with(|it| it.subscribed_topic_regex = Some(wire(pattern)));
     let mut script = with_orders(1, &[]);
-    for bad in ["(", "a)(b", "(?=a)", "(a)\\1", "((a{100}){100}){100}"] {
+    for bad in ["(", "a)(b", "(?=a)", "(a)\\1", "a**", "a{2}+", "a{1,1001}", "((a{100}){100}){100}"] {
         script.assert_refused(by_pattern(bad).request(0), KafkaError::InvalidRegularExpression);
     }
-    let mut a = by_pattern(r"\Qeu.\E\w{1,200}|rders");
+    let mut a = by_pattern(r"\Qeu.\E\w{1,200}|rders|[*+]+?\**");
     assert_eq!(a.beat(&mut script), [0; 0]);
     let (matching, _) = (script.grow("eu.sales", 2), script.grow("eu-sales", 5));
     assert_eq!(a.beat(&mut script), [0, 1]);

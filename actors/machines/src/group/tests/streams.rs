@@ -148,3 +148,15 @@ fn a_standby_stays_open_until_it_becomes_active_and_endpoints_say_who_has_what()
     assert_eq!(statuses(&heartbeat(&mut script, a).0), [4]);
     assert_eq!((tasks(&a.active_tasks).len(), tasks(&a.standby_tasks).len()), (4, 0));
 }
+
+#[test]
+fn an_active_task_becomes_a_standby_in_one_answer() {
+    let mut script = ready(&[("group.streams.num.standby.replicas", "1")]);
+    let [mut a, mut b] = ["a", "b"].map(|id| joining(id, topology()));
+    heartbeat(&mut script, &mut a);
+    heartbeat(&mut script, &mut b);
+    heartbeat(&mut script, &mut a);
+    assert_eq!([&a.active_tasks, &a.standby_tasks].map(tasks).map(|it| it.join(" ")), ["0_0 1_0", "1_1"]);
+    heartbeat(&mut script, &mut b);
+    assert_eq!(tasks(&b.active_tasks), [""; 0]);
+}
