@@ -11,7 +11,11 @@ from .harness.runner import Runner, advertised
 from .harness.script import BOTH
 from .intended import INTENDED
 from .scripts import SCRIPTS
+from .scripts._beating import MAX_GROUP_SIZE
 from .scripts._logs import INTERNAL_PARTITIONS
+from .scripts._sharing import MAX_SHARE_SESSIONS
+
+PLUGIN = "org.apache.kafka.server.streams.InMemoryTopologyDescriptionPlugin"
 
 SETTINGS = {
     "offsets.topic.num.partitions": INTERNAL_PARTITIONS,
@@ -24,6 +28,23 @@ SETTINGS = {
     # They also wait for a transaction to time out, and for the cleaner.
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": 100,
     "log.cleaner.backoff.ms": 100,
+    # A heartbeat brings its assignment at once, groups fill up, and sessions and locks may be short.
+    **{
+        f"group.{kind}.{key}": value
+        for kind in ("consumer", "streams", "share")
+        for key, value in {
+            "assignment.interval.ms": 0,
+            "assignor.offload.enable": "false",
+            "max.size": MAX_GROUP_SIZE,
+            "min.heartbeat.interval.ms": 100,
+            "min.session.timeout.ms": 200,
+        }.items()
+    },
+    "group.streams.initial.rebalance.delay.ms": 0,
+    "group.streams.topology.description.plugin.class": PLUGIN,
+    "group.share.min.record.lock.duration.ms": 1000,
+    "group.share.max.share.sessions": MAX_SHARE_SESSIONS,
+    "share.coordinator.state.topic.num.partitions": INTERNAL_PARTITIONS,
 }
 
 

@@ -59,33 +59,41 @@ def span(bounds):
     return range(bounds[0], bounds[1] + 1)
 
 
-def ours(fields, version):
-    def kind(of):
+def ours(fields, version, since=0):
+    """`since` is the first version that has the struct of these fields."""
+
+    def kind(of, first):
         match of:
             case {"array": item}:
-                return {"array": kind(item)}
+                return {"array": kind(item, first)}
             case {"struct": inner}:
-                return {"struct": ours(inner, version)}
+                return {"struct": ours(inner, version, max(since, first))}
         return of
 
     def default(field):
-        if version in span(field["nullable"]) and field["tag"] is None and not field["versions"][0]:
+        if version in span(field["nullable"]) and field["tag"] is None and field["versions"][0] <= since:
             return ""
         if field["name"] and not field["default"] and span(field["nullable"]):
             return "null"
         return re.sub(r"^Some\(.*|^BrokerId\(|\)$", "", field["default"])
 
     return [
-        (field["name"], kind(field["kind"]), version in span(field["nullable"]), field["tag"], default(field))
+        (
+            field["name"],
+            kind(field["kind"], field["versions"][0]),
+            version in span(field["nullable"]),
+            field["tag"],
+            default(field),
+        )
         for field in fields
         if version in span(field["versions"])
     ]
 
 
-def kafkas(fields, version, named):
+def kafkas(fields, version, named, since=0):
     def kind(field):
         if field.fields is not None:
-            item = {"struct": kafkas(field.fields, version, named)}
+            item = {"struct": kafkas(field.fields, version, named, max(since, field.versions[0]))}
         else:
             item = (
                 "classic string" if field.never_flexible else {**SIZES, "records": "bytes"}.get(field.type, field.type)
@@ -93,8 +101,8 @@ def kafkas(fields, version, named):
         return {"array": item} if field.is_array else item
 
     def default(field):
-        # A field that is in every message has no use for a default.
-        if version in field.nullable and field.tag is None and 0 in field.versions:
+        # A field that is always in its struct has no use for a default.
+        if version in field.nullable and field.tag is None and since in field.versions:
             return ""
         return field.default.replace("none", "null") if named and field.default not in ("0", "false") else ""
 

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 ANY, ABSENT = "<anything>", "<absent>"
+EXPLAINS = {"error_message": "error_code", "acknowledge_error_message": "acknowledge_error_code"}
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def mismatches(where: str, kafka: Any, klamm: Any) -> Iterator[Mismatch]:
     if isinstance(kafka, dict) and isinstance(klamm, dict):
         for key in {**kafka, **klamm}:
             # Klamm may explain an error that Kafka leaves bare, but not the other way round.
-            if key != "error_message" or kafka.get(key) or not klamm.get("error_code"):
+            if key not in EXPLAINS or kafka.get(key) or not klamm.get(EXPLAINS[key]):
                 yield from mismatches(f"{where}/{key}", kafka.get(key, ABSENT), klamm.get(key, ABSENT))
     elif kafka != klamm:
         yield Mismatch(where, kafka, klamm)

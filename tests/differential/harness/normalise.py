@@ -12,11 +12,11 @@ from .codec import Struct
 IDENTITY = (
     *("api_key", "resource_type", "resource_name", "name", "topic", "topic_name", "topic_id", "key", "group_id"),
     *("member_id", "group_instance_id", "partition_index", "partition", "index", "batch_index", "producer_id"),
-    *("node_id", "broker_id", "replica_id", "transactional_id"),
+    *("node_id", "broker_id", "replica_id", "transactional_id", "subtopology_id", "status_code"),
 )
-ORDERED = {"records", "entries", "synonyms", "aborted_transactions"}
+ORDERED = {"records", "entries", "synonyms", "aborted_transactions", "acquired_records", "state_batches"}
 # Lists of numbers or names that Kafka takes from a hash table.
-UNORDERED = {"partitions", "partition_ids", "unknown_state_filters"}
+UNORDERED = {"partitions", "partition_ids", "unknown_state_filters", "subscribed_topic_names", "source_topics"}
 PRODUCER_IDS = {"producer_id", "previous_producer_id", "next_producer_id"}
 
 # Fields of which only the sign is compared: whether there is a value at all.
@@ -24,7 +24,13 @@ AMOUNTS = {
     *("session_id", "total_bytes", "usable_bytes", "finalized_features_epoch", "broker_epoch"),
     *("producer_id_start", "log_end_offset"),
 }
-SENTENCES = {"error_message", "batch_index_error_message", "documentation"}
+SENTENCES = {
+    "error_message",
+    "batch_index_error_message",
+    "acknowledge_error_message",
+    "status_detail",
+    "documentation",
+}
 JAVA_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 CLOCK_SLACK_MS = 600_000
 

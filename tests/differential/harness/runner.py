@@ -94,13 +94,16 @@ def _warm_up(side: Side) -> None:
         side.until(f"{api} to succeed", lambda: not any(error_codes(side.prepare(api, request))))
 
     side.until("the broker to be listed", lambda: bool(side.prepare("Metadata", {"topics": []})["brokers"]))
-    side.topic()
+    topic = side.topic()
     await_success("InitProducerId", {})
     await_success("FindCoordinator", {"coordinator_keys": ["any"]})
     await_success("OffsetFetch", {"groups": [{"group_id": str(number)} for number in range(10)]})
     await_success("FindCoordinator", {"key_type": 1, "coordinator_keys": ["any"]})
     for number in range(10):
         await_success("InitProducerId", {"transactional_id": str(number), "transaction_timeout_ms": 1000})
+    for number in range(10):
+        start = {"topic_name": topic.name, "partitions": [{"partition_index": 0}]}
+        await_success("AlterShareGroupOffsets", {"group_id": f"share {number}", "topics": [start]})
     side.close()
 
 

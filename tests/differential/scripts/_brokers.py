@@ -22,6 +22,9 @@ def features(highest_metadata_version: int = 33) -> list[Struct]:
         "kraft.version": (0, 1),
         "transaction.version": (0, 2),
         "eligible.leader.replicas.version": (0, 1),
+        "group.version": (0, 1),
+        "streams.version": (0, 1),
+        "share.version": (0, 2),
     }
     return [
         {"name": n, "min_supported_version": low, "max_supported_version": high} for n, (low, high) in ranges.items()

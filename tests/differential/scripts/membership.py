@@ -52,6 +52,9 @@ def a_join_that_does_not_fit_is_refused(node: Side) -> None:
     }
     for step, fields in cases.items():
         stranger.try_join(f"{step}, to a new group", **fields)
+        if step in ("no protocol type", "no protocols"):
+            # Kafka answers before the group that it has made for the join is committed.
+            stranger.await_group("Empty", 0)
         stranger.describe(f"the group after {step}")
     member = Member(node, "a").settle_alone()
     cases |= {"another type": {"protocol_type": "connect"}, "another protocol": {"protocols": protocols("sticky")}}
