@@ -39,10 +39,12 @@ One driver can be in a group of each kind, and `leave` leaves them all.
 `stream` writes each new count to `TOPIC.out` exactly once, with the value as its key.
 """
 
+import contextlib
 import json
 import select
+import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -101,6 +103,14 @@ class Driver:
         """The partitions that its member has now."""
         history = self("history")
         return set(history[-1]) if history else set()
+
+    @contextlib.contextmanager
+    def frozen(self) -> Iterator[None]:
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
     def kill(self) -> None:
         if self.process.returncode is None:

@@ -1,5 +1,6 @@
 """Consumer, share and streams groups move between a coordinator of Apache Kafka's and one of Klamm's."""
 
+import contextlib
 import re
 import time
 
@@ -32,7 +33,7 @@ from .groups import (
     wait_until_finished,
 )
 from .sharing import Sharer, letters, with_dead_letters
-from .view import coordinator, wait_until_replicas_agree
+from .view import coordinator, until, wait_until_replicas_agree
 
 pytestmark = pytest.mark.klamm_only
 KLAMM, KAFKA = 1, 2
@@ -78,10 +79,16 @@ def test_a_group_of_each_kind_moves_to_klamm_and_back_without_a_change(racks, cl
             member("share", topic=name, group=groups[SHARE])
             member("stream", topic=name, group=groups[STREAMS], instance=f"127.0.0.1:{count}")
             before = described(count)
-            for topic in (OFFSETS_TOPIC, SHARE_STATE_TOPIC):
-                hand_partition_to(cluster, topic, successor)
-            assert described(count) == before
-            # A coordinator compares the topics with its group's hash of them only at a heartbeat.
+            with contextlib.ExitStack() as stack:
+                # Or a heartbeat could mend what the successor has loaded.
+                for one in members:
+                    stack.enter_context(one.frozen())
+                hand_partition_to(cluster, OFFSETS_TOPIC, successor)
+                for kind, loaded in described(count).items():
+                    assert loaded | {"topology": None} == before[kind] | {"topology": None}
+            hand_partition_to(cluster, SHARE_STATE_TOPIC, successor)
+            # A coordinator sizes a topology, and compares the topics with their hash, only at a heartbeat.
+            until("the same groups", lambda count=count: described(count), lambda now, before=before: now == before)
             time.sleep(8 * HEARTBEAT_MS / 1000)
             assert described(count) == before
 
