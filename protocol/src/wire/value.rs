@@ -13,6 +13,8 @@ use super::{ByteBuf, Malformed, StrBytes};
 /// The byte before a struct that may be null.
 const PRESENT: u8 = 1;
 const ABSENT: u8 = 0xff;
+/// It is always written, since Kafka takes a missing tag for a struct with default fields.
+const ABSENT_UNDER_TAG: i8 = 0;
 
 /// Takes the bytes of a message in order. A string or a byte field arrives in one piece.
 pub(crate) type Sink<'a> = dyn FnMut(&[u8]) + 'a;
@@ -64,12 +66,14 @@ pub(crate) fn write_struct(
 ) -> Result<()> {
     let mut tagged = Vec::new();
     for (field, value) in fields.iter().zip(values).filter(|(field, _)| field.exists_in(format)) {
-        if field.tag.is_some_and(is_default) {
+        let is_null_struct = value.is_null() && matches!(field.kind, Kind::Struct(_));
+        if field.tag.is_some_and(is_default) && !is_null_struct {
             continue;
         }
         ensure!(!value.is_null() || field.is_nullable_in(format), "{} may not be null", field.name);
         match field.tag {
-            Some(tag) => tagged.push((tag, value)),
+            Some(tag) if is_null_struct => tagged.push((tag, &ABSENT_UNDER_TAG as &dyn Value)),
+            Some(tag) => tagged.push((tag, *value)),
             None => value.write(sink, format).context(field.name)?,
         }
     }

@@ -55,3 +55,15 @@ fn an_offsets_key_is_filed_in_one_form_whatever_its_version() {
     assert_eq!(identify(Bytes::from_static(&[0, 99])), Ok(None));
     assert!(identify(Bytes::from_static(&[0, 1, 0, 9])).is_err());
 }
+
+#[test]
+fn a_member_says_that_it_is_not_classic_in_the_bytes_that_kafka_uses() {
+    use klamm_protocol::records::consumer_groups::ConsumerGroupMemberMetadataValue;
+    use klamm_protocol::records::encode_versioned;
+
+    // No assignor, one tag, and under tag 0 one byte.
+    const ENDING: &[u8] = &[0, 1, 0, 1, 0];
+    let ours = encode_versioned(&ConsumerGroupMemberMetadataValue::default(), 0).unwrap();
+    assert!(ours.ends_with(ENDING), "{ours:?}");
+    assert!(SEGMENT.windows(ENDING.len()).any(|bytes| bytes == ENDING));
+}
