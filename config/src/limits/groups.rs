@@ -69,6 +69,9 @@ pub const EXPIRY_TURN_DELAY: Duration = Duration::from_millis(20);
 /// The most memory that a subscribed pattern may take once compiled. Matching takes time in proportion.
 pub const MAX_PATTERN_BYTES: usize = 256 * 1024;
 
+/// Compiling a pattern takes time in proportion to its length.
+pub const MAX_PATTERN_LENGTH: usize = 8 * 1024;
+
 /// Rounds in which the uniform assignor evens out members whose subscriptions differ. Equal ones take a single round.
 pub const MAX_BALANCING_ROUNDS: usize = 16;
 
@@ -76,7 +79,7 @@ pub const MAX_BALANCING_ROUNDS: usize = 16;
 pub const MAX_TOPOLOGY_ITEMS: usize = 10_000;
 
 /// The most tasks of a streams group. Their assignment must fit one batch of `__consumer_offsets`.
-pub const MAX_TASKS: usize = 100_000;
+pub const MAX_TASKS: usize = 50_000;
 
 /// The largest description of a topology that a streams group keeps.
 pub const MAX_TOPOLOGY_DESCRIPTION_BYTES: usize = 1024 * 1024;

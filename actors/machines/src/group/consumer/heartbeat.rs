@@ -4,7 +4,7 @@ use klamm_config::{Settings, assignor_name, broker, group, quoted};
 use klamm_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 use klamm_protocol::{ApiError, KafkaError};
 
-use super::{ConsumerGroup, Profile, pattern_of, patterns};
+use super::{ConsumerGroup, Profile, pattern_of, re2};
 use crate::group::effects::Step;
 use crate::group::modern::assignors::{self, Offer, Subscriber};
 use crate::group::modern::partitions::{self, Partitions};
@@ -105,7 +105,7 @@ impl ConsumerGroup {
         if let Some(pattern) =
             pattern_of(profile).filter(|it| has_new_pattern && self.own.patterns.count(*it) == 0)
         {
-            patterns::compile(pattern)?;
+            re2::compile(pattern)?;
         }
         let resubscribes = has_new_pattern
             || !partitions::are_same(&had.subscribed_topic_names, &profile.subscribed_topic_names);

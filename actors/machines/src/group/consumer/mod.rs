@@ -5,6 +5,7 @@ mod describe;
 mod heartbeat;
 mod migration;
 mod patterns;
+mod re2;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
