@@ -4,7 +4,7 @@ import collections
 import contextlib
 import itertools
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from clients.driver import Driver
@@ -90,14 +90,25 @@ def configure_share_group(cluster: Cluster, group: str, settings: dict[str, obje
         configure(cluster, GROUP_RESOURCE, group, key, value)
 
 
-def ask_node(node: Node, api: str, version: int = 1, **fields: object) -> Struct:
-    """The group's part of the answer to a request."""
+@contextlib.contextmanager
+def connected(node: Node) -> Iterator[Callable[..., Struct]]:
+    """Gives a function that sends a request by hand."""
     connection = Connection(node.port, "by-hand")
-    with contextlib.closing(connection.socket):
+
+    def ask(api: str, version: int = 1, **fields: object) -> Struct:
         connection.write_frame(connection.header(api, version) + codec.encode(f"{api}Request", version, fields))
         if not (frame := connection.read_frame()):
             raise ConnectionError("the node closed the connection")
-    answer: Struct = parse_response(api, version, frame)[1]["groups"][0]
+        return parse_response(api, version, frame)[1]
+
+    with contextlib.closing(connection.socket):
+        yield ask
+
+
+def ask_node(node: Node, api: str, version: int = 1, **fields: object) -> Struct:
+    """The group's part of the answer to a request."""
+    with connected(node) as ask:
+        answer: Struct = ask(api, version, **fields)["groups"][0]
     return answer
 
 

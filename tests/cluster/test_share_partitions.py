@@ -10,9 +10,9 @@ from probes.telemetry import Telemetry
 from rig import Cluster
 
 from .actions import TOPIC, configure, create, hand_partition_to
-from .groups import BRISK, SHARE_STATE_TOPIC, configure_share_group, share_offsets, wait_until_finished
+from .groups import BRISK, SHARE_STATE_TOPIC, configure_share_group, connected, share_offsets, wait_until_finished
 from .sharing import Sharer, letters, with_dead_letters
-from .view import NO_LEADER, partition, until
+from .view import NO_LEADER, coordinator, partition, until
 
 slow = pytest.mark.slow
 SETTINGS = {
@@ -119,6 +119,25 @@ def test_letters_for_a_topic_that_does_not_allow_them_are_dropped_and_counted(cl
     assert letters(cluster, dead) == []
     assert Telemetry(leader).total(DROPPED) == before + 2
     assert any(name in line and "errors.deadletterqueue.group.enable" in line for line in leader.output().splitlines())
+
+
+@pytest.mark.klamm_only
+def test_a_reset_takes_effect_although_the_session_of_a_dead_member_is_still_open(cluster, name):
+    configure_share_group(cluster, name)
+    write(cluster, name, numbered(3))
+    with Sharer(cluster, name) as member:
+        member.take(3)
+    wait_until_finished(cluster, name, [3])
+    with connected(cluster.node(1)) as dead, connected(coordinator(cluster, name)) as admin:
+        topic_id = dead("Metadata", 12, topics=[{"name": name}])["topics"][0]["topic_id"]
+        topics = [{"topic_id": topic_id, "partitions": [{"partition_index": 0}]}]
+        limits = {"max_wait_ms": 500, "min_bytes": 1, "max_bytes": LARGE, "max_records": 9, "batch_size": 9}
+        assert dead("ShareFetch", group_id=name, member_id="dead", topics=topics, **limits)["error_code"] == 0
+        starts = [{"topic_name": name, "partitions": [{"partition_index": 0, "start_offset": 1}]}]
+        reset = {"version": 0, "group_id": name, "topics": starts}
+        until("the reset", lambda: admin("AlterShareGroupOffsets", **reset), lambda answer: not answer["error_code"])
+        with Sharer(cluster, name) as member:
+            assert member.take(2) == {1: 1, 2: 1}
 
 
 @slow

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use klamm_config::limits::shares::MAX_SHARE_READ_BYTES;
 use klamm_config::{TopicSettings, broker, group, quoted, topic};
 use klamm_machines::controller::check_topic_name;
-use klamm_machines::share::DeadLetters;
+use klamm_machines::share::{Cause, DeadLetters};
 use klamm_protocol::batch::{BatchBuilder, Record, batches, validate};
 use klamm_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
 use klamm_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
@@ -56,7 +56,11 @@ pub(super) async fn post(
     max_deliveries: i16,
 ) -> DeadLetters {
     let (group, log, meters) = (&handle.key.group, &handle.replica.name, &node.shares.meters);
-    let cause = if letters.deliveries >= max_deliveries { EXHAUSTED } else { REJECTED };
+    let cause = match letters.cause {
+        Some(Cause::Exhausted) => EXHAUSTED,
+        None if letters.deliveries >= max_deliveries => EXHAUSTED,
+        Some(Cause::Rejected) | None => REJECTED,
+    };
     let (mut pauses, mut last_failure) = (pauses(), None);
     loop {
         match attempt(&node, &handle, &letters, cause).await {

@@ -12,7 +12,7 @@ use klamm_machines::share::ShareKey;
 use klamm_protocol::{FullName, KafkaError, LeaderEpoch, PartitionId};
 
 use super::handle::{Lease, PartitionHandle, Supply};
-use super::partition::partition_child;
+use super::partition::{self, partition_child};
 use crate::Node;
 use crate::runtime::{Actor, Child, Context, Fault, Members, Pool, Reply};
 
@@ -92,6 +92,7 @@ impl Actor for Keeper {
 impl Keeper {
     fn find(&mut self, key: ShareKey) -> Result<Arc<PartitionHandle>, KafkaError> {
         if let Some(handle) = self.running.get(&key).filter(|it| self.is_current(it)) {
+            handle.mailbox.insist(partition::Message::Joined);
             return Ok(handle.clone());
         }
         self.retire(&key);

@@ -34,6 +34,7 @@ pub(super) fn partition_child(node: &Arc<Node>, name: String, handle: &Arc<Parti
         handle: own.clone(),
         open: None,
         loads: 0,
+        is_in_doubt: false,
         alarm: Alarm::new(),
     })
 }
@@ -43,6 +44,8 @@ pub(super) enum Message {
     Acknowledge(Text, Vec<AcknowledgementBatch>, Acknowledgement),
     /// The member's session has ended.
     Release(Text),
+    /// A session begins to use it. A dead member's session may have kept it alive while the group was reset or deleted.
+    Joined,
     Load,
     Loaded(Result<Box<Loaded>, ApiError>),
     /// Of work that began after so many loads.
@@ -54,6 +57,7 @@ pub(super) enum Message {
 pub(super) enum Done {
     Read(Box<Result<Option<Reading>, KafkaError>>),
     Written(Result<(), ApiError>),
+    Checked(Result<(), ApiError>),
     Posted(DeadLetters),
 }
 
@@ -66,6 +70,8 @@ struct PartitionActor {
     /// `None` while it loads.
     open: Option<Open>,
     loads: u64,
+    /// Whether a session has joined since the stored state was last asked for. Fetches wait until it has been.
+    is_in_doubt: bool,
     alarm: Alarm,
 }
 
@@ -79,6 +85,8 @@ struct Open {
     unwritten: Vec<Acknowledgement>,
     /// While a write is under way: those that wait for it.
     writing: Option<Vec<Acknowledgement>>,
+    /// While the stored state is compared with this one, nothing is read or written.
+    is_checking: bool,
     is_posting: bool,
 }
 
@@ -94,6 +102,7 @@ impl Actor for PartitionActor {
     fn handle(&mut self, message: Message, ctx: &mut Context<Self>) -> Result<(), Fault> {
         let (rules, now_ms) = (self.rules(), self.alarm.now_ms());
         match (message, &mut self.open) {
+            (Message::Joined, _) => self.is_in_doubt = true,
             (Message::Load, _) => self.load(ctx),
             (Message::Loaded(Ok(loaded)), _) => self.open = Some(Open::new(*loaded)),
             (Message::Loaded(Err(failure)), _) => {
@@ -148,6 +157,7 @@ impl PartitionActor {
 
     fn load(&mut self, ctx: &mut Context<Self>) {
         self.loads += 1;
+        self.is_in_doubt = false;
         ctx.spawn(
             reading::load(self.node.clone(), self.handle.clone())
                 .map(|loaded| Message::Loaded(loaded.map(Box::new))),
@@ -181,9 +191,12 @@ impl PartitionActor {
             Done::Written(Ok(())) => {
                 open.writing.take().into_iter().flatten().for_each(|reply| reply.send(Ok(())))
             }
-            Done::Written(Err(failure)) => {
-                let Open { writing, unwritten, .. } = self.open.take().expect("it has just been seen");
-                let error = self.give_up("write", &failure);
+            Done::Checked(Ok(())) => open.is_checking = false,
+            Done::Written(Err(failure)) | Done::Checked(Err(failure)) => {
+                let Open { fetches, writing, unwritten, .. } =
+                    self.open.take().expect("it has just been seen");
+                let error = self.give_up("keep", &failure);
+                fetches.into_iter().for_each(|(_, reply)| reply.send(Ok(Acquired::Nothing(0))));
                 writing
                     .into_iter()
                     .flatten()
@@ -195,12 +208,25 @@ impl PartitionActor {
         }
     }
 
-    /// Begins whatever is due: a read, dead letters and a write, one of each at a time.
+    /// Begins whatever is due: a check, a read, dead letters and a write, one of each at a time.
     fn advance(&mut self, rules: &Rules, ctx: &mut Context<Self>) {
         let (node, handle, loads) = (&self.node, &self.handle, self.loads);
         if let Some(open) = &mut self.open {
             let machine = &mut open.machine;
-            while let Some((acquiring, reply)) = open.fetches.pop_front_if(|_| open.reading.is_none()) {
+            if self.is_in_doubt && open.writing.is_none() && !open.is_checking {
+                (self.is_in_doubt, open.is_checking) = (false, true);
+                let checked = reading::check_stored(
+                    node.clone(),
+                    handle.clone(),
+                    open.state_epoch,
+                    machine.written_start(),
+                );
+                ctx.spawn(checked.map(move |checked| Message::Done(loads, Done::Checked(checked))));
+            }
+            let is_sure = !self.is_in_doubt && !open.is_checking;
+            while let Some((acquiring, reply)) =
+                open.fetches.pop_front_if(|_| is_sure && open.reading.is_none())
+            {
                 machine.skip_to(handle.replica.cell.log_start().0);
                 let visible_end = reading::visible_end(&handle.replica, acquiring.reads_committed);
                 let Some(from) = machine.next_offset(rules).filter(|&from| from < visible_end.0) else {
@@ -218,7 +244,7 @@ impl PartitionActor {
                 ctx.spawn(read.map(move |read| Message::Done(loads, Done::Read(read.into()))));
                 open.reading = Some(Some((acquiring, reply)));
             }
-            if open.writing.is_none() {
+            if is_sure && open.writing.is_none() {
                 if !open.is_posting
                     && let Some(letters) = machine.dead_letters(MAX_DEAD_LETTERS_AT_ONCE)
                 {
@@ -242,7 +268,10 @@ impl PartitionActor {
             self.alarm.set(machine.next_expiry_ms(), Message::Alarm, ctx);
         }
         if !handle.is_leased()
-            && self.open.as_ref().is_none_or(|open| open.writing.is_none() && !open.is_posting)
+            && self
+                .open
+                .as_ref()
+                .is_none_or(|open| open.writing.is_none() && !open.is_checking && !open.is_posting)
         {
             node.shares.keeper.insist(keeper::Message::Unused(handle.key.clone()));
         }
@@ -270,6 +299,7 @@ impl Open {
             reading: None,
             unwritten: Vec::new(),
             writing: None,
+            is_checking: false,
             is_posting: false,
         }
     }

@@ -34,16 +34,43 @@ pub(super) struct Reading {
 }
 
 pub(super) async fn load(node: Arc<Node>, handle: Arc<PartitionHandle>) -> Result<Loaded, ApiError> {
-    let read = Read { partition: handle.key.partition.index, leader_epoch: handle.epoch.0 };
-    let stored =
-        state_calls::call::<ReadShareGroupStateRequest>(&node, &handle.key, read, STATE_CALL_PATIENCE)
-            .await?;
+    let stored = state_calls::call::<ReadShareGroupStateRequest>(
+        &node,
+        &handle.key,
+        read_of(&handle),
+        STATE_CALL_PATIENCE,
+    )
+    .await?;
     let is_stored = stored.start_offset != UNKNOWN_START;
     let start = if is_stored { stored.start_offset } else { first_start(&node, &handle).await?.0 };
     Ok(Loaded {
         machine: SharePartition::load(start, is_stored, &stored.state_batches),
         state_epoch: stored.state_epoch,
     })
+}
+
+/// Fails unless the coordinator still has this state epoch and start.
+pub(super) async fn check_stored(
+    node: Arc<Node>,
+    handle: Arc<PartitionHandle>,
+    state_epoch: i32,
+    start: Option<i64>,
+) -> Result<(), ApiError> {
+    let stored = state_calls::call::<ReadShareGroupStateRequest>(
+        &node,
+        &handle.key,
+        read_of(&handle),
+        STATE_CALL_PATIENCE,
+    )
+    .await?;
+    if (stored.state_epoch, stored.start_offset) != (state_epoch, start.unwrap_or(UNKNOWN_START)) {
+        return Err(ApiError::new(KafkaError::FencedStateEpoch, "The group has been reset or deleted."));
+    }
+    Ok(())
+}
+
+fn read_of(handle: &PartitionHandle) -> Read {
+    Read { partition: handle.key.partition.index, leader_epoch: handle.epoch.0 }
 }
 
 async fn first_start(node: &Node, handle: &PartitionHandle) -> Result<Offset, KafkaError> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use klamm_protocol::messages::share_fetch::AcknowledgementBatch;
 use klamm_protocol::{ApiError, KafkaError};
 
-use super::partition::{Rules, SharePartition, Standing, State};
+use super::partition::{Cause, Rules, SharePartition, Standing, State};
 
 /// The member found no record at this offset.
 const GAP: i8 = 0;
@@ -71,7 +71,7 @@ impl SharePartition {
                 let state = match kind {
                     ACCEPT => State::Acknowledged,
                     RELEASE => rules.after_release(deliveries),
-                    REJECT => rules.given_up(),
+                    REJECT => rules.given_up(Cause::Rejected),
                     RENEW => State::Acquired { member: holder.clone(), until_ms: now_ms + rules.lock_ms },
                     _ => State::Archived,
                 };

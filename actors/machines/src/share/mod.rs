@@ -15,7 +15,7 @@ use klamm_protocol::{FullName, PartitionId};
 
 pub use self::acknowledge::check_acknowledgements;
 pub use self::acquire::{Appetite, BatchSpan};
-pub use self::partition::{DeadLetters, Progress, Rules, SharePartition};
+pub use self::partition::{Cause, DeadLetters, Progress, Rules, SharePartition};
 pub use self::state::{Effect, ShareState, StateAnswer, StateRequest, identify, is_cold, is_update};
 
 /// The start of a share partition that has not been read yet. `share.auto.offset.reset` then decides.

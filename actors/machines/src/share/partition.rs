@@ -51,8 +51,15 @@ pub(super) enum State {
     },
     Acknowledged,
     /// It has been given up, and waits for its dead letter.
-    Archiving,
+    Archiving(Option<Cause>),
     Archived,
+}
+
+/// Why a record was given up. It is not stored.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Cause {
+    Rejected,
+    Exhausted,
 }
 
 /// What one write stores.
@@ -68,6 +75,8 @@ pub struct Progress {
 pub struct DeadLetters {
     pub offsets: Range<i64>,
     pub deliveries: i16,
+    /// `None` after a load.
+    pub cause: Option<Cause>,
 }
 
 impl SharePartition {
@@ -85,7 +94,7 @@ impl SharePartition {
         for batch in batches {
             let state = match batch.delivery_state {
                 ACKNOWLEDGED => State::Acknowledged,
-                ARCHIVING => State::Archiving,
+                ARCHIVING => State::Archiving(None),
                 ARCHIVED => State::Archived,
                 _ => State::Available,
             };
@@ -136,6 +145,11 @@ impl SharePartition {
         Some(Progress { start: self.start, completed, batches })
     }
 
+    /// The start that the coordinator has once every write so far is stored.
+    pub fn written_start(&self) -> Option<i64> {
+        self.written_start
+    }
+
     pub fn has_unwritten(&self) -> bool {
         self.written_start != Some(self.start) || self.unwritten.iter().next().is_some()
     }
@@ -146,11 +160,13 @@ impl SharePartition {
         let is_stored = |offsets: &Range<i64>| {
             self.unwritten.pieces(offsets.clone()).all(|(_, unwritten)| unwritten.is_none())
         };
-        let (offsets, standing) =
-            self.records.iter().find(|(offsets, it)| it.state == State::Archiving && is_stored(offsets))?;
-        Some(DeadLetters {
-            offsets: offsets.start..offsets.end.min(offsets.start + most),
-            deliveries: standing.deliveries,
+        self.records.iter().find_map(|(offsets, standing)| match standing.state {
+            State::Archiving(cause) if is_stored(&offsets) => Some(DeadLetters {
+                offsets: offsets.start..offsets.end.min(offsets.start + most),
+                deliveries: standing.deliveries,
+                cause,
+            }),
+            _ => None,
         })
     }
 
@@ -181,7 +197,7 @@ impl SharePartition {
         let code = match standing.state {
             State::Available => AVAILABLE,
             State::Acknowledged => ACKNOWLEDGED,
-            State::Archiving => ARCHIVING,
+            State::Archiving(_) => ARCHIVING,
             State::Archived => ARCHIVED,
             State::Acquired { .. } => unreachable!("a lock is never stored"),
         };
@@ -223,11 +239,11 @@ impl SharePartition {
 
 impl Rules {
     pub(super) fn after_release(&self, deliveries: i16) -> State {
-        if deliveries < self.max_deliveries { State::Available } else { self.given_up() }
+        if deliveries < self.max_deliveries { State::Available } else { self.given_up(Cause::Exhausted) }
     }
 
-    pub(super) fn given_up(&self) -> State {
-        if self.has_dead_letters { State::Archiving } else { State::Archived }
+    pub(super) fn given_up(&self, cause: Cause) -> State {
+        if self.has_dead_letters { State::Archiving(Some(cause)) } else { State::Archived }
     }
 }
 

@@ -191,12 +191,14 @@ impl ShareState {
             ) if state_epoch < state.state_epoch => {
                 return Err(KafkaError::FencedStateEpoch);
             }
-            (StateRequest::Initialize { state_epoch, start_offset }, _) => {
+            (StateRequest::Initialize { state_epoch, start_offset }, before) => {
                 let delivery_complete_count = if start_offset == UNKNOWN_START { -1 } else { 0 };
                 let state = ShareSnapshotValue {
                     state_epoch,
                     start_offset,
                     delivery_complete_count,
+                    // So that a deposed leader stays fenced.
+                    leader_epoch: before.map_or(0, |state| state.leader_epoch),
                     ..Default::default()
                 };
                 return self.record(SNAPSHOT, Some(&fresh(state)));

@@ -138,9 +138,20 @@ fn a_rejected_record_waits_until_that_is_stored_and_then_for_its_dead_letter() {
 
     let mut reloaded = SharePartition::load(start, true, &batches);
     let letters = reloaded.dead_letters(10).unwrap();
-    assert_eq!(letters, DeadLetters { offsets: 1..2, deliveries: 1 });
+    assert_eq!(letters, DeadLetters { offsets: 1..2, deliveries: 1, cause: None });
     reloaded.note_sent(letters);
     assert_eq!(reloaded.take_progress().unwrap().start, 3);
+}
+
+#[test]
+fn a_record_that_is_rejected_at_its_last_delivery_counts_as_rejected() {
+    for (verdict, cause) in [(REJECT, Cause::Rejected), (RELEASE, Cause::Exhausted)] {
+        let mut script = Script::new(Rules { has_dead_letters: true, max_deliveries: 1, ..RULES });
+        script.fetch("a", 10, false);
+        script.acknowledge("a", 0..1, &[verdict]).unwrap();
+        script.partition.take_progress();
+        assert_eq!(script.partition.dead_letters(10).unwrap().cause, Some(cause));
+    }
 }
 
 #[test]
