@@ -59,7 +59,7 @@ pub struct Format {
     /// The first voters of a dynamic quorum, separated by commas.
     #[arg(short = 'I', long, group = "voters", value_name = "ID@HOST:PORT:DIRECTORY")]
     pub initial_controllers: Option<String>,
-    /// Refused: Klamm does not have SASL yet.
+    /// A first user, as `SCRAM-SHA-256=[name=NAME,password=PASSWORD]`. It may be repeated.
     #[arg(short = 'S', long, value_name = "CREDENTIAL")]
     pub add_scram: Vec<String>,
 }

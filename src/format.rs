@@ -5,16 +5,16 @@ use std::io::Write;
 use klamm_actors::format::{self, FormatOptions, InitialVoters};
 use klamm_config::Sources;
 use klamm_protocol::ClusterId;
+use klamm_security::sasl::scram::parse_argument;
 
 use crate::failure::Failure;
 use crate::{arguments, process};
 
 pub fn run(arguments: arguments::Format) -> Result<(), Failure> {
-    if !arguments.add_scram.is_empty() {
-        return Err(Failure::Usage(
-            "--add-scram cannot be honoured: Klamm does not have SASL yet.".to_owned(),
-        ));
-    }
+    let credentials = (1..).zip(&arguments.add_scram).map(|(number, text)| {
+        parse_argument(text).map_err(|fault| Failure::Usage(format!("--add-scram number {number}: {fault}.")))
+    });
+    let credentials = credentials.collect::<Result<_, _>>()?;
     let settings = Sources::file(&arguments.config)?.with_environment(process::variables()).load()?;
     let initial_voters = match arguments.initial_controllers {
         Some(voters) => InitialVoters::Listed(voters),
@@ -27,6 +27,7 @@ pub fn run(arguments: arguments::Format) -> Result<(), Failure> {
         release_version: arguments.release_version,
         features: arguments.features,
         initial_voters,
+        credentials,
         ignore_formatted: arguments.ignore_formatted,
     };
     // The rest wait for the start, but a misspelt `log.dirs` must be heard of before it is acted on.

@@ -7,6 +7,7 @@ use klamm_actors::format::{self, FormatOptions, InitialVoters};
 use klamm_actors::sizing::Sizing;
 use klamm_config::{Settings, Sources};
 use klamm_protocol::ClusterId;
+use klamm_security::sasl::gssapi;
 use klamm_supervisors::RunningNode;
 use tracing::{info, warn};
 
@@ -29,6 +30,11 @@ pub fn run(arguments: &arguments::Start) -> Result<(), Failure> {
     }
     if let Err(error) = process::raise_open_file_limit() {
         warn!(%error, "the limit of open files could not be raised");
+    }
+
+    if let Some(path) = settings.java_property(gssapi::CONFIG_PROPERTY) {
+        // SAFETY: no other thread exists yet that could be reading the environment.
+        unsafe { std::env::set_var(gssapi::CONFIG_VARIABLE, path.replace('\0', "")) };
     }
 
     let workers = Sizing::of(&settings).worker_threads;

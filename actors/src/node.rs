@@ -7,6 +7,7 @@ use arc_swap::ArcSwap;
 use klamm_config::{Address, Settings, broker};
 use klamm_machines::image::Image;
 use klamm_protocol::{ClusterId, IncarnationId, NodeId};
+use klamm_security::SetupError;
 use klamm_storage::StorageError;
 use tokio::sync::watch;
 
@@ -22,6 +23,7 @@ use crate::peers::Peers;
 use crate::quorum::Quorum;
 use crate::replica::Replicas;
 use crate::runtime::{Registry, Spawner};
+use crate::security::Security;
 use crate::shares::Shares;
 use crate::sizing::Sizing;
 use crate::telemetry::{AdminListenerError, Meters, Telemetry};
@@ -45,6 +47,7 @@ pub struct Node {
     pub replicas: Replicas,
     pub coordinators: Coordinators,
     pub listeners: Listeners,
+    pub(crate) security: Security,
     pub(crate) couriers: Couriers,
     pub(crate) shares: Shares,
     pub(crate) fetch_sessions: FetchSessions,
@@ -60,6 +63,8 @@ pub enum OpenError {
     Format(#[from] FormatError),
     #[error(transparent)]
     Storage(#[from] StorageError),
+    #[error(transparent)]
+    Security(#[from] SetupError),
     #[error(transparent)]
     Listen(#[from] ListenError),
     #[error(transparent)]
@@ -80,6 +85,7 @@ impl Node {
     ) -> Result<Arc<Self>, OpenError> {
         let (id, sizing, meters) = (settings.node_id(), Sizing::of(&settings), Arc::new(Meters::default()));
         let cluster_id = format::verify(&host.files, &settings)?;
+        let security = Security::open(&settings, &host.threads, &meters)?;
         let disks = Disks::open(&settings, &sizing, &host)?;
         let image = Arc::new(Image::default());
         Ok(Arc::new(Self {
@@ -100,6 +106,7 @@ impl Node {
             quorum: Quorum::new(id),
             controller: ControllerHandle::default(),
             lifecycle: LifecycleHandle::default(),
+            security,
             couriers: Couriers::default(),
             fetch_sessions: FetchSessions::new(&settings),
             settings: ArcSwap::from_pointee(settings),
@@ -120,6 +127,11 @@ impl Node {
 
     pub fn watch_image(&self) -> watch::Receiver<Arc<Image>> {
         self.images.subscribe()
+    }
+
+    /// Waits until the image is the cluster's, with all its ACLs, and no longer the empty one.
+    pub(crate) async fn loaded(&self) {
+        let _ = self.watch_image().wait_for(|image| image.features().metadata_version().is_some()).await;
     }
 
     /// Where another broker listens for its peers.
@@ -183,7 +195,7 @@ impl Node {
         let settings = self.settings().with_dynamic(cluster.iter(), own.iter());
         self.telemetry.follow(&settings);
         self.settings.store(settings.into());
-        self.image.store(image.clone());
+        self.security.follow(&self.image.swap(image.clone()), &image);
         self.images.send_replace(image);
     }
 }

@@ -10,7 +10,7 @@ use crate::definition::Scope;
 use crate::limits::settings::MAX_LIVE_VALUE_BYTES;
 use crate::resource::{KLAMM_PREFIX, node_setting, unenforced_guard};
 use crate::value::{Value, trim};
-use crate::{ResourceKind, Settings, TopicSettings, broker, client_metrics, group, topic};
+use crate::{ResourceKind, Settings, TopicSettings, broker, client_metrics, group, providers, topic};
 
 /// The keys and values that a resource has of its own.
 pub type Overrides = BTreeMap<String, String>;
@@ -42,12 +42,13 @@ pub fn validate_change(
 }
 
 /// A broker's check, before it forwards a change of its own live values or of those of all brokers.
+/// Returns the settings that it would then have.
 pub fn validate_broker_change(
     resulting: &Overrides,
     changed: impl IntoIterator<Item = impl AsRef<str>>,
     is_cluster_default: bool,
     node: &Settings,
-) -> Result<(), ApiError> {
+) -> Result<Settings, ApiError> {
     for key in changed {
         if let Some((key, text)) = resulting.get_key_value(key.as_ref()) {
             check_live(key, text, is_cluster_default, node).map_err(invalid_request)?;
@@ -60,7 +61,8 @@ pub fn validate_broker_change(
     };
     consistency::check(&after.values)
         .and_then(|()| consistency::check_local_retention(&after.values))
-        .map_err(|(_, message)| invalid_request(message))
+        .map_err(|(_, message)| invalid_request(message))?;
+    Ok(after)
 }
 
 fn check_live(key: &str, text: &str, is_cluster_default: bool, node: &Settings) -> Result<(), String> {
@@ -68,6 +70,10 @@ fn check_live(key: &str, text: &str, is_cluster_default: bool, node: &Settings) 
         return Err(refusal);
     }
     let shown = quoted(key);
+    // Or whoever may change settings could read the node's files and variables.
+    if providers::is_referred_to(text, node) {
+        return Err(format!("{shown} refers to a config provider, which only the node's own file may do."));
+    }
     let Some(setting) = node_setting(key) else {
         // Other keys may be meant for a plug-in or a later version, but a slip in ours could expose a secret.
         let is_slip =
@@ -76,8 +82,15 @@ fn check_live(key: &str, text: &str, is_cluster_default: bool, node: &Settings) 
     };
     let is_for_all_listeners = setting.name == key;
     let value = setting.parse(setting.name, text)?;
-    let moves_listeners =
-        [broker::LISTENERS.name(), broker::LISTENER_SECURITY_PROTOCOL_MAP.name()].contains(&key);
+    let fixed = [
+        broker::LISTENERS.name(),
+        broker::LISTENER_SECURITY_PROTOCOL_MAP.name(),
+        broker::CONFIG_PROVIDERS.name(),
+    ];
+    let is_read_once = fixed.contains(&key)
+        || ["sasl.", "connection", "ssl.principal.", "ssl.allow."]
+            .iter()
+            .any(|it| setting.name.starts_with(it));
     match setting.scope {
         Scope::Start if is_for_all_listeners => {
             Err(format!("{key} cannot change while a node runs. Set it in the node's file and restart."))
@@ -88,8 +101,8 @@ fn check_live(key: &str, text: &str, is_cluster_default: bool, node: &Settings) 
         Scope::Start | Scope::Broker | Scope::Listener if is_cluster_default => {
             Err(format!("{shown} can change only for one broker. Name that broker."))
         }
-        _ if moves_listeners && value != *node.values.value(setting) => {
-            Err(format!("{key} cannot change while Klamm runs. Set it in the node's file and restart."))
+        _ if is_read_once && (!is_for_all_listeners || value != *node.values.value(setting)) => {
+            Err(format!("{shown} cannot change while Klamm runs. Set it in the node's file and restart."))
         }
         _ => Ok(()),
     }

@@ -53,8 +53,6 @@ pub enum Effect {
 /// A part of Kafka that Klamm does not have yet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Feature {
-    Security,
-    Quotas,
     ClientMetrics,
     Tiering,
 }
@@ -265,8 +263,6 @@ impl Effect {
 impl fmt::Display for Feature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Security => "TLS, SASL or ACLs",
-            Self::Quotas => "quotas",
             Self::ClientMetrics => "client metrics",
             Self::Tiering => "a remote tier",
         })

@@ -45,6 +45,14 @@ impl SecurityProtocol {
         self as i16
     }
 
+    pub fn has_tls(self) -> bool {
+        matches!(self, Self::Ssl | Self::SaslSsl)
+    }
+
+    pub fn has_sasl(self) -> bool {
+        matches!(self, Self::SaslPlaintext | Self::SaslSsl)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Plaintext => "PLAINTEXT",

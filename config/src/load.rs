@@ -7,25 +7,32 @@ use crate::resource::{node_setting, unenforced_guard};
 use crate::settings::{Layer, Values};
 use crate::sources::{Sources, Written};
 use crate::topology::Topology;
-use crate::{ResourceKind, Settings, broker, consistency};
+use crate::{ResourceKind, Settings, broker, consistency, providers};
 
-/// Keys that Kafka's plug-ins read, or that older versions did, by how they begin.
+/// Keys that Kafka's plug-ins read, that are Java's properties there, or that older versions read, by how they begin.
 const FOREIGN_KEYS: &[(&str, Effect)] = &[
-    ("super.users", Effect::NotBuilt(Feature::Security)),
-    ("allow.everyone.if.no.acl.found", Effect::NotBuilt(Feature::Security)),
     ("rsm.config.", Effect::NotBuilt(Feature::Tiering)),
     ("rlmm.config.", Effect::NotBuilt(Feature::Tiering)),
-    ("config.providers.", Effect::NoEffect(crate::declare::JAVA_CLASS)),
+    (providers::KEY_PREFIX, Effect::Honoured),
+    (providers::ALLOWED_CLASSES, Effect::Honoured),
+    ("java.security.auth.login.config", Effect::Honoured),
+    ("java.security.krb5.conf", Effect::Honoured),
+    ("javax.net.ssl.trustStore", Effect::Honoured),
+    ("org.apache.kafka.allowed.login.modules", Effect::Honoured),
+    ("org.apache.kafka.disallowed.login.modules", Effect::Honoured),
+    ("org.apache.kafka.sasl.oauthbearer.allowed.", Effect::Honoured),
     ("zookeeper.", Effect::NoEffect("metadata is kept by the controllers, as in Kafka 4")),
 ];
 
 pub(crate) fn load(mut sources: Sources) -> Result<Settings, SettingsError> {
+    let filled =
+        providers::fill_in(&mut sources).map_err(|problems| SettingsError(in_file_order(problems)))?;
     share_node_id(&mut sources);
     let mut warnings = std::mem::take(&mut sources.warnings);
     let mut errors = Vec::new();
     let mut layer = Layer::default();
     for (key, Written { text, origin }) in &sources.written {
-        errors.extend(check(key, text, &sources).err().map(|message| origin.problem(message)));
+        errors.extend(check(key, text, filled.contains(key)).err().map(|message| origin.problem(message)));
         if !can_be_shown(key, text) {
             warnings.push(origin.problem("this names no setting. Should the line above end in a backslash?"));
             continue;
@@ -48,7 +55,7 @@ pub(crate) fn load(mut sources: Sources) -> Result<Settings, SettingsError> {
     let blame = |(key, message): (&str, String)| sources.origin(key).problem(message);
     consistency::check(&values).map_err(blame)?;
     let topology = Topology::of(&values, &layer, sources.is_standalone).map_err(blame)?;
-    Ok(Settings::new(layer, values, topology, in_file_order(warnings)))
+    Ok(Settings::new([layer, sources.java_properties], values, topology, in_file_order(warnings)))
 }
 
 /// `broker.id` and `node.id` are one setting.
@@ -67,20 +74,17 @@ fn share_node_id(sources: &mut Sources) {
     }
 }
 
-fn check(key: &str, text: &str, sources: &Sources) -> Result<(), String> {
+fn check(key: &str, text: &str, is_provided: bool) -> Result<(), String> {
     if let Some(refusal) = unenforced_guard(key, text) {
         return Err(refusal);
     }
     let Some(setting) = node_setting(key) else { return Ok(()) };
-    let has_providers =
-        sources.written.get(broker::CONFIG_PROVIDERS.name()).is_some_and(|p| !p.text.is_empty());
-    if has_providers && text.contains("${") && setting.effect == Effect::Honoured {
-        return Err(format!(
-            "{} refers to a config provider, which Klamm cannot load. Write it out.",
-            setting.name
-        ));
-    }
-    setting.parse(&key.escape_debug().to_string(), text).map(drop)
+    setting.parse(&key.escape_debug().to_string(), text).map(drop).map_err(|complaint| match is_provided {
+        true => {
+            format!("{} cannot take the value that its config provider gives. {}", quoted(key), setting.help)
+        }
+        false => complaint,
+    })
 }
 
 /// A secret that spans lines and lacks a backslash leaves its other lines to be read as keys.

@@ -1,6 +1,11 @@
 //! The syntax of Java's properties files.
 
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
 use std::str::Chars;
+
+use crate::limits::settings::MAX_FILE_BYTES;
 
 const BLANKS: [char; 3] = [' ', '\t', '\x0c'];
 
@@ -97,4 +102,24 @@ fn unescape(text: &str) -> Option<String> {
 
 fn hexadecimal(chars: &mut Chars<'_>) -> Option<u16> {
     (0..4).try_fold(0, |unit, _| Some(unit << 4 | chars.next()?.to_digit(16)? as u16))
+}
+
+/// A small text file, in any encoding that a properties file may have. An error continues a sentence about the file.
+pub fn read_text(path: &Path) -> Result<String, String> {
+    read_bytes(path).map(|bytes| decode_text(&bytes))
+}
+
+pub fn decode_text(bytes: &[u8]) -> String {
+    decode(bytes).to_string()
+}
+
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| format!("cannot be read: {error}."))?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(format!("is larger than {MAX_FILE_BYTES} bytes, which no file of settings or keys is."));
+    }
+    Ok(bytes)
 }

@@ -10,6 +10,15 @@ pub const KLAMM_PREFIX: &str = "klamm.";
 
 pub(crate) const LISTENER_PREFIX: &str = "listener.name.";
 
+/// How the keys begin for which a listener can have a value of its own.
+const LISTENERS_OWN: [&str; 5] = [
+    "ssl.",
+    "sasl.",
+    "max.connection.creation.rate",
+    "connections.max.reauth.ms",
+    "connection.failed.authentication.delay.ms",
+];
+
 /// With the numbers that Kafka's requests and records give them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum ResourceKind {
@@ -26,6 +35,12 @@ pub enum ResourceKind {
 pub fn is_list(kind: ResourceKind, key: &str) -> bool {
     kind != ResourceKind::ClientMetrics
         && kind.find(key).is_some_and(|setting| setting.kind == ValueKind::List)
+}
+
+/// Whether the value of `key` is known to be no secret.
+pub fn is_shown(kind: ResourceKind, key: &str) -> bool {
+    let setting = if kind == ResourceKind::Broker { node_setting(key) } else { kind.find(key) };
+    kind == ResourceKind::BrokerLogger || setting.is_some_and(|it| it.kind != ValueKind::Password)
 }
 
 impl ResourceKind {
@@ -63,6 +78,10 @@ impl ResourceKind {
         match for_one_listener(key).filter(|_| self == Self::Broker) {
             Some(setting) => {
                 let effect = match setting.effect {
+                    Effect::Honoured if LISTENERS_OWN.iter().any(|it| setting.name.starts_with(it)) => {
+                        Effect::Honoured
+                    }
+                    Effect::Honoured if setting.name == broker::MAX_CONNECTIONS.name() => Effect::Honoured,
                     Effect::Honoured => Effect::NoEffect("all listeners share one value"),
                     other => other,
                 };

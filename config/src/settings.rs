@@ -10,9 +10,9 @@ use klamm_protocol::NodeId;
 
 use crate::consistency::within_group_bounds;
 use crate::definition::{Definition, Scope, Setting, of};
-use crate::endpoint::{Address, Listener, Voter};
+use crate::endpoint::{Address, Listener, SecurityProtocol, Voter};
+use crate::listener::ListenerSettings;
 use crate::problem::{Problem, SettingsError};
-use crate::resource::LISTENER_PREFIX;
 use crate::sources::Sources;
 use crate::topology::Topology;
 use crate::value::{SettingType, Value, trim};
@@ -49,6 +49,7 @@ pub struct GroupSettings {
 /// What does not change while a node runs.
 struct Start {
     layer: Layer,
+    java_properties: Layer,
     topology: Topology,
     warnings: Vec<Problem>,
 }
@@ -75,11 +76,22 @@ impl Settings {
         self.values.get(setting)
     }
 
+    /// Also for a controller listener that this node only calls.
+    pub fn of_listener(&self, name: &str) -> ListenerSettings {
+        let protocol = self.start.topology.protocols.get(&name.to_uppercase());
+        ListenerSettings::new(self, name, protocol.copied().unwrap_or(SecurityProtocol::Plaintext))
+    }
+
     /// The value that one listener has of its own, under `listener.name.NAME.`.
     pub fn get_for_listener<T: SettingType>(&self, listener: &str, setting: &Setting<T>) -> Option<T> {
-        let key = format!("{LISTENER_PREFIX}{}.{}", listener.to_lowercase(), setting.name());
-        let text = self.layers().into_iter().find_map(|layer| layer.0.get(&key))?;
-        setting.definition().parse(&key, text).ok().map(|value| value.typed())
+        self.of_listener(listener).own(setting)
+    }
+
+    /// What Kafka reads from a Java system property: a key of the node's own file, or else a `-D` of `KAFKA_OPTS`.
+    ///
+    /// No live change can set one.
+    pub fn java_property(&self, name: &str) -> Option<String> {
+        self.start.layer.0.get(name).or_else(|| self.start.java_properties.0.get(name)).cloned()
     }
 
     /// Whether anyone gave it a value, even one equal to its default.
@@ -171,9 +183,14 @@ impl Settings {
         crate::endpoint::split_address(&self.get(&broker::KLAMM_ADMIN_LISTENER))
     }
 
-    pub(crate) fn new(layer: Layer, values: Values, topology: Topology, warnings: Vec<Problem>) -> Self {
+    pub(crate) fn new(
+        [layer, java_properties]: [Layer; 2],
+        values: Values,
+        topology: Topology,
+        warnings: Vec<Problem>,
+    ) -> Self {
         Self {
-            start: Arc::new(Start { layer, topology, warnings }),
+            start: Arc::new(Start { layer, java_properties, topology, warnings }),
             cluster_default: Arc::default(),
             per_broker: Arc::default(),
             topic_defaults: Arc::new(values.inherited_by(ResourceKind::Topic)),

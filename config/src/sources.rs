@@ -1,15 +1,13 @@
 //! Gathers the text of a node's settings: a file, then variables, then overrides.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::advice::quoted;
-use crate::limits::settings::MAX_FILE_BYTES;
 use crate::problem::{Origin, Problem, SettingsError};
 use crate::properties::{self, BadEscape};
+use crate::settings::Layer;
 use crate::value::trim;
 use crate::{ResourceKind, Settings, broker};
 
@@ -45,6 +43,10 @@ const LAUNCHER_VARIABLES: &[&str] = &[
 /// Settings as they were written. What is added later wins.
 pub struct Sources {
     pub(crate) written: BTreeMap<String, Written>,
+    /// The `-D` options of `KAFKA_OPTS`.
+    pub(crate) java_properties: Layer,
+    /// The whole environment, for config providers.
+    pub(crate) variables: BTreeMap<String, String>,
     /// What to blame for a setting that is missing.
     pub(crate) home: Origin,
     pub(crate) warnings: Vec<Problem>,
@@ -64,23 +66,20 @@ impl Sources {
     }
 
     pub fn file(path: &Path) -> Result<Self, SettingsError> {
-        let origin = Origin::File(path.into());
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-            .map_err(|error| origin.problem(format!("cannot be read: {error}.")))?;
-        if bytes.len() as u64 > MAX_FILE_BYTES {
-            let message = format!("is larger than {MAX_FILE_BYTES} bytes, so it is no properties file.");
-            return Err(origin.problem(message).into());
-        }
+        let bytes = properties::read_bytes(path).map_err(|fault| Origin::File(path.into()).problem(fault))?;
         Self::properties(path.into(), &bytes)
     }
 
     /// Adds the `KAFKA_` variables, named as for Kafka's container image.
     #[must_use]
     pub fn with_environment(mut self, variables: impl IntoIterator<Item = (String, String)>) -> Self {
+        self.variables.extend(variables);
+        // Kafka's scripts split it at white space, and take no notice of quotes.
+        let options = self.variables.get("KAFKA_OPTS").into_iter().flat_map(|text| text.split_whitespace());
+        let properties = options.filter_map(|option| option.strip_prefix("-D")?.split_once('='));
+        self.java_properties.0.extend(properties.map(|(name, text)| (name.to_owned(), text.to_owned())));
         // Sorted backwards, so that KAFKA_KLAMM_LOG_LEVEL wins over Kafka's name for it.
-        for (name, text) in variables.into_iter().collect::<BTreeMap<_, _>>().into_iter().rev() {
+        for (name, text) in self.variables.clone().into_iter().rev() {
             let key = match name.strip_prefix("KAFKA_") {
                 Some("LOG4J_ROOT_LOGLEVEL") if text.is_empty() => continue,
                 Some("LOG4J_ROOT_LOGLEVEL") => broker::KLAMM_LOG_LEVEL.name().to_owned(),
@@ -112,8 +111,15 @@ impl Sources {
     }
 
     pub(crate) fn pairs(pairs: &[(&str, &str)]) -> Self {
-        let (written, warnings) = Default::default();
-        let mut sources = Self { written, home: Origin::BuiltIn, warnings, is_standalone: false };
+        let (written, java_properties, variables, warnings) = Default::default();
+        let mut sources = Self {
+            written,
+            java_properties,
+            variables,
+            home: Origin::BuiltIn,
+            warnings,
+            is_standalone: false,
+        };
         for (key, text) in pairs {
             sources.set(key, text, Origin::BuiltIn);
         }

@@ -27,6 +27,7 @@ pub(crate) struct Topology {
     pub metadata_log_dir: PathBuf,
     pub listeners: Vec<Listener>,
     pub advertised: Vec<Listener>,
+    pub protocols: BTreeMap<String, SecurityProtocol>,
     pub inter_broker_listener: String,
     pub voters: Vec<Voter>,
     pub bootstrap_controllers: Vec<Address>,
@@ -54,6 +55,7 @@ impl Topology {
             log_dirs,
             listeners: names.read(&LISTENERS, &values.get(&LISTENERS))?,
             advertised: Vec::new(),
+            protocols: names.protocols.clone(),
             inter_broker_listener: inter_broker_listener(values, written)?,
             voters: items(values, &CONTROLLER_QUORUM_VOTERS, "ID@HOST:PORT", split_voter)?,
             bootstrap_controllers: items(
@@ -226,7 +228,12 @@ impl ListenerNames {
                 return conflict(&LISTENER_SECURITY_PROTOCOL_MAP, format!("has {} twice.", quoted(name)));
             }
         }
-        if !written.0.contains_key(LISTENER_SECURITY_PROTOCOL_MAP.name()) {
+        // Beside a secured listener, a controller listener is never open by default.
+        let is_secured =
+            |name: &str| protocols.get(name).is_some_and(|it| *it != SecurityProtocol::Plaintext);
+        let listeners = values.get(&LISTENERS).into_iter().filter_map(|item| Some(split_listener(&item)?.0));
+        let has_secured = listeners.chain(controllers.clone()).any(|name| is_secured(&name));
+        if !has_secured && !written.0.contains_key(LISTENER_SECURITY_PROTOCOL_MAP.name()) {
             for name in &controllers {
                 protocols.entry(name.clone()).or_insert(SecurityProtocol::Plaintext);
             }
@@ -258,14 +265,11 @@ impl ListenerNames {
     }
 
     fn protocol<T>(&self, setting: &Setting<T>, name: &str) -> Result<SecurityProtocol, Conflict> {
-        let fault = match self.protocols.get(name) {
-            Some(SecurityProtocol::Plaintext) => return Ok(SecurityProtocol::Plaintext),
-            Some(other) => {
-                format!("speaks {}. Klamm does not have TLS or SASL yet: use PLAINTEXT.", other.name())
-            }
-            None => "has no protocol. Add it to listener.security.protocol.map.".to_owned(),
-        };
-        conflict(setting, format!("has {}, which {fault}", quoted(name)))
+        let fault = "which has no protocol. Add it to listener.security.protocol.map.";
+        self.protocols
+            .get(name)
+            .copied()
+            .map_or_else(|| conflict(setting, format!("has {}, {fault}", quoted(name))), Ok)
     }
 }
 

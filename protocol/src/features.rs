@@ -97,6 +97,10 @@ impl MetadataVersion {
         self >= Self::CORDONED_DIRECTORIES
     }
 
+    pub fn has_networks_in_acls(self) -> bool {
+        self >= Self::NETWORKS_IN_ACLS
+    }
+
     pub fn can_unregister_controllers(self) -> bool {
         self >= Self::UNREGISTERED_CONTROLLERS
     }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use klamm_actors::runtime::Child;
 use klamm_actors::{
-    Node, cleaner, connection, controller, disk, housekeeping, lifecycle, peers, quorum, replica, shares,
-    telemetry, transactions,
+    Node, cleaner, connection, controller, disk, housekeeping, lifecycle, peers, quorum, replica, security,
+    shares, telemetry, transactions,
 };
 
 use crate::coordinators::coordinators_child;
@@ -24,8 +24,10 @@ pub(crate) fn of(node: &Arc<Node>, alarm: &Alarm) -> Child {
         .children(is_controller.then(|| controller::controller_child(node)))
         .children(is_controller.then(|| lifecycle::controller_registration_child(node)));
 
+    let guards = security::security_children(node);
     let mut top = supervisor("")
         .child(telemetry::telemetry_child(node))
+        .children((!guards.is_empty()).then(|| supervisor("security").children(guards).into()))
         .child(supervisor("disks").children(disk::disk_children(node)))
         .child(supervisor("peers").children(peers::peer_children(node)))
         .essential(quorum);

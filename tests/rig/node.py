@@ -34,6 +34,8 @@ class Node:
         self.wrapper: list[str] = []
         # Added to the variables of an Apache Kafka node.
         self.java_variables: dict[str, str] = {}
+        # Added to the variables of either kind.
+        self.variables: dict[str, str] = {}
         self.frozen = False
         self.process: subprocess.Popen[bytes] | None = None
         self.dir.mkdir(parents=True)
@@ -78,7 +80,8 @@ class Node:
         if self.kind == "kafka":
             command, env = kafka_command("server-start", self.properties()), kafka_environment() | self.java_variables
         else:
-            command, env = [str(klamm_binary()), "start", str(self.properties())], None
+            command, env = [str(klamm_binary()), "start", str(self.properties())], dict(os.environ)
+        env |= self.variables
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 [*self.wrapper, *command], stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self.dir, env=env
@@ -171,8 +174,11 @@ class Node:
 
 def free_port() -> int:
     """A free port below the ephemeral range, where no outgoing connection can take it."""
+    # Tests that run side by side draw from separate ports, since a stopped node's port looks free.
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
     while True:
-        port = 10000 + int.from_bytes(os.urandom(2), "big") % 22000
+        port = 10000 + int.from_bytes(os.urandom(2), "big") % (22000 // workers) * workers + worker
         if port in _given_ports:
             continue
         with socket.socket() as probe:

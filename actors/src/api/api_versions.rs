@@ -11,6 +11,7 @@ use klamm_protocol::wire::{self, Request, StrBytes};
 
 use super::Call;
 use crate::connection::{Closed, Output};
+use crate::security::audit::clipped;
 
 pub const VERSIONS: RangeInclusive<i16> = 0..=5;
 
@@ -37,6 +38,9 @@ fn check(call: &Call, request: &ApiVersionsRequest) -> Result<(), KafkaError> {
     let software = [&request.client_software_name, &request.client_software_version];
     if call.version >= 3 && !software.iter().all(|text| is_software_word(text)) {
         return Err(KafkaError::InvalidRequest);
+    }
+    if call.version >= 3 {
+        call.software.get_or_init(|| software.map(|text| clipped(text).to_owned()).into());
     }
     let is_for_clients = call.apis.serves(ProduceRequest::KEY);
     match (request.cluster_id.as_deref(), request.node_id) {

@@ -1,14 +1,20 @@
 //! What a handler knows of its request, besides the body.
 
-use std::net::IpAddr;
-use std::sync::Arc;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use klamm_config::SecurityProtocol;
 use klamm_protocol::FullName;
-use klamm_protocol::wire::{self, StrBytes};
+use klamm_protocol::messages::RequestHeader;
+use klamm_protocol::wire::{self, Encodable, StrBytes};
+use klamm_security::Principal;
 use parking_lot::Mutex;
 
 use super::Apis;
+use super::groups::Patterns;
+use super::outcome::Outcome;
+use super::throttling::Allowances;
 use crate::Node;
 use crate::connection::{Closed, Output, Permit};
 use crate::shares::sessions::Tie;
@@ -17,7 +23,16 @@ use crate::shares::sessions::Tie;
 pub struct Call {
     pub node: Arc<Node>,
     pub listener: Arc<str>,
+    pub protocol: SecurityProtocol,
     pub client_address: IpAddr,
+    /// The listener's address, and that of the connection's other end.
+    pub(super) ends: (SocketAddr, SocketAddr),
+    pub(super) principal: Principal,
+    /// The name and version that the client gave in ApiVersions.
+    pub(super) software: OnceLock<(String, String)>,
+    pub(super) allowances: Allowances,
+    /// Whether a broker has passed the request on, in an Envelope.
+    pub is_forwarded: bool,
     /// It never pins a request's buffer.
     pub client_id: Option<StrBytes>,
     pub version: i16,
@@ -28,6 +43,7 @@ pub struct Call {
     charge: Mutex<Charge>,
     /// The share sessions that end with this connection.
     ties: Mutex<Vec<Tie>>,
+    pub(super) patterns: Mutex<Patterns>,
 }
 
 /// The budget that pays for the request's frame.
@@ -38,11 +54,23 @@ struct Charge {
 }
 
 impl Call {
-    pub fn new(node: Arc<Node>, listener: Arc<str>, apis: Arc<Apis>, client_address: IpAddr) -> Self {
+    pub fn new(
+        node: Arc<Node>,
+        listener: Arc<str>,
+        protocol: SecurityProtocol,
+        apis: Arc<Apis>,
+        ends: (SocketAddr, SocketAddr),
+    ) -> Self {
         Self {
             node,
             listener,
-            client_address,
+            protocol,
+            client_address: ends.1.ip(),
+            ends,
+            software: OnceLock::new(),
+            allowances: Allowances::default(),
+            principal: Principal::anonymous(),
+            is_forwarded: false,
             client_id: None,
             version: 0,
             key: 0,
@@ -51,7 +79,37 @@ impl Call {
             frame_bytes: 0,
             charge: Mutex::default(),
             ties: Mutex::default(),
+            patterns: Mutex::default(),
         }
+    }
+
+    /// For the request inside an Envelope.
+    pub fn on_behalf_of(&self, principal: Principal, address: IpAddr, header: &RequestHeader) -> Self {
+        let mut call = Self {
+            principal,
+            client_address: address,
+            is_forwarded: true,
+            client_id: header.client_id.clone(),
+            version: header.request_api_version,
+            key: header.request_api_key,
+            correlation_id: header.correlation_id,
+            ..Self::new(self.node.clone(), self.listener.clone(), self.protocol, self.apis.clone(), self.ends)
+        };
+        call.look_up_quotas();
+        call
+    }
+
+    pub fn principal(&self) -> &Principal {
+        &self.principal
+    }
+
+    pub fn set_principal(&mut self, principal: Principal) {
+        self.principal = principal;
+        self.allowances.forget();
+    }
+
+    pub fn is<R: wire::Request>(&self) -> bool {
+        self.key == R::KEY
     }
 
     /// Takes up the next request, and gives its body.
@@ -63,7 +121,9 @@ impl Call {
         self.correlation_id = header.correlation_id;
         if self.client_id != header.client_id {
             self.client_id = header.client_id.map(|id| StrBytes::from_string(id.to_string()));
+            self.allowances.forget();
         }
+        self.look_up_quotas();
         self.apis.admit(self.key, self.version, self.frame_bytes)?;
         Ok(frame)
     }
@@ -74,6 +134,15 @@ impl Call {
         output.begin_frame(self.correlation_id, self.key, self.version);
         (route.run)(self, body, output).await?;
         route.meters.response_bytes.increment(output.end_frame() as u64);
+        Ok(())
+    }
+
+    /// Appends a response that no handler made.
+    pub fn respond(&self, response: &(impl Encodable + Outcome), output: &mut Output) -> Result<(), Closed> {
+        output.begin_frame(self.correlation_id, self.key, self.version);
+        self.apis.count_errors(self.key, response);
+        output.encode(response, self.version)?;
+        self.apis.route(self.key).meters.response_bytes.increment(output.end_frame() as u64);
         Ok(())
     }
 

@@ -47,8 +47,8 @@ pub async fn forward_within<R: Request>(
 ) -> Result<R::Response, ApiError> {
     let patience = patience(timeout_ms.into());
     let deadline = Instant::now() + patience;
-    let envelope =
-        seal(request, call.version, call.client_id.clone(), call.client_address).map_err(failed)?;
+    let envelope = seal(request, call.version, call.client_id.clone(), &call.principal, call.client_address)
+        .map_err(failed)?;
     let controller = call.node.peers.controller(Purpose::Forwarding);
     loop {
         let obstacle = match controller.call(envelope.clone(), 0, deadline - Instant::now()).await {
@@ -77,7 +77,7 @@ pub async fn forward_within<R: Request>(
 /// A client can then use its new topic at once. The change is committed whether or not this times out.
 pub async fn await_image(node: &Node, shows: impl Fn(&Image) -> bool) {
     let visible = async {
-        if node.watch_image().wait_for(|image| shows(image)).await.is_ok() {
+        if node.watch_image().wait_for(|image| shows(image)).await.is_ok() && node.lifecycle.is_serving() {
             node.settled().await;
         }
     };
@@ -101,6 +101,7 @@ fn seal<R: Request>(
     request: &R,
     version: i16,
     client_id: Option<StrBytes>,
+    principal: &Principal,
     client: IpAddr,
 ) -> Result<EnvelopeRequest, EncodeError> {
     let header = RequestHeader::default()
@@ -108,7 +109,7 @@ fn seal<R: Request>(
         .with_request_api_version(version)
         .with_client_id(client_id);
     let header = wire::encode(&header, wire::request_header_version(R::KEY, version))?;
-    let principal = wire::encode(&Principal::anonymous().to_wire(), PRINCIPAL_VERSION)?;
+    let principal = wire::encode(&principal.to_wire(), PRINCIPAL_VERSION)?;
     let address = match client.to_canonical() {
         IpAddr::V4(address) => address.octets().to_vec(),
         IpAddr::V6(address) => address.octets().to_vec(),
@@ -138,7 +139,9 @@ mod tests {
     #[test]
     fn an_envelope_names_its_client_as_kafka_does() {
         let client = "::ffff:10.0.0.7".parse().unwrap();
-        let envelope = seal(&DeleteTopicsRequest::default(), 1, Some("id".into()), client).unwrap();
+        let envelope =
+            seal(&DeleteTopicsRequest::default(), 1, Some("id".into()), &Principal::anonymous(), client)
+                .unwrap();
         assert_eq!(envelope.request_principal.unwrap(), &b"\0\0\x05User\x0aANONYMOUS\0\0"[..]);
         assert_eq!(envelope.client_host_address, &[10, 0, 0, 7][..]);
         assert!(envelope.request_data.starts_with(b"\0\x14\0\x01\0\0\0\0\0\x02id"));

@@ -1,21 +1,25 @@
 //! One handler for each API. [`table`] says which listener serves which.
 
-mod acls;
+mod access;
 mod api_versions;
 mod call;
+mod changes;
 mod controller;
 mod fetch;
 mod forward;
 mod groups;
 mod leader_hints;
 mod logs;
+mod needs;
 pub(crate) mod outcome;
 mod producers;
 mod quorum;
+mod security;
 mod settings;
 mod shares;
 mod splicer;
 mod table;
+mod throttling;
 pub(crate) mod topics;
 mod transactions;
 
@@ -25,15 +29,19 @@ use klamm_protocol::wire::Request;
 
 pub use call::Call;
 pub use fetch::FetchSessions;
+pub use needs::Needs;
 pub use producers::Producing;
 pub use table::Apis;
 
 /// A handler whose response is a plain message. Produce, the fetches and ApiVersions need more, and are apart.
 pub trait Api: 'static {
-    type Request: Request<Response: Send> + Send + 'static;
+    type Request: Request<Response: Send> + Send + Sync + 'static;
 
     /// What is served, and therefore advertised.
     const VERSIONS: RangeInclusive<i16>;
+
+    /// What its sender must be allowed. It has no default, so that no handler can forget it.
+    const NEEDS: Needs<Self::Request>;
 
     fn handle(
         call: &Call,

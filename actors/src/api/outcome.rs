@@ -5,6 +5,11 @@ use klamm_protocol::{ApiError, KafkaError};
 
 pub trait Outcome {
     fn add_errors(&self, errors: &mut Errors);
+
+    /// Raises its throttle time to this, if it has one, and gives what that then is.
+    fn throttle(&mut self, pause_ms: i32) -> i32 {
+        pause_ms
+    }
 }
 
 /// How often each code occurs. A response has few distinct ones, and usually none.
@@ -23,6 +28,13 @@ impl Errors {
         let mut errors = Self::default();
         response.add_errors(&mut errors);
         errors.0.iter().any(|(code, _)| wanted.iter().any(|error| error.code() == *code))
+    }
+
+    /// Or 0.
+    pub fn first(response: &impl Outcome) -> i16 {
+        let mut errors = Self::default();
+        response.add_errors(&mut errors);
+        errors.0.first().map_or(0, |(code, _)| *code)
     }
 
     pub fn add(&mut self, code: i16) {
@@ -67,10 +79,12 @@ refusable! {
     StreamsGroupHeartbeatResponse StreamsGroupTopologyDescriptionUpdateResponse streams_groups::DescribedStreamsGroup
     ShareGroupHeartbeatResponse share_groups::DescribedShareGroup share_groups::GroupOffsets share_groups::PartitionOffset
     AlterShareGroupOffsetsResponse share_groups::AlteredPartition DeleteShareGroupOffsetsResponse share_groups::DeletedTopic
+    DescribeAclsResponse DescribeClientQuotasResponse DescribeUserScramCredentialsResponse DescribeClusterResponse
+    describe_user_scram_credentials_response::DescribeUserScramCredentialsResult
     ShareFetchResponse ShareAcknowledgeResponse share_fetch::AcknowledgedPartition
 }
 
-fn name_of(code: i16) -> String {
+pub fn name_of(code: i16) -> String {
     let camel = match KafkaError::try_from_code(code) {
         Some(KafkaError::Unknown(_)) | None => return code.to_string(),
         Some(error) => format!("{error:?}"),
@@ -82,14 +96,25 @@ fn name_of(code: i16) -> String {
 
 /// `code` stands for a field `error_code`, and `list[..]` for what each item of a list has.
 macro_rules! outcomes {
+    (without throttle time: $($response:ident [$($shape:tt)*])*) => {
+        $(outcomes!(@one $response [$($shape)*]);)*
+    };
     ($($response:ident [$($shape:tt)*])*) => {$(
+        outcomes!(@one $response [$($shape)*] fn throttle(&mut self, pause_ms: i32) -> i32 {
+            self.throttle_time_ms = self.throttle_time_ms.max(pause_ms);
+            self.throttle_time_ms
+        });
+    )*};
+    (@one $response:ident [$($shape:tt)*] $($more:item)?) => {
         impl $crate::api::outcome::Outcome for $response {
             fn add_errors(&self, errors: &mut $crate::api::outcome::Errors) {
                 let response = self;
                 outcomes!(@walk errors response $($shape)*);
             }
+
+            $($more)?
         }
-    )*};
+    };
     (@walk $errors:ident $value:ident) => {};
     (@walk $errors:ident $value:ident code $($rest:tt)*) => {
         $errors.add($value.error_code);
@@ -116,7 +141,6 @@ outcomes! {
     DeleteGroupsResponse[results[code]]
     DeleteRecordsResponse[topics[partitions[code]]]
     DeleteShareGroupOffsetsResponse[code responses[code]]
-    DeleteShareGroupStateResponse[results[partitions[code]]]
     DescribeAclsResponse[code]
     DescribeClusterResponse[code]
     DescribeConfigsResponse[results[code]]
@@ -130,7 +154,6 @@ outcomes! {
     FindCoordinatorResponse[code coordinators[code]]
     HeartbeatResponse[code]
     InitProducerIdResponse[code]
-    InitializeShareGroupStateResponse[results[partitions[code]]]
     JoinGroupResponse[code]
     LeaveGroupResponse[code members[code]]
     ListConfigResourcesResponse[code]
@@ -143,8 +166,6 @@ outcomes! {
     OffsetFetchResponse[code topics[partitions[code]] groups[code topics[partitions[code]]]]
     OffsetForLeaderEpochResponse[topics[partitions[code]]]
     ProduceResponse[responses[partition_responses[code]]]
-    ReadShareGroupStateResponse[results[partitions[code]]]
-    ReadShareGroupStateSummaryResponse[results[partitions[code]]]
     ShareAcknowledgeResponse[code responses[partitions[code]]]
     ShareFetchResponse[code responses[partitions[code]]]
     ShareGroupDescribeResponse[groups[code]]
@@ -154,6 +175,14 @@ outcomes! {
     StreamsGroupTopologyDescriptionUpdateResponse[code]
     SyncGroupResponse[code]
     TxnOffsetCommitResponse[topics[partitions[code]]]
+}
+
+outcomes! {
+    without throttle time:
+    DeleteShareGroupStateResponse[results[partitions[code]]]
+    InitializeShareGroupStateResponse[results[partitions[code]]]
+    ReadShareGroupStateResponse[results[partitions[code]]]
+    ReadShareGroupStateSummaryResponse[results[partitions[code]]]
     WriteShareGroupStateResponse[results[partitions[code]]]
     WriteTxnMarkersResponse[markers[topics[partitions[code]]]]
 }

@@ -10,8 +10,8 @@ use klamm_protocol::wire::{self, Request};
 
 use super::outcome::{Errors, Outcome};
 use super::{
-    Api, Call, acls, api_versions, controller, fetch, groups, logs, producers, quorum, settings, shares,
-    topics, transactions,
+    Api, Call, Needs, api_versions, changes, controller, fetch, groups, logs, producers, quorum, security,
+    settings, shares, topics, transactions,
 };
 use crate::connection::{Closed, Output};
 use crate::telemetry::{ApiMeters, Meters};
@@ -34,10 +34,10 @@ type Running<'a> = Pin<Box<dyn Future<Output = Result<(), Closed>> + Send + 'a>>
 impl Apis {
     pub fn of_broker(meters: &Arc<Meters>) -> Self {
         Self::of_any_listener(meters)
-            .add(ProduceRequest::KEY, producers::PRODUCE_VERSIONS, |_, _, _| {
+            .add::<ProduceRequest>(Needs::ItemByItem, producers::PRODUCE_VERSIONS, |_, _, _| {
                 unreachable!("the connection runs it")
             })
-            .add(FetchRequest::KEY, fetch::VERSIONS, |call, body, output| {
+            .add::<FetchRequest>(Needs::ItemByItem, fetch::VERSIONS, |call, body, output| {
                 Box::pin(fetch::answer(call, body, output))
             })
             .with::<logs::ListOffsets>()
@@ -77,9 +77,7 @@ impl Apis {
             .with::<groups::StreamsGroupHeartbeat>()
             .with::<groups::StreamsGroupDescribe>()
             .with::<groups::StreamsGroupTopologyDescriptionUpdate>()
-            .with::<acls::CreateAcls>()
-            .with::<acls::DescribeAcls>()
-            .with::<acls::DeleteAcls>()
+            .including(security::on_broker)
             .including(shares::on_broker)
             .including(controller::on_broker)
             .including(quorum::on_broker)
@@ -87,9 +85,7 @@ impl Apis {
 
     pub fn of_controller(meters: &Arc<Meters>) -> Self {
         Self::of_any_listener(meters)
-            .with::<acls::CreateAcls>()
-            .with::<acls::DescribeAcls>()
-            .with::<acls::DeleteAcls>()
+            .including(security::on_controller)
             .including(controller::on_controller)
             .including(quorum::on_controller)
     }
@@ -97,8 +93,8 @@ impl Apis {
     fn of_any_listener(meters: &Arc<Meters>) -> Self {
         let run: Run =
             |call, body, output| Box::pin(std::future::ready(api_versions::answer(call, body, output)));
-        Self { routes: Vec::new(), meters: meters.clone() }.add(
-            ApiVersionsRequest::KEY,
+        Self { routes: Vec::new(), meters: meters.clone() }.add::<ApiVersionsRequest>(
+            Needs::Nothing,
             api_versions::VERSIONS,
             run,
         )
@@ -147,16 +143,36 @@ impl Apis {
     }
 
     pub(super) fn with<A: Api<Request: Request<Response: Outcome>>>(self) -> Self {
-        self.add(A::Request::KEY, A::VERSIONS, |call, mut body, output| {
+        self.put(A::Request::KEY, A::VERSIONS, |call, body, output| {
             Box::pin(async move {
-                let response = A::handle(call, wire::decode(&mut body, call.version)?).await;
+                let (request, needs) = (wire::decode(&mut body.clone(), call.version)?, A::NEEDS);
+                // A request that parks must not pin its frame.
+                let body = changes::is_recorded(call).then_some(body);
+                let mut response = match needs.refusal(call, &request).await {
+                    Some(refusal) => refusal,
+                    None => {
+                        if needs.is_between_nodes() {
+                            call.spare();
+                        }
+                        call.timed(A::handle(call, request)).await
+                    }
+                };
+                body.into_iter().for_each(|body| changes::record(call, body, &response));
+                // A controller's throttle time is kept here too.
+                call.pause_for(response.throttle(call.pause_ms()).into());
                 call.apis.count_errors(call.key, &response);
                 Ok(output.encode(&response, call.version)?)
             })
         })
     }
 
-    pub(super) fn add(mut self, key: i16, versions: RangeInclusive<i16>, run: Run) -> Self {
+    /// For a handler that reads and writes its own bytes, and so must also do its own asking.
+    pub(super) fn add<R: Request>(self, needs: Needs<R>, versions: RangeInclusive<i16>, run: Run) -> Self {
+        assert!(matches!(needs, Needs::Nothing | Needs::ItemByItem), "nothing would check that");
+        self.put(R::KEY, versions, run)
+    }
+
+    fn put(mut self, key: i16, versions: RangeInclusive<i16>, run: Run) -> Self {
         self.routes.resize_with(self.routes.len().max(key as usize + 1), || None);
         self.routes[key as usize] = Some(Route { versions, run, meters: self.meters.of_api(name_of(key)) });
         self

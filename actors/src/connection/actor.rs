@@ -16,12 +16,13 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use klamm_config::limits::actors::TIMED_MESSAGE_INTERVAL;
 use klamm_config::limits::network::{MAX_IN_FLIGHT_BYTES, MAX_IN_FLIGHT_REQUESTS};
-use klamm_protocol::messages::ProduceRequest;
-use klamm_protocol::wire::Request;
+use klamm_protocol::messages::{ProduceRequest, SaslHandshakeRequest};
 use parking_lot::Mutex;
+use tokio::time::{sleep, timeout_at};
 
 use super::admission::Admitted;
 use super::frames::{Frame, Frames};
+use super::login::{self, Session};
 use super::sockets::Endpoint;
 use super::{Closed, Output};
 use crate::Node;
@@ -33,6 +34,8 @@ pub(super) struct Accepted {
     pub socket: Stream,
     pub client: SocketAddr,
     pub admitted: Admitted,
+    /// It came too soon after others, and is only held for so long.
+    pub penalty: Option<Duration>,
 }
 
 pub(super) fn connection_child(
@@ -55,12 +58,14 @@ struct ConnectionActor {
     accepted: Option<Accepted>,
 }
 
-struct Conversation<'a> {
-    endpoint: &'a Endpoint,
-    socket: Stream,
-    frames: Frames,
-    output: Output,
-    call: Call,
+pub(super) struct Conversation<'a> {
+    pub endpoint: &'a Endpoint,
+    pub socket: Stream,
+    pub frames: Frames,
+    pub output: Output,
+    pub call: &'a mut Call,
+    /// `None` on a listener without SASL.
+    pub session: Option<Session>,
     /// Each with the size of its frame.
     in_flight: VecDeque<(Producing, usize)>,
     in_flight_bytes: usize,
@@ -72,24 +77,23 @@ impl Actor for ConnectionActor {
 
     /// Its mailbox is the socket.
     async fn start(&mut self, ctx: &mut Context<Self>) -> Result<(), Fault> {
-        let Accepted { socket, client, admitted: _admitted } = self.accepted.take().expect("it starts once");
-        let (endpoint, listener) = (&*self.endpoint, &*self.endpoint.name);
+        let accepted = self.accepted.take().expect("it starts once");
+        let (client, endpoint, listener) = (accepted.client, &*self.endpoint, &*self.endpoint.name);
         tracing::debug!(%client, listener, "accepted a connection");
         ctx.announce_running();
-        let mut conversation = Conversation {
-            endpoint,
-            socket,
-            frames: Frames::new(endpoint.is_controller, endpoint.timeouts),
-            output: Output::default(),
-            call: Call::new(self.node.clone(), endpoint.name.clone(), endpoint.apis.clone(), client.ip()),
-            in_flight: VecDeque::new(),
-            in_flight_bytes: 0,
-        };
-        let Err(cause) = conversation.serve(ctx).await;
+        let ends = (endpoint.address, client);
+        let mut call = Call::new(
+            self.node.clone(),
+            endpoint.name.clone(),
+            endpoint.protocol,
+            endpoint.apis.clone(),
+            ends,
+        );
+        let Err(cause) = converse(endpoint, accepted, &mut call, ctx).await;
         if cause.is_ordinary() {
             tracing::debug!(%client, listener, %cause, "a connection has closed");
         } else {
-            let client_id = conversation.call.client_id.as_deref().map(klamm_config::quoted);
+            let client_id = call.client_id.as_deref().map(klamm_config::quoted);
             tracing::info!(%client, listener, client_id = client_id.map(tracing::field::display), %cause, "closing a connection");
         }
         self.node.meters.count_closed_connection(cause.cause());
@@ -102,6 +106,37 @@ impl Actor for ConnectionActor {
     }
 }
 
+async fn converse(
+    endpoint: &Endpoint,
+    accepted: Accepted,
+    call: &mut Call,
+    ctx: &mut Context<ConnectionActor>,
+) -> Result<Infallible, Closed> {
+    let Accepted { mut socket, admitted: _admitted, penalty, .. } = accepted;
+    if let Some(penalty) = penalty {
+        Box::pin(sleep(penalty)).await;
+        return Err(Closed::TooFrequent);
+    }
+    // What only a login needs is boxed, so that it is not part of every connection for life.
+    if endpoint.protocol.has_tls() {
+        socket = Box::pin(login::secure(socket, endpoint, call)).await?;
+    }
+    let mut conversation = Conversation {
+        endpoint,
+        socket,
+        frames: Frames::new(endpoint.is_controller, endpoint.timeouts),
+        output: Output::default(),
+        call,
+        session: None,
+        in_flight: VecDeque::new(),
+        in_flight_bytes: 0,
+    };
+    if endpoint.protocol.has_sasl() {
+        Box::pin(conversation.log_in(None)).await?;
+    }
+    conversation.serve(ctx).await
+}
+
 impl Conversation<'_> {
     async fn serve(&mut self, ctx: &mut Context<ConnectionActor>) -> Result<Infallible, Closed> {
         let mut requests = 0_u64;
@@ -111,9 +146,17 @@ impl Conversation<'_> {
                 // What came before a bad frame, or before the end, is still answered.
                 Err(cause) => return self.answer_all().await.and(Err(cause)),
             };
+            if self.session.is_some() && frame.is::<SaslHandshakeRequest>() {
+                self.answer_all().await?;
+                Box::pin(self.log_in(Some(frame))).await?;
+                continue;
+            }
+            if self.session.as_ref().is_some_and(Session::has_expired) {
+                return self.answer_all().await.and(Err(Closed::Expired));
+            }
             let arrived = requests.is_multiple_of(TIMED_MESSAGE_INTERVAL).then(Instant::now);
             requests += 1;
-            let overlaps = frame.bytes.starts_with(&ProduceRequest::KEY.to_be_bytes());
+            let overlaps = frame.is::<ProduceRequest>();
             if !overlaps {
                 self.answer_all().await?;
             }
@@ -134,6 +177,9 @@ impl Conversation<'_> {
 
     /// Meanwhile it answers the writes that finish.
     async fn next_frame(&mut self) -> Result<Frame, Closed> {
+        if let Some(until) = self.call.take_pause() {
+            Box::pin(self.pause(until)).await?;
+        }
         loop {
             let has_room =
                 self.in_flight.len() < MAX_IN_FLIGHT_REQUESTS && self.in_flight_bytes < MAX_IN_FLIGHT_BYTES;
@@ -148,16 +194,28 @@ impl Conversation<'_> {
         }
     }
 
+    /// A throttled client is not listened to, whether or not it keeps its pause.
+    async fn pause(&mut self, until: tokio::time::Instant) -> Result<(), Closed> {
+        self.answer_all().await?;
+        match timeout_at(until, self.frames.hang_up(&mut self.socket)).await {
+            // A producer that wants no answers may have sent more before it left.
+            Ok(()) if self.frames.holds_bytes() => tokio::time::sleep_until(until).await,
+            Ok(()) => return Err(Closed::HungUp),
+            Err(_) => {}
+        }
+        Ok(())
+    }
+
     async fn begin_produce(&mut self, frame: Frame) -> Result<(), Closed> {
         let frame_bytes = frame.bytes.len();
         // The permit is freed with the last slice of the buffer, when the disk has written it.
         let body = self.call.begin(Bytes::from_owner(frame), None)?;
-        self.in_flight.push_back((Producing::begin(&self.call, body).await?, frame_bytes));
+        self.in_flight.push_back((Producing::begin(self.call, body, frame_bytes).await?, frame_bytes));
         self.in_flight_bytes += frame_bytes;
         Ok(())
     }
 
-    async fn run_alone(&mut self, Frame { bytes, permit }: Frame) -> Result<(), Closed> {
+    pub async fn run_alone(&mut self, Frame { bytes, permit }: Frame) -> Result<(), Closed> {
         let body = self.call.begin(bytes.into(), Some(permit))?;
         let abandoned = async {
             self.frames.hang_up(&mut self.socket).await;
@@ -178,7 +236,7 @@ impl Conversation<'_> {
         let is_finished = |(producing, _): &mut (Producing, _)| producing.finished().now_or_never().is_some();
         while let Some((producing, frame_bytes)) = self.in_flight.pop_front_if(is_finished) {
             self.in_flight_bytes -= frame_bytes;
-            if let Err(cause) = producing.answer(&self.call, &mut self.output) {
+            if let Err(cause) = producing.answer(self.call, &mut self.output) {
                 self.in_flight.clear();
                 return self.flush().await.and(Err(cause));
             }
@@ -194,8 +252,8 @@ impl Conversation<'_> {
         Ok(())
     }
 
-    async fn flush(&mut self) -> Result<(), Closed> {
-        let flushed = self.output.flush(&self.socket, self.endpoint.timeouts.idle).await;
+    pub async fn flush(&mut self) -> Result<(), Closed> {
+        let flushed = self.output.flush(&mut self.socket, self.endpoint.timeouts.idle).await;
         // Nothing may follow half a response.
         flushed.inspect_err(|_| self.in_flight.clear())
     }

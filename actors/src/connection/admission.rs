@@ -29,7 +29,7 @@ impl Admission {
     pub fn is_full(&self, listener: &str, settings: &Settings) -> bool {
         let (limit, counts) = (&broker::MAX_CONNECTIONS, &self.counts.lock().by_listener);
         let own = counts.get(listener).copied().unwrap_or(0);
-        counts.values().sum::<usize>() >= settings.get(limit) as usize
+        counts.values().sum::<usize>() >= settings.get(limit) as usize && !is_protected(listener, settings)
             || settings.get_for_listener(listener, limit).is_some_and(|limit| own >= limit as usize)
     }
 
@@ -75,6 +75,12 @@ impl Drop for Admitted {
         }
         admission.freed.notify_waiters();
     }
+}
+
+/// As in Kafka, the limits of the whole broker spare a listener that only brokers use.
+pub(super) fn is_protected(listener: &str, settings: &Settings) -> bool {
+    listener == settings.inter_broker_listener_name()
+        && settings.listeners().iter().filter(|it| !it.is_controller).count() > 1
 }
 
 async fn resolve(overrides: &str) -> HashMap<IpAddr, usize> {

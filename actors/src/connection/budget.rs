@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use klamm_config::limits::logins::STRANGER_BUDGET_BYTES;
 use klamm_config::limits::network::{
     BRIEF_BUDGET_BYTES, CONTROL_BUDGET_BYTES, INBOX_BYTES, LARGE_FRAME_BYTES, LARGEST_BUDGET_DIVISOR,
     LARGEST_FRAME_DIVISOR, MAX_CONTROL_FRAME_BYTES, PARKED_BUDGET_BYTES, PARKED_OVERHEAD_BYTES,
@@ -24,6 +25,8 @@ pub struct Budgets {
     brief: Budget,
     slow: Budget,
     peers: Budget,
+    /// For frames that fit the inbox, and for larger ones.
+    strangers: [Budget; 2],
     large: Budget,
     parked: Budget,
 }
@@ -38,6 +41,8 @@ pub(super) enum Traffic {
     Produce,
     Control,
     Peer,
+    /// From someone who has not logged in, with `sasl.server.max.receive.size`.
+    Stranger(usize),
 }
 
 impl Budgets {
@@ -54,6 +59,7 @@ impl Budgets {
             brief: budget(BRIEF_BUDGET_BYTES),
             slow: budget(SLOW_BUDGET_BYTES),
             peers: budget(PEER_BUDGET_BYTES),
+            strangers: [STRANGER_BUDGET_BYTES; 2].map(budget),
             large: budget(produce_bytes),
             parked: budget(PARKED_BUDGET_BYTES),
         }
@@ -73,6 +79,10 @@ impl Budgets {
             Traffic::Control if claimed <= INBOX_BYTES / 2 => &self.brief,
             Traffic::Control => &self.control,
             Traffic::Peer => &self.peers,
+            Traffic::Stranger(allowed) => {
+                within(claimed, allowed, "sasl.server.max.receive.size")?;
+                return Ok(&self.strangers[usize::from(claimed > INBOX_BYTES / 2)]);
+            }
         };
         if claimed <= LARGE_FRAME_BYTES.min(usual.bytes) {
             return Ok(usual);

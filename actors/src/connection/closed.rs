@@ -32,6 +32,15 @@ pub enum Closed {
     Unencodable(#[from] EncodeError),
     #[error("a log was truncated while its records were being sent")]
     Truncated,
+    /// The cause holds no secret.
+    #[error("its login failed: {0}")]
+    Refused(String),
+    #[error("it did not log in within klamm.request.read.timeout.ms")]
+    NoLogin,
+    #[error("its session has expired, and it did not log in again")]
+    Expired,
+    #[error("its address has exceeded its connection_creation_rate")]
+    TooFrequent,
 }
 
 impl Closed {
@@ -40,7 +49,10 @@ impl Closed {
         match self {
             Self::HungUp | Self::Io(_) => "client",
             Self::Idle => "idle",
-            Self::Stalled => "stalled",
+            Self::Stalled | Self::NoLogin => "stalled",
+            Self::Refused(_) => "login",
+            Self::Expired => "expired",
+            Self::TooFrequent => "refused",
             Self::Undersized(_) | Self::Oversized { .. } | Self::Malformed(_) => "malformed",
             Self::Unsupported { .. } => "unsupported",
             Self::Unacknowledged(_) | Self::Unencodable(_) | Self::Truncated => "error",

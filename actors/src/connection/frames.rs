@@ -33,6 +33,8 @@ pub(super) struct Timeouts {
 
 pub(super) struct Frames {
     from_peer: bool,
+    /// Until the sender has logged in, the most that a frame may have. Such a frame may be a bare SASL message.
+    pub login_limit: Option<usize>,
     /// Frames are copied out of it, so no request pins it.
     inbox: Vec<u8>,
     consumed: usize,
@@ -65,6 +67,12 @@ struct Patience {
     timer: Pin<Box<Sleep>>,
 }
 
+impl Frame {
+    pub fn is<R: Request>(&self) -> bool {
+        self.bytes.starts_with(&R::KEY.to_be_bytes())
+    }
+}
+
 impl AsRef<[u8]> for Frame {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
@@ -75,7 +83,7 @@ impl Frames {
     pub fn new(from_peer: bool, timeouts: Timeouts) -> Self {
         let timer = Box::pin(sleep_until(Instant::now() + timeouts.idle));
         let patience = Patience { timeouts, deadline: None, timer };
-        Self { from_peer, inbox: Vec::new(), consumed: 0, arriving: None, patience }
+        Self { from_peer, login_limit: None, inbox: Vec::new(), consumed: 0, arriving: None, patience }
     }
 
     /// Nothing is lost if the future is dropped.
@@ -95,6 +103,10 @@ impl Frames {
         }
     }
 
+    pub fn holds_bytes(&self) -> bool {
+        self.consumed < self.inbox.len() || self.arriving.is_some()
+    }
+
     /// Returns if the client hangs up. What it sends meanwhile is kept, as far as the inbox has room.
     pub async fn hang_up(&mut self, socket: &mut Stream) {
         self.make_room();
@@ -112,15 +124,18 @@ impl Frames {
             return Ok(false);
         };
         let size = match i32::from_be_bytes(*size) {
-            size @ ..SHORTEST_HEADER_BYTES => return Err(Closed::Undersized(size)),
+            size @ ..SHORTEST_HEADER_BYTES if size < 0 || self.login_limit.is_none() => {
+                return Err(Closed::Undersized(size));
+            }
             size => size as usize,
         };
         budgets.check_size(size)?;
-        let traffic = match body.first_chunk().map(|key| i16::from_be_bytes(*key)) {
-            None => return Ok(false),
-            Some(_) if self.from_peer => Traffic::Peer,
-            Some(ProduceRequest::KEY) => Traffic::Produce,
-            Some(_) => Traffic::Control,
+        let traffic = match (self.login_limit, body.first_chunk().map(|key| i16::from_be_bytes(*key))) {
+            (Some(limit), _) => Traffic::Stranger(limit),
+            (None, None) => return Ok(false),
+            (None, Some(_)) if self.from_peer => Traffic::Peer,
+            (None, Some(ProduceRequest::KEY)) => Traffic::Produce,
+            (None, Some(_)) => Traffic::Control,
         };
         let budget = budgets.for_frame(traffic, size)?;
         if body.len() < size.min(INBOX_BYTES - SIZE_BYTES) {
@@ -177,7 +192,12 @@ impl Arriving {
 
         let mut room = bytes.limit(missing);
         let more = patience.bear(true, read(socket, &mut room));
-        let Reservation::Whole(until) = &mut self.reservation else { return more.await };
+        // A stranger never gets at the budget that clients' slow frames share.
+        let (Reservation::Whole(until), Traffic::Produce | Traffic::Control | Traffic::Peer) =
+            (&mut self.reservation, self.traffic)
+        else {
+            return more.await;
+        };
         match timeout_at(*until.get_or_insert_with(|| Instant::now() + RESERVATION_GRACE), more).await {
             Ok(outcome) => return outcome,
             Err(_) => *until = None,

@@ -6,6 +6,7 @@
 
 use std::sync::Arc;
 
+use klamm_config::broker;
 use klamm_config::limits::network::ACCEPT_RETRY_DELAY;
 
 use super::actor::{Accepted, connection_child};
@@ -57,12 +58,19 @@ impl Actor for ListenerActor {
     async fn start(&mut self, ctx: &mut Context<Self>) -> Result<(), Fault> {
         self.connections = Some(ctx.adopt_pool(self.node.spawner.pool("", Members::Temporary)));
         let socket = self.endpoint.socket.acceptor().map_err(Fault::new)?;
-        let (node, is_controller) = (self.node.clone(), self.endpoint.is_controller);
+        let (node, endpoint) = (self.node.clone(), self.endpoint.clone());
         // A client that comes early waits in the backlog, and never sees a cluster without brokers.
         ctx.spawn(async move {
-            if !is_controller {
+            let early = node.settings().get(&broker::EARLY_START_LISTENERS);
+            if !endpoint.is_controller {
                 node.lifecycle.serving().await;
                 node.settled().await;
+                node.security.tls.catch_up(&node.settings()).await;
+            } else if node.security.authorizer.has_acls()
+                && early
+                    .is_some_and(|names| !names.iter().any(|name| name.eq_ignore_ascii_case(&endpoint.name)))
+            {
+                node.loaded().await;
             }
             Message::Open(socket)
         });
@@ -105,11 +113,15 @@ async fn accept(listener: &Acceptor, node: &Node, endpoint: &Endpoint) -> Accept
         };
         client.set_ip(client.ip().to_canonical());
         if endpoint.is_controller {
-            return Accepted { socket, client, admitted: Admitted::UNCOUNTED };
+            return Accepted { socket, client, admitted: Admitted::UNCOUNTED, penalty: None };
         }
+        node.listeners.rates.pace(node, endpoint).await;
         wait_for_room(node, &endpoint.name).await;
         match admission.admit(&endpoint.name, client.ip(), &node.settings()).await {
-            Ok(admitted) => return Accepted { socket, client, admitted },
+            Ok(admitted) => {
+                let penalty = node.listeners.rates.penalty(node, client.ip()).await;
+                return Accepted { socket, client, admitted, penalty };
+            }
             Err(limit) => {
                 tracing::info!(%client, limit, "refused a connection, because of max.connections.per.ip");
                 node.meters.count_closed_connection("refused");

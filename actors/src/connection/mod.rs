@@ -6,7 +6,9 @@ mod budget;
 mod closed;
 mod frames;
 mod listener;
+mod login;
 mod output;
+mod rates;
 mod sockets;
 
 pub(crate) use budget::{Budgets, Permit};

@@ -1,16 +1,17 @@
 //! Responses on their way out: encoded bytes, with regions of log files between them.
 
-use std::future::poll_fn;
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
 use bytes::BufMut;
+use klamm_config::limits::identity::TLS_WRITE_BYTES;
 use klamm_config::limits::network::INBOX_BYTES;
 use klamm_protocol::wire::{self, Encodable, EncodeError};
 use klamm_storage::Region;
 use rustix::net::SendFlags;
-use tokio::io::Interest;
+use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::TcpStream;
+use tokio::time::timeout;
 
 use super::Closed;
 use crate::host::Stream;
@@ -54,54 +55,70 @@ impl Output {
     }
 
     /// Sends everything. A client that takes nothing for `patience` is given up.
-    pub(super) async fn flush(&mut self, socket: &Stream, patience: Duration) -> Result<(), Closed> {
-        let (socket, mut sent) = (Sender { socket, patience }, 0);
-        for (at, region) in self.regions.drain(..) {
-            socket.send(&self.bytes[sent..at], SendFlags::MORE).await?;
-            sent = at;
-            socket.send_region(&region).await?;
+    pub(super) async fn flush(&mut self, stream: &mut Stream, patience: Duration) -> Result<(), Closed> {
+        match stream {
+            Stream::Tcp(socket) => self.send_from_files(Sender { socket, patience }).await?,
+            _ => Box::pin(self.send_copied(Copier { stream, patience, piece: Vec::new() })).await?,
         }
-        socket.send(&self.bytes[sent..], SendFlags::empty()).await?;
         self.bytes.clear();
         if self.bytes.capacity() > INBOX_BYTES {
             *self = Self::default();
         }
         Ok(())
     }
+
+    async fn send_from_files(&mut self, socket: Sender<'_>) -> Result<(), Closed> {
+        let mut sent = 0;
+        for (at, region) in self.regions.drain(..) {
+            socket.send(&self.bytes[sent..at], SendFlags::MORE).await?;
+            sent = at;
+            socket.send_region(&region).await?;
+        }
+        socket.send(&self.bytes[sent..], SendFlags::empty()).await
+    }
+
+    async fn send_copied(&mut self, mut copier: Copier<'_>) -> Result<(), Closed> {
+        let mut sent = 0;
+        for (at, region) in self.regions.drain(..) {
+            copier.add_region(&self.bytes[sent..at], &region).await?;
+            sent = at;
+        }
+        copier.finish(&self.bytes[sent..]).await
+    }
 }
 
 struct Sender<'a> {
-    socket: &'a Stream,
+    socket: &'a TcpStream,
     patience: Duration,
+}
+
+/// For a stream that cannot take bytes straight from a file. Small parts share a piece, and so a system call.
+struct Copier<'a> {
+    stream: &'a mut Stream,
+    patience: Duration,
+    piece: Vec<u8>,
 }
 
 impl Sender<'_> {
     async fn send(&self, mut bytes: &[u8], flags: SendFlags) -> Result<(), Closed> {
         while !bytes.is_empty() {
-            let sent = match self.socket {
-                Stream::Tcp(socket) => {
-                    let send = || rustix::net::send(socket, bytes, flags | SendFlags::NOSIGNAL);
-                    self.when_writable(socket, send).await?
-                }
-                Stream::Supplied(pipe) => {
-                    let write = tokio::time::timeout(self.patience, poll_fn(|cx| pipe.poll_write(cx, bytes)));
-                    Box::pin(write).await.map_err(|_| Closed::Idle)??
-                }
-            };
+            let sent = self
+                .when_writable(|| rustix::net::send(self.socket, bytes, flags | SendFlags::NOSIGNAL))
+                .await?;
             bytes = &bytes[sent..];
         }
         Ok(())
     }
 
     async fn send_region(&self, region: &Region) -> Result<(), Closed> {
-        let (Stream::Tcp(socket), Some(file)) = (self.socket, region.file().as_fd()) else {
+        let Some(file) = region.file().as_fd() else {
             return self.send(&region.read_all().map_err(io::Error::other)?, SendFlags::empty()).await;
         };
         let (mut position, end) = (region.position(), region.position() + region.len() as u64);
         while position < end {
             let rest = (end - position) as usize;
             let sent =
-                self.when_writable(socket, || rustix::fs::sendfile(socket, file, Some(&mut position), rest));
+                self.when_writable(|| rustix::fs::sendfile(self.socket, file, Some(&mut position), rest));
             if sent.await? == 0 || !region.is_intact() {
                 return Err(Closed::Truncated);
             }
@@ -111,18 +128,55 @@ impl Sender<'_> {
 
     async fn when_writable(
         &self,
-        socket: &TcpStream,
         mut write: impl FnMut() -> rustix::io::Result<usize>,
     ) -> Result<usize, Closed> {
         loop {
-            match socket.try_io(Interest::WRITABLE, || Ok(write()?)) {
+            match self.socket.try_io(Interest::WRITABLE, || Ok(write()?)) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    let writable = tokio::time::timeout(self.patience, socket.writable());
-                    Box::pin(writable).await.map_err(|_| Closed::Idle)??;
+                    Box::pin(timeout(self.patience, self.socket.writable()))
+                        .await
+                        .map_err(|_| Closed::Idle)??;
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 written => return Ok(written?),
             }
         }
+    }
+}
+
+impl Copier<'_> {
+    /// The region is in the page cache, as it must be for `sendfile`.
+    async fn add_region(&mut self, before: &[u8], region: &Region) -> Result<(), Closed> {
+        self.piece.reserve_exact(TLS_WRITE_BYTES.saturating_sub(self.piece.len()));
+        self.piece.extend(before);
+        let mut done = 0;
+        while done < region.len() {
+            if self.piece.len() >= TLS_WRITE_BYTES {
+                self.send_piece().await?;
+            }
+            let (start, count) =
+                (self.piece.len(), (region.len() - done).min(TLS_WRITE_BYTES - self.piece.len()));
+            self.piece.resize(start + count, 0);
+            let read = region.file().read_exact_at(&mut self.piece[start..], region.position() + done as u64);
+            region.is_intact().then_some(read).ok_or(Closed::Truncated)??;
+            done += count;
+        }
+        Ok(())
+    }
+
+    async fn finish(mut self, rest: &[u8]) -> Result<(), Closed> {
+        let shared = rest.len().min(TLS_WRITE_BYTES);
+        self.piece.extend(&rest[..shared]);
+        self.send_piece().await?;
+        for piece in rest[shared..].chunks(TLS_WRITE_BYTES) {
+            timeout(self.patience, self.stream.write_all(piece)).await.map_err(|_| Closed::Idle)??;
+        }
+        Ok(timeout(self.patience, self.stream.flush()).await.map_err(|_| Closed::Idle)??)
+    }
+
+    async fn send_piece(&mut self) -> Result<(), Closed> {
+        timeout(self.patience, self.stream.write_all(&self.piece)).await.map_err(|_| Closed::Idle)??;
+        self.piece.clear();
+        Ok(())
     }
 }

@@ -5,12 +5,13 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_config::{Listener, Settings, broker};
+use klamm_config::{Listener, SecurityProtocol, Settings, broker};
 use rustix::net::{AddressFamily, SocketFlags, SocketType, sockopt};
 
 use super::Budgets;
 use super::admission::Admission;
 use super::frames::Timeouts;
+use super::rates::Rates;
 use crate::api::Apis;
 use crate::host::{Network, Port};
 use crate::sizing::Sizing;
@@ -22,12 +23,14 @@ const FOREVER: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 pub struct Listeners {
     pub(crate) budgets: Budgets,
     pub(super) admission: Arc<Admission>,
+    pub(super) rates: Rates,
     pub(super) endpoints: Vec<Arc<Endpoint>>,
 }
 
 pub(super) struct Endpoint {
     pub name: Arc<str>,
     pub is_controller: bool,
+    pub protocol: SecurityProtocol,
     pub socket: Port,
     pub address: SocketAddr,
     pub apis: Arc<Apis>,
@@ -69,6 +72,7 @@ impl Listeners {
             Ok(Arc::new(Endpoint {
                 name: (**name).into(),
                 is_controller: *is_controller,
+                protocol: settings.of_listener(name).protocol(),
                 socket,
                 address,
                 apis,
@@ -78,6 +82,7 @@ impl Listeners {
         Ok(Self {
             budgets: Budgets::new(settings, sizing),
             admission: Arc::default(),
+            rates: Rates::default(),
             endpoints: endpoints.collect::<Result<_, _>>()?,
         })
     }

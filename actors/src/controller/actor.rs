@@ -69,6 +69,7 @@ impl Actor for ControllerActor {
     }
 
     fn handle(&mut self, message: Message, ctx: &mut Context<Self>) -> Result<(), Fault> {
+        self.machine.set_wall_clock(self.now_ms(), crate::runtime::now_ms());
         match message {
             Message::Perform(job) => self.perform(job),
             Message::Replay(feed, event) => {
@@ -159,6 +160,7 @@ impl ControllerActor {
         let (bootstrap, now_ms) = (self.node.quorum.bootstrap_records(), self.now_ms());
         let decision = self.machine.activate((epoch, end), &bootstrap, &self.node.settings(), now_ms);
         self.hold(decision.map_err(Fault::fatal)?, |()| None);
+        self.machine.set_wall_clock(now_ms, crate::runtime::now_ms());
         self.meters.activations.increment(1);
         for job in std::mem::take(&mut self.early) {
             self.perform(job);

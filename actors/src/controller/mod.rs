@@ -16,6 +16,15 @@ use actor::{Job, Message, Release};
 pub use auto_creator::auto_creator_child;
 
 use crate::runtime::Handle;
+use crate::security::quotas::Meter;
+
+/// A client's `controller_mutation_rate`.
+#[derive(Clone)]
+pub(crate) struct Mutations {
+    pub meter: Meter,
+    /// Older clients cannot be refused, and are only made to pause.
+    pub refuses: bool,
+}
 
 /// It outlives the actors.
 pub struct ControllerHandle {
@@ -34,16 +43,24 @@ impl ControllerHandle {
     ///
     /// An error can also mean that the controller stepped down, restarted or is overloaded, so the
     /// request may yet take effect. In each case the caller should ask the active controller again.
-    pub async fn perform<R>(&self, request: Arc<R>, asked: Asked) -> Result<R::Response, NotController>
+    pub(crate) async fn perform<R>(
+        &self,
+        request: Arc<R>,
+        mut asked: Asked,
+        quota: Option<Mutations>,
+    ) -> Result<R::Response, NotController>
     where
         R: Operation<Response: Send> + Send + Sync + 'static,
     {
         let answer = self.mailbox.ask(|caller| {
             let job: Job = Box::new(move |controller: &mut Controller, settings, now_ms| {
-                let Decision { reply, after, notices } =
+                // Here, so that two requests cannot spend the same allowance.
+                asked.mutations_left = quota.as_ref().filter(|it| it.refuses).map(|it| it.meter.spend(0.0));
+                let Decision { reply, after, notices, mutations } =
                     controller.perform(&*request, asked, settings, now_ms)?;
+                quota.map(|it| it.meter.spend(mutations as f64));
                 let reply: Release = Box::new(move || caller.send(reply));
-                Ok(Decision { reply, after, notices })
+                Ok(Decision { reply, after, notices, mutations })
             });
             Message::Perform(job)
         });

@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use actor::Message;
 pub use actor::disk_children;
 pub(crate) use actor::{Done, Job, Ticket};
-use workers::Workers;
+pub(crate) use workers::Workers;
 
 use crate::host::{Host, Threads};
 use crate::runtime::{Answer, Handle, Unanswered};

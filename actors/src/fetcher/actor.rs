@@ -154,7 +154,8 @@ impl Fetcher {
         let address = address
             .ok_or_else(|| FetchError::NoAddress(node.settings().inter_broker_listener_name().into()))?;
         let client_id = StrBytes::from_string(format!("broker-{}-fetcher-{}", node.id, self.id.lane));
-        let socket = Socket::open(node, address, client_id).await?;
+        let socket =
+            Socket::open(node, node.settings().inter_broker_listener_name(), address, client_id).await?;
         // The first batch comes whole, and may be as large as the request that brought it.
         let batch_bytes = node.settings().get(&broker::SOCKET_REQUEST_MAX_BYTES);
         Ok(socket.allowing_records(self.tuning.max_bytes.max(batch_bytes) as usize))

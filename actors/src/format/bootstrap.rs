@@ -1,4 +1,4 @@
-//! The feature levels and voters that a new cluster begins with.
+//! The feature levels, voters and credentials that a new cluster begins with.
 
 use std::collections::BTreeMap;
 
@@ -17,6 +17,7 @@ pub(super) struct Bootstrap {
     /// Without `metadata.version`, and without `kraft.version`, which Raft keeps.
     levels: BTreeMap<&'static str, i16>,
     membership: Option<Membership>,
+    credentials: Vec<VersionedRecord>,
 }
 
 impl Bootstrap {
@@ -52,7 +53,9 @@ impl Bootstrap {
         }
 
         let membership = voters::initial(settings, &options.initial_voters)?.map(Membership::initial);
-        Ok(Self { metadata_version, levels, membership })
+        let credentials =
+            options.credentials.iter().map(|it| VersionedRecord { record: it.clone().into(), version: 0 });
+        Ok(Self { metadata_version, levels, membership, credentials: credentials.collect() })
     }
 
     /// The directory id under which the first voters list a node.
@@ -73,7 +76,7 @@ impl Bootstrap {
             epoch,
             timestamp_ms: now_ms,
             control: self.membership.iter().flat_map(Membership::records).collect(),
-            records: [first].into_iter().chain(levels).map(record).collect(),
+            records: [first].into_iter().chain(levels).map(record).chain(self.credentials.clone()).collect(),
         }
     }
 }

@@ -16,6 +16,7 @@ use std::time::UNIX_EPOCH;
 
 use klamm_config::Settings;
 use klamm_protocol::features::MetadataVersion;
+use klamm_protocol::records::metadata::UserScramCredentialRecord;
 use klamm_protocol::{ClusterId, DirectoryId};
 use klamm_storage::quorum::QuorumFiles;
 use klamm_storage::{Disk, MetaProperties, OsDisk, create_dirs};
@@ -32,6 +33,8 @@ pub struct FormatOptions {
     pub release_version: Option<String>,
     pub features: Vec<(String, i16)>,
     pub initial_voters: InitialVoters,
+    /// SCRAM credentials that the cluster begins with.
+    pub credentials: Vec<UserScramCredentialRecord>,
     /// Format the blank directories, even if others are formatted.
     pub ignore_formatted: bool,
 }
@@ -131,6 +134,7 @@ impl FormatOptions {
             release_version: None,
             features: Vec::new(),
             initial_voters: InitialVoters::Unstated,
+            credentials: Vec::new(),
             ignore_formatted: false,
         }
     }

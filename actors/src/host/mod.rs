@@ -3,6 +3,7 @@
 //! Each is the operating system's, unless whoever opens the node supplies another.
 
 mod network;
+mod read_ahead;
 
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use klamm_storage::{Disk, OsDisk};
 
 pub(crate) use network::{Acceptor, Port};
 pub use network::{Backlog, Connecting, Network, Pipe, Stream, Transport};
+pub use read_ahead::ReadAhead;
 
 #[derive(Clone)]
 pub struct Host {

@@ -11,6 +11,9 @@ use std::task::{Context, Poll, Waker};
 use klamm_config::Address;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsStream;
+
+use super::ReadAhead;
 
 #[derive(Clone)]
 pub enum Network {
@@ -43,6 +46,8 @@ pub trait Pipe: Debug + Send + Sync {
 #[derive(Debug)]
 pub enum Stream {
     Tcp(TcpStream),
+    /// It holds back what is written until it is flushed.
+    Tls(Box<TlsStream<ReadAhead>>),
     Supplied(Box<dyn Pipe>),
 }
 
@@ -78,6 +83,7 @@ impl Stream {
             Self::Tcp(stream) => {
                 stream.try_read(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
             }
+            Self::Tls(stream) => stream.get_ref().0.is_silent(),
             Self::Supplied(pipe) => pipe
                 .poll_read(&mut Context::from_waker(Waker::noop()), &mut ReadBuf::new(&mut [0]))
                 .is_pending(),
@@ -93,6 +99,7 @@ impl AsyncRead for Stream {
     ) -> Poll<io::Result<()>> {
         match self.get_mut() {
             Self::Tcp(stream) => Pin::new(stream).poll_read(cx, buffer),
+            Self::Tls(stream) => Pin::new(stream).poll_read(cx, buffer),
             Self::Supplied(pipe) => pipe.poll_read(cx, buffer),
         }
     }
@@ -102,6 +109,7 @@ impl AsyncWrite for Stream {
     fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         match self.get_mut() {
             Self::Tcp(stream) => Pin::new(stream).poll_write(cx, bytes),
+            Self::Tls(stream) => Pin::new(stream).poll_write(cx, bytes),
             Self::Supplied(pipe) => pipe.poll_write(cx, bytes),
         }
     }
@@ -113,6 +121,7 @@ impl AsyncWrite for Stream {
     ) -> Poll<io::Result<usize>> {
         match self.get_mut() {
             Self::Tcp(stream) => Pin::new(stream).poll_write_vectored(cx, parts),
+            Self::Tls(stream) => Pin::new(stream).poll_write_vectored(cx, parts),
             Self::Supplied(pipe) => {
                 pipe.poll_write(cx, &parts.iter().map(|part| &**part).collect::<Vec<_>>().concat())
             }
@@ -123,14 +132,17 @@ impl AsyncWrite for Stream {
         true
     }
 
-    /// Neither kind holds anything back.
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        match self.get_mut() {
+            Self::Tls(stream) => Pin::new(stream).poll_flush(cx),
+            Self::Tcp(_) | Self::Supplied(_) => Poll::Ready(Ok(())),
+        }
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         match self.get_mut() {
             Self::Tcp(stream) => Pin::new(stream).poll_shutdown(cx),
+            Self::Tls(stream) => Pin::new(stream).poll_shutdown(cx),
             Self::Supplied(_) => Poll::Ready(Err(ErrorKind::Unsupported.into())),
         }
     }

@@ -237,8 +237,13 @@ async fn call<P: Errands>(
     let mut socket = match kept.filter(|socket| socket.is_open_to(&address)) {
         Some(socket) => socket,
         None => {
-            Socket::open(node, address, StrBytes::from_string(format!("broker-{}-{}", node.id, P::NAME)))
-                .await?
+            Socket::open(
+                node,
+                node.settings().inter_broker_listener_name(),
+                address,
+                StrBytes::from_string(format!("broker-{}-{}", node.id, P::NAME)),
+            )
+            .await?
         }
     };
     let response = socket.call(request, socket.version_of::<P::Request>(P::VERSIONS)?).await?;

@@ -165,7 +165,7 @@ async fn reach(
     *obstacle = Some(format!("{address} does not answer"));
     let mut delay = FIRST_RETRY_DELAY;
     loop {
-        match Socket::open(node, address.clone(), node.id.to_string().into()).await {
+        match Socket::open(node, listener, address.clone(), node.id.to_string().into()).await {
             Ok(socket) => return socket,
             Err(error) => *obstacle = Some(format!("cannot connect to {address}: {error}")),
         }

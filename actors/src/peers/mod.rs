@@ -2,6 +2,7 @@
 
 mod courier;
 mod link;
+mod login;
 mod socket;
 
 use std::io;
@@ -51,6 +52,8 @@ pub enum PeerError {
     LeaderChanged,
     #[error("the connection failed: {0}")]
     Disconnected(#[from] io::Error),
+    #[error("this node could not log in: {0}")]
+    Login(String),
     #[error("the response claims {0} bytes, which is more than was asked for")]
     TooLarge(usize),
     #[error("request {asked} got the response to request {answered}")]

@@ -10,11 +10,12 @@ use klamm_config::{Address, broker};
 use klamm_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse, RequestHeader, ResponseHeader};
 use klamm_protocol::wire::{self, Request, StrBytes};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::PeerError;
 use crate::Node;
 use crate::host::{Network, Stream};
+use crate::security::logins::Own;
 
 /// Every Kafka since 3.9 speaks it, and it is the first that lists features whose lowest level is 0.
 const API_VERSIONS_VERSION: i16 = 4;
@@ -27,27 +28,44 @@ pub(super) struct Outgoing {
     pub body: Bytes,
 }
 
-#[derive(Debug)]
 pub(crate) struct Socket {
     stream: Stream,
-    address: Address,
+    pub(super) address: Address,
     client_id: StrBytes,
     correlation_id: i32,
     max_response_bytes: usize,
     /// What the peer answered to ApiVersions.
     versions: Box<ApiVersionsResponse>,
+    /// With what to log in again before the next call, and from when on.
+    pub(super) relogin: Option<(Own, Instant)>,
 }
 
 impl Socket {
-    /// Connects and learns what the peer speaks, within `socket.connection.setup.timeout.ms`.
-    pub async fn open(node: &Node, address: Address, client_id: StrBytes) -> Result<Self, PeerError> {
+    /// Connects to a listener, learns what the peer speaks and logs in, within `socket.connection.setup.timeout.ms`.
+    pub async fn open(
+        node: &Node,
+        listener: &str,
+        address: Address,
+        client_id: StrBytes,
+    ) -> Result<Self, PeerError> {
         let patience = node.settings().get(&broker::SOCKET_CONNECTION_SETUP_TIMEOUT_MS);
         let opening = async {
+            let (own, listener) = (
+                node.security.logins.own(listener).map_err(PeerError::Login)?,
+                node.settings().of_listener(listener),
+            );
             let mut socket = Self::connect(&node.network, address, client_id).await?;
+            if listener.protocol().has_tls() {
+                let secured = node.security.tls.connect(listener.name(), &socket.address.host, socket.stream);
+                socket.stream = Box::pin(secured).await?;
+            }
             let request = ApiVersionsRequest::default()
                 .with_client_software_name(StrBytes::from_static_str("klamm"))
                 .with_client_software_version(StrBytes::from_static_str(env!("CARGO_PKG_VERSION")));
             *socket.versions = socket.call(&request, API_VERSIONS_VERSION).await?;
+            if let Some(own) = own {
+                socket.log_in(own).await?;
+            }
             Ok(socket)
         };
         timeout(Duration::from_millis(patience.max(0) as u64), opening)
@@ -88,6 +106,7 @@ impl Socket {
             correlation_id: 0,
             max_response_bytes: MAX_RESPONSE_BYTES,
             versions: Box::default(),
+            relogin: None,
         })
     }
 
@@ -98,6 +117,9 @@ impl Socket {
 
     /// Returns the response's body. After an error, or if it is cancelled, the socket is of no more use.
     pub(super) async fn exchange(&mut self, request: &Outgoing) -> Result<Bytes, PeerError> {
+        if let Some((own, _)) = self.relogin.take_if(|(_, due)| *due <= Instant::now()) {
+            self.log_in(own).await?;
+        }
         self.correlation_id = self.correlation_id.wrapping_add(1) & i32::MAX;
         self.send(request).await?;
         let mut frame = self.receive().await?;
@@ -118,7 +140,8 @@ impl Socket {
         let header = wire::encode(&header, wire::request_header_version(request.key, request.version))?;
         let size = ((header.len() + request.body.len()) as u32).to_be_bytes();
         let mut frame = Buf::chain(&size[..], header).chain(&request.body[..]);
-        Ok(self.stream.write_all_buf(&mut frame).await?)
+        self.stream.write_all_buf(&mut frame).await?;
+        Ok(self.stream.flush().await?)
     }
 
     async fn receive(&mut self) -> Result<Bytes, PeerError> {

@@ -96,8 +96,10 @@ impl Actor for RaftActor {
             let (dir, settings) = (node.disks.metadata_dir().clone(), settings.clone());
             move || recovery::recover(&dir, &settings)
         };
-        let Found { store, recovered, bootstrap } =
+        let Found { store, recovered, bootstrap, credentials } =
             node.disks.on_metadata_lane(recover).await?.map_err(fault)?;
+
+        node.security.logins.credentials.begin_with(&credentials);
 
         let (local, mut effects) = (local_voter(&node), Effects::new());
         let raft = Raft::start(local.clone(), recovered, timing(&settings), fastrand::u64(..), &mut effects);

@@ -6,7 +6,7 @@ use klamm_config::limits::quorum::READ_BYTES;
 use klamm_config::{Settings, broker};
 use klamm_machines::raft::{ElectionState, Endpoint, LogEnd, Membership, Recovered, ReplicaKey, Voter};
 use klamm_protocol::batch::{Batch, batches};
-use klamm_protocol::records::metadata::VersionedRecord;
+use klamm_protocol::records::metadata::{MetadataRecord, VersionedRecord};
 use klamm_protocol::{DirectoryId, Offset, TopicId};
 use klamm_storage::quorum::{MetadataBatch, QuorumFiles, QuorumState, Reserve, StateLayout};
 use klamm_storage::{Log, LogConfig, LogDir, Read, RecoveryHints, StorageError};
@@ -17,6 +17,8 @@ pub(super) struct Found {
     pub store: Store,
     pub recovered: Recovered,
     pub bootstrap: Vec<VersionedRecord>,
+    /// The records of SCRAM credentials in order, committed or not, if the controller listener has SASL.
+    pub credentials: Vec<MetadataRecord>,
 }
 
 pub(super) fn recover(dir: &Arc<LogDir>, settings: &Settings) -> Result<Found, StorageError> {
@@ -26,15 +28,25 @@ pub(super) fn recover(dir: &Arc<LogDir>, settings: &Settings) -> Result<Found, S
     let election = files.read_state()?.map(|state| election_of(state, is_newcomer));
     let bootstrap = files.read_bootstrap()?;
 
-    let mut membership = configured_voters(settings);
+    let (mut membership, mut credentials) = (configured_voters(settings), Vec::new());
+    let has_sasl = settings.of_listener(&settings.controller_listener_name()).protocol().has_sasl();
+    let mut note_credentials = |records: &[VersionedRecord]| {
+        use MetadataRecord::{RemoveUserScramCredential, UserScramCredential};
+        let all = records.iter().map(|it| &it.record).filter(|_| has_sasl);
+        credentials.extend(
+            all.filter(|it| matches!(it, UserScramCredential(_) | RemoveUserScramCredential(_))).cloned(),
+        );
+    };
     let snapshot = match files.read_latest_snapshot()? {
         Some(snapshot) => {
             snapshot.control.iter().for_each(|record| membership.apply(record));
+            note_credentials(&snapshot.records);
             Some(end_of(snapshot.id()))
         }
         None => {
             let control = bootstrap.iter().flat_map(|bootstrap| &bootstrap.control);
             control.for_each(|record| membership.apply_bootstrap(record));
+            bootstrap.iter().for_each(|bootstrap| note_credentials(&bootstrap.records));
             None
         }
     };
@@ -65,6 +77,8 @@ pub(super) fn recover(dir: &Arc<LogDir>, settings: &Settings) -> Result<Found, S
             (next, last_epoch) = (batch.next_offset(), batch.leader_epoch());
             if batch.is_control() {
                 control.extend(decode(&batch, &files)?.located_control());
+            } else if has_sasl {
+                note_credentials(&decode(&batch, &files)?.records);
             }
         }
     }
@@ -74,6 +88,7 @@ pub(super) fn recover(dir: &Arc<LogDir>, settings: &Settings) -> Result<Found, S
     Ok(Found {
         store,
         recovered,
+        credentials,
         bootstrap: bootstrap.map(|bootstrap| bootstrap.records).unwrap_or_default(),
     })
 }

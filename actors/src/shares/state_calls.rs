@@ -25,7 +25,7 @@ use crate::runtime::Child;
 
 pub(crate) type ByTopic<T> = Vec<(Uuid, Vec<T>)>;
 
-pub(crate) trait StateCall: Request<Response: Send> + Send + Sync + 'static {
+pub(crate) trait StateCall: Request<Response: Send> + Clone + Send + Sync + 'static {
     const NAME: &'static str;
     const SPOKEN: RangeInclusive<i16>;
     type Asked: Clone + Send + Sync;

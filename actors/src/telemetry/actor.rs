@@ -8,7 +8,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use klamm_config::Settings;
+use klamm_config::{Settings, broker};
 
 use super::{ActorReport, Observed};
 use crate::Node;
@@ -27,7 +27,17 @@ impl Actor for TelemetryActor {
 
     async fn start(&mut self, ctx: &mut Context<Self>) -> Result<(), Fault> {
         ctx.announce_running();
-        let Err(error) = self.0.telemetry.run(self.0.clone()).await;
+        let (node, secured_as) = (&self.0, self.0.settings().get(&broker::KLAMM_ADMIN_SSL_LISTENER));
+        let acceptor = |name| {
+            node.security
+                .tls
+                .setup(name)
+                .server
+                .clone()
+                .expect("the node does not start without a key")
+                .into()
+        };
+        let Err(error) = node.telemetry.run(node.clone(), || secured_as.as_deref().map(acceptor)).await;
         Err(Fault::new(error))
     }
 

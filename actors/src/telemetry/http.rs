@@ -16,14 +16,17 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use klamm_config::limits::admin::{
     ACCEPT_RETRY_DELAY, CONNECTION_TIMEOUT, HEADER_TIMEOUT, MAX_CONNECTIONS, MAX_HEADER_BYTES,
 };
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{AbortHandle, JoinSet};
+use tokio_rustls::TlsAcceptor;
 
 pub(super) type Response = hyper::Response<Full<Bytes>>;
 
 /// Serves until it is dropped, which closes every connection. No request's body is read.
 pub(super) async fn serve<F: Future<Output = Response> + Send + 'static>(
     listener: &TcpListener,
+    tls: impl Fn() -> Option<TlsAcceptor>,
     respond: impl Fn(Parts) -> F + Send + Sync + 'static,
 ) -> Infallible {
     let respond = Arc::new(respond);
@@ -46,7 +49,7 @@ pub(super) async fn serve<F: Future<Output = Response> + Send + 'static>(
         {
             oldest.abort();
         }
-        oldest_first.push_back(tasks.spawn(converse(stream, respond.clone())));
+        oldest_first.push_back(tasks.spawn(greet(stream, tls(), respond.clone())));
     }
 }
 
@@ -61,7 +64,22 @@ pub(super) fn plain(status: StatusCode, text: &str) -> Response {
     response(status, "text/plain; charset=utf-8", format!("{text}\n"))
 }
 
-async fn converse<F: Future<Output = Response>>(stream: TcpStream, respond: Arc<impl Fn(Parts) -> F>) {
+async fn greet<F: Future<Output = Response>>(
+    stream: TcpStream,
+    tls: Option<TlsAcceptor>,
+    respond: Arc<impl Fn(Parts) -> F>,
+) {
+    let Some(tls) = tls else { return converse(stream, respond).await };
+    match tokio::time::timeout(HEADER_TIMEOUT, tls.accept(stream)).await.map_err(Into::into).flatten() {
+        Ok(stream) => converse(stream, respond).await,
+        Err(error) => tracing::debug!(%error, "the handshake of an admin connection failed"),
+    }
+}
+
+async fn converse<F: Future<Output = Response>>(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    respond: Arc<impl Fn(Parts) -> F>,
+) {
     let service = service_fn(|request: Request<_>| respond(request.into_parts().0).map(Ok::<_, Infallible>));
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
@@ -86,7 +104,9 @@ mod tests {
     async fn server() -> SocketAddr {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
-        tokio::spawn(async move { serve(&listener, |_| async { plain(StatusCode::OK, "hello") }).await });
+        tokio::spawn(
+            async move { serve(&listener, || None, |_| async { plain(StatusCode::OK, "hello") }).await },
+        );
         address
     }
 

@@ -8,8 +8,12 @@ use tracing::level_filters::LevelFilter;
 /// The logger that all others follow.
 pub(crate) const ROOT_LOGGER: &str = "root";
 
+/// Has denials at INFO and grants at DEBUG, as in Kafka.
+pub(crate) const AUTHORIZER_LOGGER: &str = "kafka.authorizer.logger";
+
 /// The other loggers, each with the module whose events it covers.
 const LOGGERS: &[(&str, &str)] = &[
+    (AUTHORIZER_LOGGER, AUTHORIZER_LOGGER),
     ("klamm.api", "klamm_actors::api"),
     ("klamm.connection", "klamm_actors::connection"),
     ("klamm.controller", "klamm_actors::controller"),
@@ -19,6 +23,7 @@ const LOGGERS: &[(&str, &str)] = &[
     ("klamm.peers", "klamm_actors::peers"),
     ("klamm.quorum", "klamm_actors::quorum"),
     ("klamm.replica", "klamm_actors::replica"),
+    ("klamm.security", "klamm_actors::security"),
     ("klamm.storage", "klamm_storage"),
     ("klamm.supervisors", "klamm_supervisors"),
     ("klamm.telemetry", "klamm_actors::telemetry"),

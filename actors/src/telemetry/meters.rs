@@ -83,6 +83,17 @@ impl Meters {
         self.counter(key, "Connections that have ended.").increment(1);
     }
 
+    pub(crate) fn count_login(&self, mechanism: &'static str, outcome: &'static str) {
+        let labels = vec![Label::new("mechanism", mechanism), Label::new("outcome", outcome)];
+        self.counter(Key::from_parts("klamm_logins_total", labels), "Logins by certificate or SASL.")
+            .increment(1);
+    }
+
+    pub(crate) fn count_denial(&self, resource_type: &'static str) {
+        let key = Key::from_parts("klamm_denials_total", vec![Label::new("resource_type", resource_type)]);
+        self.counter(key, "Things that a client asked for and the authorizer denied.").increment(1);
+    }
+
     pub(crate) fn counter(&self, key: Key, help: &'static str) -> Counter {
         self.0.describe_counter(key.name_shared(), None, help.into());
         self.0.register_counter(&key, &METADATA)

@@ -17,11 +17,12 @@ use std::sync::Arc;
 use klamm_config::limits::admin::METRICS_UPKEEP_INTERVAL;
 use klamm_config::{Address, Settings, broker};
 use tokio::sync::watch;
+use tokio_rustls::TlsAcceptor;
 
 pub use actor::telemetry_child;
 pub use admin::{ActorReport, Observed};
 pub use log_levels::LogLevels;
-pub(crate) use log_levels::{LogLevel, ROOT_LOGGER};
+pub(crate) use log_levels::{AUTHORIZER_LOGGER, LogLevel, ROOT_LOGGER};
 pub use meters::Meters;
 pub(crate) use meters::{ActorMeters, ApiMeters};
 
@@ -56,7 +57,11 @@ impl Telemetry {
     }
 
     /// Serves the admin listener and keeps the metrics in order, until it is dropped.
-    pub async fn run(&self, node: Arc<dyn Observed>) -> io::Result<Infallible> {
+    async fn run(
+        &self,
+        node: Arc<dyn Observed>,
+        tls: impl Fn() -> Option<TlsAcceptor>,
+    ) -> io::Result<Infallible> {
         let upkeep = async {
             loop {
                 tokio::time::sleep(METRICS_UPKEEP_INTERVAL).await;
@@ -67,7 +72,7 @@ impl Telemetry {
         let listener = tokio::net::TcpListener::from_std(listener.try_clone()?)?;
         let observed = node.clone();
         tokio::select! {
-            never = http::serve(&listener, move |request| admin::respond(observed.clone(), request)) => Ok(never),
+            never = http::serve(&listener, tls, move |request| admin::respond(observed.clone(), request)) => Ok(never),
             never = upkeep => never,
         }
     }

@@ -67,8 +67,10 @@ pub(super) async fn sound_voters(node: &Node, quorum: &Quorum) -> usize {
             voters.get(NodeId(voter.replica_id.0))?.endpoint(&settings.controller_listener_name())?;
         Some(Address { host: endpoint.host.clone(), port: endpoint.port })
     });
+    let listener = settings.controller_listener_name();
     let answers =
-        join_all(addresses.map(|address| timeout(RESTART_PROBE_TIMEOUT, open(node, address)))).await;
+        join_all(addresses.map(|address| timeout(RESTART_PROBE_TIMEOUT, open(node, &listener, address))))
+            .await;
     answers.iter().filter(|answer| matches!(answer, Ok(Some(_)))).count()
 }
 
@@ -93,7 +95,12 @@ pub(super) async fn absent_brokers(node: &Node, image: &Image) -> BTreeSet<NodeI
 async fn serves(node: &Node, image: &Image, id: NodeId, sample: &TopicPartition) -> Option<bool> {
     let broker = image.broker(id).filter(|broker| broker.is_active())?;
     let endpoint = broker.endpoint(node.settings().inter_broker_listener_name())?;
-    let mut socket = open(node, Address { host: endpoint.host.clone(), port: endpoint.port }).await?;
+    let mut socket = open(
+        node,
+        node.settings().inter_broker_listener_name(),
+        Address { host: endpoint.host.clone(), port: endpoint.port },
+    )
+    .await?;
     let partition =
         ListOffsetsPartition::default().with_partition_index(sample.index).with_timestamp(EARLIEST);
     let topic =
@@ -104,6 +111,8 @@ async fn serves(node: &Node, image: &Image, id: NodeId, sample: &TopicPartition)
     Some(KafkaError::try_from_code(response.topics.first()?.partitions.first()?.error_code).is_none())
 }
 
-async fn open(node: &Node, address: Address) -> Option<Socket> {
-    Socket::open(node, address, StrBytes::from_string(format!("node-{}-restartz", node.id))).await.ok()
+async fn open(node: &Node, listener: &str, address: Address) -> Option<Socket> {
+    Socket::open(node, listener, address, StrBytes::from_string(format!("node-{}-restartz", node.id)))
+        .await
+        .ok()
 }

@@ -10,6 +10,8 @@ settings! {
         KLAMM_ADMIN_LISTENER: String = "127.0.0.1:9404", form(forms::address_or_empty), unlisted();
         /// The bearer token of the admin calls that change anything, which are refused while it is unset.
         KLAMM_ADMIN_TOKEN: Option<Secret> = None, unlisted();
+        /// Has the admin listener speak TLS, with the `ssl.` settings that a listener of this name has or would have.
+        KLAMM_ADMIN_SSL_LISTENER: Option<String> = None, unlisted();
         /// The least severe events that are logged.
         KLAMM_LOG_LEVEL: String = "info",
             one_of_any_case(&["off", "fatal", "error", "warn", "info", "debug", "trace"]), live(), unlisted();

@@ -43,9 +43,6 @@ settings! {
         FETCH_MAX_BYTES: i32 = 55 << 20, at_least(1024);
         /// The most fetch sessions.
         MAX_INCREMENTAL_FETCH_SESSION_CACHE_SLOTS: i32 = 1000, at_least(0);
-    }
-
-    NotBuilt(Quotas) => {
         /// The most new connections a second.
         MAX_CONNECTION_CREATION_RATE: i32 = i32::MAX, at_least(0), live();
         /// Windows over which a client's rate is measured.
@@ -81,7 +78,7 @@ settings! {
 
     NoEffect(JAVA_CLASS) => {
         /// A plug-in that decides quotas.
-        CLIENT_QUOTA_CALLBACK_CLASS: Option<ClassName> = None;
+        CLIENT_QUOTA_CALLBACK_CLASS: Option<ClassName> = None, guard();
     }
 
     NoEffect(ONE_SETUP_TIMEOUT) => {

@@ -36,6 +36,8 @@ settings! {
         MAX_REQUEST_PARTITION_SIZE_LIMIT: i32 = 2000, at_least(1);
         /// How long this node waits for the answer to a request that it sends.
         REQUEST_TIMEOUT_MS: i32 = 30_000;
+        /// The names of the providers that fill in `${NAME:...}` references in the node's file.
+        CONFIG_PROVIDERS: Vec<String> = "", live();
     }
 
     NotBuilt(ClientMetrics) => {
@@ -51,8 +53,6 @@ settings! {
     }
 
     NoEffect(JAVA_CLASS) => {
-        /// Plug-ins that fill in `${provider:...}` references in values.
-        CONFIG_PROVIDERS: Vec<String> = "", live();
         /// A plug-in that may refuse a new topic.
         CREATE_TOPIC_POLICY_CLASS_NAME: Option<ClassName> = None, guard();
         /// A plug-in that may refuse a change of settings.

@@ -86,3 +86,6 @@ pub const MAX_TOPOLOGY_DESCRIPTION_BYTES: usize = 1024 * 1024;
 
 /// How long a streams group waits for the description that it has asked one member for, before it asks another.
 pub const TOPOLOGY_DESCRIPTION_PATIENCE_MS: i64 = 30_000;
+
+/// The patterns that one connection keeps matching under an authorizer. A client has one member on each.
+pub const MAX_PATTERNS_PER_CONNECTION: usize = 4;

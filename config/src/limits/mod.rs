@@ -2,8 +2,11 @@
 
 pub mod actors;
 pub mod admin;
+pub mod authorization;
 pub mod controller;
 pub mod groups;
+pub mod identity;
+pub mod logins;
 pub mod network;
 pub mod quorum;
 pub mod replicas;

@@ -69,22 +69,19 @@ fn a_setting_without_effect_warns_and_an_honoured_one_does_not() {
     assert!(
         warnings("num.io.threads=8")[0].starts_with("server.properties:6: num.io.threads has no effect: ")
     );
-    assert!(warnings("listener.name.a.ssl.client.auth=none")[0].contains("does not have TLS"));
     assert!(warnings("num.partitions=1\nnum.partitions=2")[0].ends_with("replaces the value on line 6."));
 }
 
 #[test]
 fn a_guard_that_cannot_be_enforced_stops_the_start() {
     for line in [
-        "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "create.topic.policy.class.name=com.example.Policy",
         "listener.name.plaintext.principal.builder.class=com.example.Builder",
         "klamm.tenant.acme.principals=User:a",
-        "klamm.admin.token=${env:TOKEN}\nconfig.providers=env",
     ] {
         assert!(error(line).starts_with("server.properties:6: "), "{line}");
     }
-    assert!(load("authorizer.class.name=").is_ok());
+    assert!(load("create.topic.policy.class.name=").is_ok());
 }
 
 #[test]

@@ -26,6 +26,7 @@ const DERIVED: &[&str] = &[
     "log.dirs",
     "metadata.log.dir",
     "klamm.admin.listener",
+    "config.providers",
 ];
 
 #[test]

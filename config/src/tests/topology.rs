@@ -56,7 +56,6 @@ fn listeners_roles_and_voters_must_agree() {
     for (lines, cause) in [
         ("listeners=localhost:9092", "not NAME://HOST:PORT"),
         ("listeners=PLAINTEXT://:70000", "up to 65535"),
-        ("listeners=SSL://:1,CONTROLLER://:2", "does not have TLS or SASL yet"),
         ("listeners=OUTSIDE://:1,CONTROLLER://:2", "has no protocol"),
         ("listeners=PLAINTEXT://:1,plaintext://:3,CONTROLLER://:2", "PLAINTEXT twice"),
         ("listeners=PLAINTEXT://:1", "which listeners lacks"),

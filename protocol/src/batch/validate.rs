@@ -75,6 +75,11 @@ pub fn needs_codec(records: &Bytes, rules: &Rules) -> bool {
     compressed || rules.compression.is_some_and(|target| target.codec != Codec::None)
 }
 
+/// Whether the batch would be part of a transaction, if it passed [`validate`].
+pub fn claims_transaction(records: &[u8]) -> bool {
+    records.get(at::ATTRIBUTES + 1).is_some_and(|flags| flags & super::header::TRANSACTIONAL_BIT != 0)
+}
+
 /// Finds the one batch in `records`. As in Kafka, a fragment after it is dropped without complaint.
 fn only_batch(records: &[u8], rules: &Rules) -> Result<BatchHeader, Rejection> {
     let size = framed_size(records)?

@@ -141,3 +141,30 @@ pub fn layouts() -> Vec<&'static Layout> {
     ];
     declared.into_iter().chain(library::adopted()).collect()
 }
+
+/// Calls a macro with the name of each API, for the tests and the fuzzer.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! with_every_api {
+    ($callback:ident) => {
+        $callback! {
+            ApiVersions Produce Fetch ListOffsets OffsetForLeaderEpoch InitProducerId DescribeProducers
+            DescribeLogDirs Metadata DescribeCluster DescribeTopicPartitions CreateTopics CreatePartitions
+            DeleteTopics DescribeConfigs AlterConfigs IncrementalAlterConfigs ListConfigResources DescribeAcls
+            CreateAcls DeleteAcls FindCoordinator JoinGroup SyncGroup Heartbeat LeaveGroup DescribeGroups
+            ListGroups DeleteGroups OffsetCommit OffsetFetch OffsetDelete DeleteRecords AddPartitionsToTxn
+            AddOffsetsToTxn TxnOffsetCommit EndTxn WriteTxnMarkers DescribeTransactions ListTransactions
+            BrokerRegistration BrokerHeartbeat ControllerRegistration AddRaftVoter AlterPartitionReassignments
+            AlterPartition AlterReplicaLogDirs AssignReplicasToDirs BeginQuorumEpoch ElectLeaders
+            EndQuorumEpoch FetchSnapshot ListPartitionReassignments RemoveRaftVoter UnregisterBroker
+            UnregisterController UpdateFeatures UpdateRaftVoter Vote AllocateProducerIds Envelope
+            DescribeQuorum ConsumerGroupHeartbeat ConsumerGroupDescribe StreamsGroupHeartbeat
+            StreamsGroupDescribe StreamsGroupTopologyDescriptionUpdate ShareGroupHeartbeat ShareGroupDescribe
+            DescribeShareGroupOffsets AlterShareGroupOffsets DeleteShareGroupOffsets ShareFetch
+            ShareAcknowledge InitializeShareGroupState ReadShareGroupState WriteShareGroupState
+            DeleteShareGroupState ReadShareGroupStateSummary SaslHandshake SaslAuthenticate
+            DescribeUserScramCredentials AlterUserScramCredentials DescribeClientQuotas AlterClientQuotas
+            CreateDelegationToken RenewDelegationToken ExpireDelegationToken DescribeDelegationToken
+        }
+    };
+}

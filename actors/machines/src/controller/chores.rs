@@ -4,7 +4,7 @@ use klamm_config::limits::controller::ELECTION_ROUND_PAUSE_MS;
 use klamm_config::{Settings, broker};
 use klamm_protocol::records::metadata::NoOpRecord;
 
-use super::{Draft, elections, heartbeats};
+use super::{Draft, elections, heartbeats, tokens};
 use crate::image::Image;
 
 /// When each chore is due. `None` is never.
@@ -13,6 +13,7 @@ pub(super) struct Schedule {
     balance_ms: Option<i64>,
     unclean_elections_ms: i64,
     empty_record_ms: Option<i64>,
+    token_sweep_ms: i64,
 }
 
 impl Schedule {
@@ -21,11 +22,13 @@ impl Schedule {
             balance_ms: next_balance_ms(settings, now_ms),
             unclean_elections_ms: next_unclean_elections_ms(settings, now_ms),
             empty_record_ms: None,
+            token_sweep_ms: next_token_sweep_ms(settings, now_ms),
         }
     }
 
     pub fn next_ms(&self) -> i64 {
-        self.balance_ms.into_iter().chain(self.empty_record_ms).fold(self.unclean_elections_ms, i64::min)
+        let certain_ms = self.unclean_elections_ms.min(self.token_sweep_ms);
+        self.balance_ms.into_iter().chain(self.empty_record_ms).fold(certain_ms, i64::min)
     }
 
     /// An operator who allows unclean elections is waiting for them.
@@ -60,6 +63,11 @@ pub(super) fn run(draft: &mut Draft, is_idle: bool) {
         let has_more = elections::balance(draft);
         draft.schedule.balance_ms = if has_more { Some(soon_ms) } else { next_balance_ms(settings, now_ms) };
     }
+    if is_due(draft.schedule.token_sweep_ms) {
+        let has_more = tokens::sweep(draft);
+        draft.schedule.token_sweep_ms =
+            if has_more { soon_ms } else { next_token_sweep_ms(settings, now_ms) };
+    }
     if draft.schedule.empty_record_ms.is_some_and(is_due) {
         // Nothing may pile up behind a quorum that is stuck.
         if is_idle && draft.next_offset() == start {
@@ -76,4 +84,8 @@ fn next_balance_ms(settings: &Settings, now_ms: i64) -> Option<i64> {
 
 fn next_unclean_elections_ms(settings: &Settings, now_ms: i64) -> i64 {
     now_ms.saturating_add(settings.get(&broker::UNCLEAN_LEADER_ELECTION_INTERVAL_MS))
+}
+
+fn next_token_sweep_ms(settings: &Settings, now_ms: i64) -> i64 {
+    now_ms.saturating_add(settings.get(&broker::DELEGATION_TOKEN_EXPIRY_CHECK_INTERVAL_MS))
 }

@@ -59,7 +59,9 @@ fn grow(draft: &mut Draft, wanted: &CreatePartitionsTopic) -> Result<(), ApiErro
             .collect(),
         None => placement::striped(draft, added, replicas),
     };
-    placement::write_partitions(draft, topic.id, has, &placed?);
+    let placed = placed?;
+    draft.mutate(added)?;
+    placement::write_partitions(draft, topic.id, has, &placed);
     draft.inform(format!("topic {:?} has grown from {has} to {count} partitions", topic.name));
     Ok(())
 }

@@ -79,6 +79,9 @@ fn delete_unless_ambiguous(
         None if listed.contains(&by_name) && !repeated.contains(&by_name) => return Ok(None),
         _ => draft.check_room(1)?,
     }
+    if let Err(throttled) = draft.mutate(topic.partitions.len()) {
+        return Ok(Some(result(both, Err(&throttled))));
+    }
     draft.write(RemoveTopicRecord { topic_id: topic.id.0 });
     draft.inform(format!("topic {:?} (id {}) is deleted", topic.name, topic.id));
     Ok(Some(result(both, Ok(()))))

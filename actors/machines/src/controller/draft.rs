@@ -24,13 +24,16 @@ pub struct Draft<'a> {
     pub(super) elections: Tally,
     pub(super) random: &'a mut fastrand::Rng,
     pub(super) now_ms: i64,
+    pub(super) wall_ms: i64,
     before: &'a Image,
     first_offset: Offset,
     records: Vec<MetadataRecord>,
     notices: Vec<Notice>,
+    mutations: usize,
 }
 
 pub(super) struct Written {
+    pub mutations: usize,
     pub image: Image,
     pub batches: Vec<Batch>,
     pub notices: Vec<Notice>,
@@ -57,10 +60,12 @@ impl<'a> Draft<'a> {
             elections: Tally::default(),
             random,
             now_ms,
+            wall_ms: now_ms + active.wall_offset_ms,
             before: &active.image,
             first_offset: active.end,
             records: Vec::new(),
             notices: Vec::new(),
+            mutations: 0,
         }
     }
 
@@ -100,6 +105,21 @@ impl<'a> Draft<'a> {
         if self.records.len() + more_records > MAX_RECORDS_PER_BATCH { Err(too_large()) } else { Ok(()) }
     }
 
+    /// Counts partitions against the client's quota, unless that is already overdrawn.
+    pub(super) fn mutate(&mut self, partitions: usize) -> Result<(), ApiError> {
+        if self.asked.mutations_left.is_some_and(|left| left < self.mutations as f64) {
+            let message =
+                "The client has used up its controller_mutation_rate. Try again after the throttle time.";
+            return Err(ApiError::new(KafkaError::ThrottlingQuotaExceeded, message));
+        }
+        self.mutations += partitions;
+        Ok(())
+    }
+
+    pub(super) fn new_uuid(&mut self) -> uuid::Uuid {
+        uuid::Builder::from_random_bytes(self.random.u128(..).to_be_bytes()).into_uuid()
+    }
+
     /// Takes back all that was written, for a request that only asks whether it would succeed.
     pub(super) fn discard(&mut self) {
         self.image = self.before.clone();
@@ -118,9 +138,7 @@ impl<'a> Draft<'a> {
 
     pub(super) fn new_topic_id(&mut self) -> TopicId {
         loop {
-            let id = TopicId::generate(|| {
-                uuid::Builder::from_random_bytes(self.random.u128(..).to_be_bytes()).into_uuid()
-            });
+            let id = TopicId::generate(|| self.new_uuid());
             if self.image.topic_by_id(id).is_none() {
                 return id;
             }
@@ -148,7 +166,7 @@ impl<'a> Draft<'a> {
             self.schedule.note_write(&self.image, self.settings, self.now_ms);
         }
         self.notices.extend(self.elections.into_notices());
-        Ok(Written { image: self.image, batches, notices: self.notices })
+        Ok(Written { image: self.image, batches, notices: self.notices, mutations: self.mutations })
     }
 }
 

@@ -4,6 +4,7 @@
 //! ahead by the records that it has written. An operation reads that image and returns records and
 //! a reply; the reply may leave once all that the operation saw or wrote is committed.
 
+mod acls;
 mod alter_configs;
 mod alter_partition;
 mod assign_directories;
@@ -21,13 +22,16 @@ mod outbox;
 mod partition_change;
 mod placement;
 mod producer_ids;
+mod quotas;
 mod racks;
 mod reassignments;
 mod registration;
+mod scram;
 mod sessions;
 mod setting_changes;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod topic_names;
 mod unregistration;
 mod update_features;
@@ -42,9 +46,12 @@ use klamm_protocol::records::metadata::{
 };
 use klamm_protocol::wire::{Request, StrBytes};
 use klamm_protocol::{ApiError, ClusterId, IncarnationId, KafkaError, LeaderEpoch, NodeId, Offset};
+use klamm_security::Principal;
 
+pub use acls::describe_filter;
 pub use census::{Census, Counts};
 pub use draft::Draft;
+pub use tokens::token_owner;
 pub use topic_names::check_topic_name;
 
 use crate::image::{Image, ReplayError};
@@ -92,12 +99,15 @@ pub trait Operation: Request {
 }
 
 /// How a request came, and what Raft knew at that time.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Asked {
+    pub principal: Principal,
     pub version: i16,
     /// Whether a broker passed it on, having checked what only a broker can.
     pub is_forwarded: bool,
     pub kraft_version: i16,
+    /// The partitions that the client's quota still lets it create or delete. The last topic may overdraw that.
+    pub mutations_left: Option<f64>,
 }
 
 /// The outcome of an operation. Its records come from [`Controller::next_append`].
@@ -108,6 +118,8 @@ pub struct Decision<Reply> {
     /// The reply and the notices wait until [`Controller::has_committed`] this.
     pub after: Mark,
     pub notices: Vec<Notice>,
+    /// The partitions that it has created or deleted, or would have if it had not only been a trial.
+    pub mutations: usize,
 }
 
 /// A point in what the controller has written during one epoch.
@@ -167,6 +179,8 @@ struct Active {
     outbox: Outbox,
     sessions: Sessions,
     schedule: Schedule,
+    /// How far the wall clock is ahead of the one that never jumps.
+    wall_offset_ms: i64,
 }
 
 impl Controller {
@@ -249,7 +263,17 @@ impl Controller {
         let mut schedule = Schedule::new(settings, now_ms);
         schedule.note_write(&self.committed, settings, now_ms);
         let (image, outbox) = (self.committed.clone(), Outbox::default());
-        let mut active = Active { epoch, image, end, written: 0, committed: 0, outbox, sessions, schedule };
+        let mut active = Active {
+            epoch,
+            image,
+            end,
+            written: 0,
+            committed: 0,
+            outbox,
+            sessions,
+            schedule,
+            wall_offset_ms: 0,
+        };
         let mut draft = Draft::new(&mut active, &self.identity, &mut self.random, settings, now_ms);
         for record in records {
             draft.try_write(record).map_err(|error| ActivationError::BadBootstrap(error.to_string()))?;
@@ -281,13 +305,21 @@ impl Controller {
     ) -> Result<Decision<R::Response>, NotController> {
         let active = self.active.as_mut().ok_or(NotController)?;
         let mut draft = Draft::new(active, &self.identity, &mut self.random, settings, now_ms);
+        let version = asked.version;
         draft.asked = asked;
         let decided =
-            request.decide(asked.version, &mut draft).and_then(|reply| Ok((draft.finish(R::ATOMIC)?, reply)));
+            request.decide(version, &mut draft).and_then(|reply| Ok((draft.finish(R::ATOMIC)?, reply)));
         Ok(match decided {
             Ok((written, reply)) => active.accept(Some(written), reply),
-            Err(error) => active.accept(None, request.refusal_in(asked.version, &error)),
+            Err(error) => active.accept(None, request.refusal_in(version, &error)),
         })
+    }
+
+    /// Only delegation tokens go by the wall clock.
+    pub fn set_wall_clock(&mut self, now_ms: i64, wall_ms: i64) {
+        if let Some(active) = &mut self.active {
+            active.wall_offset_ms = wall_ms - now_ms;
+        }
     }
 
     /// When [`Self::tick`] next has something to do. Any other call may change that.
@@ -336,16 +368,16 @@ impl Controller {
 
 impl Active {
     fn accept<Reply>(&mut self, written: Option<draft::Written>, reply: Reply) -> Decision<Reply> {
-        let mut notices = Vec::new();
+        let (mut notices, mut mutations) = (Vec::new(), 0);
         if let Some(written) = written {
-            (self.image, notices) = (written.image, written.notices);
+            (self.image, notices, mutations) = (written.image, written.notices, written.mutations);
             for batch in written.batches {
                 self.end = self.end + batch.records.len() as i64;
                 self.written += batch.records.len() as i64;
                 self.outbox.push(batch);
             }
         }
-        Decision { reply, after: Mark { epoch: self.epoch, records: self.written }, notices }
+        Decision { reply, after: Mark { epoch: self.epoch, records: self.written }, notices, mutations }
     }
 
     /// Takes note of a committed batch of this epoch. False if it is some other writer's.

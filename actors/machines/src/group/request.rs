@@ -60,6 +60,14 @@ pub struct Beat<R> {
     pub version: i16,
     pub client_id: Text,
     pub client_host: Text,
+    /// Under an authorizer, news of what the member's pattern matches and the member may know of.
+    pub sighting: Option<Sighting>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Sighting {
+    pub pattern: Text,
+    pub topics: std::sync::Arc<std::collections::BTreeSet<Text>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -18,11 +18,13 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 use klamm_protocol::{FullName, NodeId, Offset, ProducerId, TopicId};
+use klamm_security::acl::Acls;
 
 pub use features::Features;
 pub use nodes::{BrokerImage, ControllerImage, Endpoint, SupportedFeature};
 pub use overrides::{Overrides, ResourceType};
 pub use replay::ReplayError;
+pub use security::QuotaEntity;
 pub(crate) use snapshot::versioned;
 pub use topics::{PartitionImage, TopicImage};
 
@@ -38,6 +40,7 @@ pub struct Image {
     controllers: OrdMap<NodeId, Arc<ControllerImage>>,
     topics: Topics,
     resources: Resources,
+    acls: Acls,
     security: SecurityRecords,
     next_producer_id: Option<ProducerId>,
     /// What this image becomes if the open metadata transaction ends well. Nobody reads it until then.
@@ -53,6 +56,7 @@ impl Default for Image {
             controllers: OrdMap::new(),
             topics: Topics::default(),
             resources: Resources::default(),
+            acls: Acls::default(),
             security: SecurityRecords::default(),
             next_producer_id: None,
             transaction: None,
@@ -142,6 +146,10 @@ impl Image {
     /// The names of the resources of one type that have dynamic settings.
     pub fn configured(&self, resource: ResourceType) -> impl Iterator<Item = &FullName> {
         self.resources.names(resource)
+    }
+
+    pub fn acls(&self) -> &Acls {
+        &self.acls
     }
 
     /// The first producer id that no broker has been given.

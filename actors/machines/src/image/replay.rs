@@ -1,5 +1,6 @@
 //! What each metadata record does to an image.
 
+use klamm_security::acl::Acl;
 use std::sync::Arc;
 
 use klamm_protocol::features::{KRAFT_VERSION, METADATA_VERSION, MetadataVersion};
@@ -96,8 +97,8 @@ impl Image {
 
             R::ClientQuota(quota) if quota.remove => self.security.remove(&Key::quota(quota)),
             R::ClientQuota(quota) => self.security.insert(Key::quota(quota), record),
-            R::AccessControlEntry(acl) => self.security.insert(Key::Acl(acl.id), record),
-            R::RemoveAccessControlEntry(acl) => self.security.remove(&Key::Acl(acl.id)),
+            R::AccessControlEntry(acl) => self.acls.insert(acl.id, Acl::from_record(acl)),
+            R::RemoveAccessControlEntry(acl) => self.acls.remove(acl.id),
             R::UserScramCredential(user) => self.security.insert(scram(&user.name, user.mechanism), record),
             R::RemoveUserScramCredential(user) => self.security.remove(&scram(&user.name, user.mechanism)),
             R::DelegationToken(token) => self.security.insert(Key::Token(token.token_id.to_string()), record),

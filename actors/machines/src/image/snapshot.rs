@@ -35,6 +35,7 @@ impl Image {
             .chain(self.topics().flat_map(|topic| topic_records(topic)))
             .chain(self.resources.records().map(MetadataRecord::Config))
             .chain(producer_ids.map(MetadataRecord::ProducerIds))
+            .chain(self.acls.iter().map(|(id, acl)| acl.to_record(id).into()))
             .chain(self.security.records())
     }
 }

@@ -138,7 +138,7 @@ fn dots_and_underscores_collide_in_either_direction() {
 
 #[test]
 fn a_snapshot_keeps_the_latest_of_each_acl_quota_credential_and_token() {
-    let kept: Vec<MetadataRecord> = (13..=16).map(|kind| any_record(kind, 1, 3)).collect();
+    let kept: Vec<MetadataRecord> = [14, 13, 15, 16].map(|kind| any_record(kind, 1, 3)).into();
     let replaced = [13, 15, 16].map(|kind| any_record(kind, 1, 1));
     let removed = (13..=20).map(|kind| any_record(kind, 2, 1));
     let image = after(&Image::default(), replaced.into_iter().chain(kept.clone()).chain(removed));

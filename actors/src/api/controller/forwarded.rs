@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use super::decided::Served;
 use crate::api::forward::{await_commits, forward_within};
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 
 /// If it `CHANGES` anything, the broker that answers already shows that.
 pub struct Forwarded<R, const CHANGES: bool = true>(PhantomData<R>);
@@ -13,6 +13,7 @@ pub struct Forwarded<R, const CHANGES: bool = true>(PhantomData<R>);
 impl<R: Served, const CHANGES: bool> Api for Forwarded<R, CHANGES> {
     type Request = R;
     const VERSIONS: RangeInclusive<i16> = R::VERSIONS.min..=R::VERSIONS.max;
+    const NEEDS: Needs<Self::Request> = Needs::AsTheControllerSays;
 
     async fn handle(call: &Call, request: R) -> R::Response {
         let forwarded = forward_within(call, &request, request.timeout_ms()).await;

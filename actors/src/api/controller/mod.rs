@@ -4,24 +4,27 @@ mod decided;
 mod envelope;
 mod features;
 mod forwarded;
+mod settings;
+mod topics;
 
 use klamm_protocol::messages::*;
+use klamm_security::acl::Operation;
 
-pub(super) use decided::Decided;
-use decided::Served;
+pub(super) use decided::{Decided, Served, commit};
 use envelope::Envelope;
-use forwarded::Forwarded;
+pub(super) use envelope::enclose;
+pub(super) use forwarded::Forwarded;
 
+use super::Apis;
 use super::outcome::outcomes;
-use super::{Apis, settings, topics};
 
 /// Those that a broker passes on.
 pub fn on_broker(apis: Apis) -> Apis {
-    apis.with::<topics::CreateTopics>()
-        .with::<topics::CreatePartitions>()
-        .with::<topics::DeleteTopics>()
-        .with::<settings::AlterConfigs>()
-        .with::<settings::IncrementalAlterConfigs>()
+    apis.with::<super::topics::CreateTopics>()
+        .with::<super::topics::CreatePartitions>()
+        .with::<super::topics::DeleteTopics>()
+        .with::<super::settings::AlterConfigs>()
+        .with::<super::settings::IncrementalAlterConfigs>()
         .with::<Forwarded<ElectLeadersRequest>>()
         .with::<Forwarded<AlterPartitionReassignmentsRequest>>()
         .with::<Forwarded<ListPartitionReassignmentsRequest, false>>()
@@ -32,9 +35,9 @@ pub fn on_broker(apis: Apis) -> Apis {
 
 pub fn on_controller(apis: Apis) -> Apis {
     apis.with::<Envelope>()
-        .with::<topics::DescribeControllers>()
-        .with::<settings::DescribeConfigs>()
-        .with::<settings::IncrementalAlterConfigsOnController>()
+        .with::<super::topics::DescribeControllers>()
+        .with::<super::settings::DescribeConfigs>()
+        .with::<super::settings::IncrementalAlterConfigsOnController>()
         .with::<Decided<BrokerRegistrationRequest>>()
         .with::<Decided<ControllerRegistrationRequest>>()
         .with::<Decided<BrokerHeartbeatRequest>>()
@@ -53,22 +56,22 @@ pub fn on_controller(apis: Apis) -> Apis {
         .with::<Decided<UnregisterControllerRequest>>()
 }
 
-impl Served for AllocateProducerIdsRequest {}
-impl Served for AlterConfigsRequest {}
-impl Served for AlterPartitionRequest {}
-impl Served for AlterPartitionReassignmentsRequest {}
-impl Served for AssignReplicasToDirsRequest {}
-impl Served for BrokerHeartbeatRequest {}
-impl Served for BrokerRegistrationRequest {}
-impl Served for ControllerRegistrationRequest {}
-impl Served for CreatePartitionsRequest {}
-impl Served for CreateTopicsRequest {}
-impl Served for DeleteTopicsRequest {}
-impl Served for ElectLeadersRequest {}
-impl Served for IncrementalAlterConfigsRequest {}
-impl Served for ListPartitionReassignmentsRequest {}
-impl Served for UnregisterBrokerRequest {}
-impl Served for UnregisterControllerRequest {}
+/// Requests that need one operation on the cluster, and nothing more.
+macro_rules! served {
+    ($($operation:ident: $($request:ident),*;)*) => {$($(
+        impl Served for $request {
+            const ON_CLUSTER: Option<Operation> = Some(Operation::$operation);
+        }
+    )*)*};
+}
+
+served! {
+    ClusterAction: AllocateProducerIdsRequest, AlterPartitionRequest, AssignReplicasToDirsRequest,
+        BrokerHeartbeatRequest, BrokerRegistrationRequest, ControllerRegistrationRequest;
+    Alter: AlterPartitionReassignmentsRequest, AlterUserScramCredentialsRequest, ElectLeadersRequest,
+        UnregisterBrokerRequest, UnregisterControllerRequest;
+    Describe: ListPartitionReassignmentsRequest;
+}
 
 outcomes! {
     AllocateProducerIdsResponse[code]
@@ -83,10 +86,14 @@ outcomes! {
     CreateTopicsResponse[topics[code]]
     DeleteTopicsResponse[responses[code]]
     ElectLeadersResponse[code replica_election_results[partition_result[code]]]
-    EnvelopeResponse[code]
     IncrementalAlterConfigsResponse[responses[code]]
     ListPartitionReassignmentsResponse[code]
     UnregisterBrokerResponse[code]
     UnregisterControllerResponse[code]
     UpdateFeaturesResponse[code]
+}
+
+outcomes! {
+    without throttle time:
+    EnvelopeResponse[code]
 }

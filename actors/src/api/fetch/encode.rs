@@ -24,6 +24,7 @@ const CURRENT_LEADER_TAG: u8 = 1;
 pub struct Response {
     pub error: Option<KafkaError>,
     pub session_id: i32,
+    pub throttle_time_ms: i32,
     pub read_committed: bool,
     pub partitions: Vec<Fetched>,
     pub leaders: LeaderHints,
@@ -52,8 +53,7 @@ impl Outcome for Response {
 
 impl Writer<'_> {
     fn response(&mut self, response: &Response) {
-        let throttle_time_ms = 0;
-        self.output.bytes.put_i32(throttle_time_ms);
+        self.output.bytes.put_i32(response.throttle_time_ms);
         if self.version >= FIRST_VERSION_WITH_SESSIONS {
             self.error(response.error);
             self.output.bytes.put_i32(response.session_id);

@@ -45,10 +45,16 @@ pub async fn answer(call: &Call, mut body: Bytes, output: &mut Output) -> Result
         }
         Ok((session, wanted)) => {
             call.node.settled().await;
-            let reading = Reading::new(call, &request, wanted);
-            response.partitions = reading.until_enough(deadline).await;
-            response.session_id =
-                call.node.fetch_sessions.conclude(session, reading.wanted(), &mut response.partitions);
+            let reading = Reading::new(call, &request, wanted).await;
+            let is_withheld;
+            (response.partitions, is_withheld) = reading.within_quotas(deadline).await;
+            response.session_id = match is_withheld {
+                true => session.id(),
+                false => {
+                    call.node.fetch_sessions.conclude(session, reading.wanted(), &mut response.partitions)
+                }
+            };
+            response.throttle_time_ms = call.pause_ms();
             response
                 .partitions
                 .sort_by_key(|it| it.is_refused().then_some(it.error != Some(KafkaError::UnknownTopicId)));

@@ -108,8 +108,11 @@ impl Fetched {
 
     /// Whether it failed before any replica was looked for. Kafka lists these last.
     pub fn is_refused(&self) -> bool {
-        use KafkaError::{InvalidRequest, UnknownTopicId, UnknownTopicOrPartition};
-        matches!(self.error, Some(UnknownTopicOrPartition | UnknownTopicId | InvalidRequest))
+        use KafkaError::{InvalidRequest, TopicAuthorizationFailed, UnknownTopicId, UnknownTopicOrPartition};
+        matches!(
+            self.error,
+            Some(TopicAuthorizationFailed | UnknownTopicOrPartition | UnknownTopicId | InvalidRequest)
+        )
     }
 
     /// Whether the reader must act on it, so that waiting for records is pointless.

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use klamm_protocol::batch::HEADER_BYTES;
 use klamm_protocol::messages::FetchRequest;
 use klamm_protocol::{KafkaError, PartitionId};
+use klamm_security::acl::{Operation, Resource, ResourceType};
+use klamm_security::quota::Kind;
 use klamm_storage::Region;
 use tokio::time::{Instant, timeout_at};
 
@@ -31,21 +33,45 @@ struct Allowance {
 }
 
 impl<'a> Reading<'a> {
-    pub fn new(call: &'a Call, request: &FetchRequest, wanted: Vec<Wanted>) -> Self {
+    pub async fn new(call: &'a Call, request: &FetchRequest, wanted: Vec<Wanted>) -> Self {
         let asker = Asker::of(&call.node, request, call.version);
         let refusal = asker.is_superseded(&call.node).then_some(KafkaError::NotLeaderOrFollower);
-        let replicas = wanted.iter().map(|wanted| refusal.map_or_else(|| resolve(call, wanted), Err));
-        let max_bytes = (request.max_bytes.max(0) as usize).min(call.node.fetch_sessions.max_fetch_bytes);
+        let mut replicas: Vec<_> =
+            wanted.iter().map(|wanted| refusal.map_or_else(|| resolve(call, wanted), Err)).collect();
+        if !call.is_unrestricted() {
+            Box::pin(authorize(call, &asker, &wanted, &mut replicas)).await;
+        }
+        let allowance =
+            if matches!(asker, Asker::Follower { .. }) { usize::MAX } else { call.fetch_allowance() };
+        let max_bytes =
+            (request.max_bytes.max(0) as usize).min(call.node.fetch_sessions.max_fetch_bytes).min(allowance);
         let min_bytes = (request.min_bytes.max(0) as usize).min(max_bytes);
-        Self { call, asker, replicas: replicas.collect(), wanted, min_bytes, max_bytes }
+        Self { call, asker, replicas, wanted, min_bytes, max_bytes }
     }
 
     pub fn wanted(&self) -> &[Wanted] {
         &self.wanted
     }
 
-    /// One answer for each partition, in order.
-    pub async fn until_enough(&self, deadline: Instant) -> Vec<Fetched> {
+    /// One answer for each partition, in order; or none, and true, for a consumer that is over its quota.
+    pub async fn within_quotas(&self, deadline: Instant) -> (Vec<Fetched>, bool) {
+        let is_consumer = matches!(self.asker, Asker::Consumer { .. });
+        // One that only claims to be a follower has been refused every partition.
+        if !is_consumer && !matches!(self.replicas.first(), Some(Err(KafkaError::TopicAuthorizationFailed))) {
+            self.call.spare();
+        }
+        let fetched = self.call.timed(self.until_enough(deadline)).await;
+        let bytes = || fetched.iter().map(Fetched::record_bytes).sum::<usize>() as f64;
+        let (pause_ms, is_withheld) = self
+            .call
+            .meter(Kind::Fetch)
+            .filter(|_| is_consumer)
+            .map_or((0, false), |it| it.try_charge(bytes()));
+        self.call.pause_for(pause_ms);
+        (if is_withheld { Vec::new() } else { fetched }, is_withheld)
+    }
+
+    async fn until_enough(&self, deadline: Instant) -> Vec<Fetched> {
         let mut fetched = self.read(true).await;
         if !self.is_enough(&fetched) && Instant::now() < deadline && self.call.park() {
             let mut watch = Watch::default();
@@ -210,6 +236,34 @@ impl Allowance {
         region.truncate(limit.max(region.first_batch_bytes()));
         *self = Self { bytes: self.bytes.saturating_sub(region.len()), is_untouched: false };
         Some(region)
+    }
+}
+
+/// A follower needs the cluster's trust, and a consumer each of its topics, on every fetch.
+async fn authorize(
+    call: &Call,
+    asker: &Asker,
+    wanted: &[Wanted],
+    replicas: &mut [Result<Arc<ReplicaHandle>, KafkaError>],
+) {
+    if matches!(asker, Asker::Follower { .. }) {
+        if !call.may(Operation::ClusterAction, Resource::CLUSTER).await {
+            replicas.fill(Err(KafkaError::TopicAuthorizationFailed));
+        }
+        return;
+    }
+    let image = call.node.image();
+    let names = wanted.iter().map(|wanted| match &wanted.key.topic {
+        Topic::Name(name) => Ok(name.as_str()),
+        by_id => by_id.find(&image).map(|topic| topic.name.as_str()),
+    });
+    let names: Vec<_> = names.collect();
+    let permitted =
+        call.permitted(Operation::Read, ResourceType::Topic, names.iter().flatten().copied()).await;
+    for (name, replica) in names.into_iter().zip(replicas) {
+        if let Err(error) = name.and_then(|name| permitted.check(name)) {
+            *replica = Err(error);
+        }
     }
 }
 

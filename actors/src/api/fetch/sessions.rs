@@ -146,6 +146,13 @@ impl FetchSessions {
     }
 }
 
+impl Opened {
+    /// For a response that tells the client nothing, and so opens no session.
+    pub(super) fn id(&self) -> i32 {
+        if let Self::Continued { id, .. } = self { *id } else { NO_SESSION }
+    }
+}
+
 impl Cache {
     fn insert(&mut self, session: Session, max_sessions: usize) -> Option<i32> {
         let size_bytes = cost_of(session.partitions.keys());

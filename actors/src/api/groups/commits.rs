@@ -6,6 +6,7 @@ use klamm_machines::group::{Committed, Outcome};
 use klamm_machines::image::{Image, TopicImage};
 use klamm_protocol::wire::StrBytes;
 use klamm_protocol::{KafkaError, TopicId, TopicPartition};
+use klamm_security::acl::{Operation, Resource};
 use uuid::Uuid;
 
 use super::translate::text;
@@ -48,10 +49,23 @@ impl Screening {
     }
 }
 
-/// By its id if the request's version has ids, and otherwise by its name.
-pub fn find_topic<'a>(call: &Call, image: &'a Image, id: Option<Uuid>, name: &StrBytes) -> Topic<'a> {
-    match id {
-        Some(id) => image.topic_by_id(TopicId(id)).ok_or(KafkaError::UnknownTopicId),
-        None => image.topic(&call.full_name(name)).ok_or(KafkaError::UnknownTopicOrPartition),
+/// Each by its id if the request's version has ids, and otherwise by its name. The client must be allowed to read it.
+pub async fn find_topics<'a>(
+    call: &Call,
+    image: &'a Image,
+    asked: Vec<(Uuid, &StrBytes)>,
+    has_ids: bool,
+) -> Vec<Topic<'a>> {
+    let mut topics = Vec::new();
+    for (id, name) in asked {
+        let topic = match has_ids {
+            true => image.topic_by_id(TopicId(id)).ok_or(KafkaError::UnknownTopicId),
+            false => image.topic(&call.full_name(name)).ok_or(KafkaError::UnknownTopicOrPartition),
+        };
+        let name = topic.map_or(name.as_str(), |topic| topic.name.as_str());
+        let may = matches!(topic, Err(KafkaError::UnknownTopicId))
+            || call.may(Operation::Read, Resource::topic(name)).await;
+        topics.push(if may { topic } else { Err(KafkaError::TopicAuthorizationFailed) });
     }
+    topics
 }

@@ -7,10 +7,11 @@ use klamm_machines::group::{Answer, Deletion, Request, StateWork};
 use klamm_protocol::messages::delete_groups_response::DeletableGroupResult;
 use klamm_protocol::messages::{DeleteGroupsRequest, DeleteGroupsResponse};
 use klamm_protocol::{ApiError, FullName, KafkaError};
+use klamm_security::acl::{Operation, ResourceType};
 
 use super::translate::ask_each_in_words;
 use crate::api::shares::state_work;
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 use crate::coordinator::ask_in_words;
 
 pub struct DeleteGroups;
@@ -18,13 +19,20 @@ pub struct DeleteGroups;
 impl Api for DeleteGroups {
     type Request = DeleteGroupsRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=3;
+    const NEEDS: Needs<Self::Request> = Needs::ItemByItem;
 
     async fn handle(call: &Call, request: DeleteGroupsRequest) -> DeleteGroupsResponse {
         let (mut ids, mut seen) = (request.groups_names, HashSet::new());
         ids.retain(|id| seen.insert(call.full_name(id)));
+        let permitted =
+            call.permitted(Operation::Delete, ResourceType::Group, ids.iter().map(|it| it.as_str())).await;
+        let error_code = KafkaError::GroupAuthorizationFailed.code();
+        let denied = ids.extract_if(.., |id| !permitted.has(id));
+        let mut results: Vec<_> = denied
+            .map(|group_id| DeletableGroupResult { group_id, error_code, error_message: None })
+            .collect();
         let questions = ids.iter().map(|id| (call.full_name(id), Request::Delete(Deletion::Group)));
         let answers = ask_each_in_words(call, questions.collect()).await;
-        let mut results = Vec::new();
         for (group_id, answer) in ids.into_iter().zip(answers) {
             let outcome = match answer {
                 Ok(Deleted::Share(work)) => finish_share_group(call, call.full_name(&group_id), work).await,

@@ -9,42 +9,49 @@ use klamm_protocol::KafkaError;
 use klamm_protocol::messages::describe_groups_response::{DescribedGroup, DescribedGroupMember};
 use klamm_protocol::messages::{DescribeGroupsRequest, DescribeGroupsResponse};
 use klamm_protocol::wire::StrBytes;
+use klamm_security::acl::{Operation, Resource, ResourceType};
 
 use super::translate::{ask_each, wire};
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 
 pub struct DescribeGroups;
 
 impl Api for DescribeGroups {
     type Request = DescribeGroupsRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=6;
+    const NEEDS: Needs<Self::Request> = Needs::ItemByItem;
 
     async fn handle(call: &Call, mut request: DescribeGroupsRequest) -> DescribeGroupsResponse {
         // A small request that repeats a large group must not cost a large response.
         let mut seen = HashSet::new();
         request.groups.retain(|id| seen.insert(call.full_name(id)));
+        let permitted = call
+            .permitted(Operation::Describe, ResourceType::Group, request.groups.iter().map(|it| it.as_str()))
+            .await;
+        let denial = DescribedGroup::default().with_error_code(KafkaError::GroupAuthorizationFailed.code());
+        let mut groups: Vec<_> = request
+            .groups
+            .extract_if(.., |id| !permitted.has(id))
+            .map(|id| denial.clone().with_group_id(id))
+            .collect();
         let questions = request.groups.iter().map(|id| (call.full_name(id), Request::Describe));
         let answers = ask_each(call, questions.collect()).await;
-        let groups = request.groups.into_iter().zip(answers).map(|(id, answer)| {
+        for (id, answer) in request.groups.into_iter().zip(answers) {
             let mut group = match answer {
                 Ok(description) => described(description),
                 Err(KafkaError::GroupIdNotFound) => missing(&id, call.version),
                 Err(error) => DescribedGroup::default().with_error_code(error.code()),
             };
             if request.include_authorized_operations && group.error_code == 0 {
-                group.authorized_operations = ALL_GROUP_OPERATIONS;
+                group.authorized_operations = call.authorized_operations(Resource::group(&id)).await;
             }
-            group.with_group_id(id)
-        });
-        DescribeGroupsResponse::default().with_groups(groups.collect())
+            groups.push(group.with_group_id(id));
+        }
+        DescribeGroupsResponse::default().with_groups(groups)
     }
 }
 
 const FIRST_VERSION_WITH_GROUP_ID_NOT_FOUND: i16 = 6;
-
-/// With no authorizer, a client may do all that can be done to a group. Each bit is an ACL operation:
-/// read, delete, describe, describe settings and alter settings.
-pub(super) const ALL_GROUP_OPERATIONS: i32 = 0b1101_0100_1000;
 
 fn described(description: Description) -> DescribedGroup {
     let members = description.members.into_iter().map(|member| {

@@ -10,10 +10,12 @@ use klamm_protocol::messages::find_coordinator_response::Coordinator;
 use klamm_protocol::messages::{BrokerId, FindCoordinatorRequest, FindCoordinatorResponse};
 use klamm_protocol::wire::StrBytes;
 use klamm_protocol::{ApiError, FullName, KafkaError, NodeId};
+use klamm_security::acl::{Operation, Resource, ResourceType};
 
 use super::translate::wire;
+use crate::api::access::Permitted;
 use crate::api::topics::auto_create;
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 use crate::coordinator::{OFFSETS_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC, home_of};
 
 pub struct FindCoordinator;
@@ -21,25 +23,40 @@ pub struct FindCoordinator;
 impl Api for FindCoordinator {
     type Request = FindCoordinatorRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=6;
+    const NEEDS: Needs<Self::Request> = Needs::ItemByItem;
 
     async fn handle(call: &Call, request: FindCoordinatorRequest) -> FindCoordinatorResponse {
         let is_batched = call.version >= FIRST_BATCHED_VERSION;
+        let keys = if is_batched { request.coordinator_keys.clone() } else { vec![request.key.clone()] };
+        let (names, mut refusal) = (Vec::from_iter(keys.iter().map(StrBytes::as_str)), Ok(()));
+        let permitted = match request.key_type {
+            GROUP => call.permitted(Operation::Describe, ResourceType::Group, names).await,
+            TRANSACTION => call.permitted(Operation::Describe, ResourceType::TransactionalId, names).await,
+            SHARE if call.version >= FIRST_VERSION_WITH_SHARE_KEYS => {
+                refusal = call.require(Operation::ClusterAction, Resource::CLUSTER).await;
+                Permitted::ALL
+            }
+            _ => Permitted::ALL,
+        };
+        let check = |key: &StrBytes| refusal.clone().and_then(|()| permitted.check_in_words(key));
         if let Some((topic, _)) = topic_for(request.key_type)
             && (request.key_type != SHARE
                 || request.coordinator_keys.iter().any(|key| is_share_key(call, key)))
-            && !(is_batched && request.coordinator_keys.is_empty())
+            && keys.iter().any(|key| check(key).is_ok())
         {
             ensure_exists(call, topic).await;
         }
         let image = call.node.image();
         let find = |key: StrBytes| {
-            let found = locate(call, &image, request.key_type, &key).unwrap_or_else(|failure| {
-                Coordinator::default()
-                    .with_node_id(BrokerId(NodeId::NONE.0))
-                    .with_port(-1)
-                    .with_error_code(failure.code())
-                    .with_error_message(failure.message.map(StrBytes::from_string))
-            });
+            let found = check(&key)
+                .and_then(|()| locate(call, &image, request.key_type, &key))
+                .unwrap_or_else(|failure| {
+                    Coordinator::default()
+                        .with_node_id(BrokerId(NodeId::NONE.0))
+                        .with_port(-1)
+                        .with_error_code(failure.code())
+                        .with_error_message(failure.message.map(StrBytes::from_string))
+                });
             found.with_key(key)
         };
         let response = FindCoordinatorResponse::default();

@@ -5,9 +5,11 @@ use std::ops::RangeInclusive;
 use klamm_machines::group::Request;
 use klamm_protocol::KafkaError;
 use klamm_protocol::messages::{HeartbeatRequest, HeartbeatResponse};
+use klamm_security::acl::Operation;
 
 use super::translate::{code, membership, named_group};
-use crate::api::{Api, Call};
+use crate::api::needs::with_code;
+use crate::api::{Api, Call, Needs};
 use crate::coordinator::ask;
 
 pub struct Heartbeat;
@@ -15,6 +17,8 @@ pub struct Heartbeat;
 impl Api for Heartbeat {
     type Request = HeartbeatRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=4;
+    const NEEDS: Needs<Self::Request> =
+        Needs::Group(Operation::Read, |request| &request.group_id, with_code!(HeartbeatResponse));
 
     async fn handle(call: &Call, request: HeartbeatRequest) -> HeartbeatResponse {
         HeartbeatResponse::default().with_error_code(code(&beat(call, &request).await))

@@ -9,9 +9,10 @@ use klamm_machines::group::{Join, JoinOutcome, Joined, Protocol, Request};
 use klamm_protocol::messages::join_group_response::JoinGroupResponseMember;
 use klamm_protocol::messages::{JoinGroupRequest, JoinGroupResponse};
 use klamm_protocol::{FullName, KafkaError};
+use klamm_security::acl::Operation;
 
 use super::translate::{java_host, named_group, text, wire};
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 use crate::coordinator::ask;
 
 pub struct JoinGroup;
@@ -19,6 +20,11 @@ pub struct JoinGroup;
 impl Api for JoinGroup {
     type Request = JoinGroupRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=9;
+    const NEEDS: Needs<Self::Request> = Needs::Group(
+        Operation::Read,
+        |request| &request.group_id,
+        |_, call, denial| refused(call, denial.error, ""),
+    );
 
     async fn handle(call: &Call, request: JoinGroupRequest) -> JoinGroupResponse {
         let member_id = text(&request.member_id);
@@ -28,10 +34,7 @@ impl Api for JoinGroup {
         };
         match outcome.unwrap_or_else(|error| JoinOutcome::Refused { error, member_id }) {
             JoinOutcome::Joined(joined) => welcome(joined),
-            JoinOutcome::Refused { error, member_id } => JoinGroupResponse::default()
-                .with_error_code(error.code())
-                .with_member_id(wire(&member_id))
-                .with_protocol_name((call.version < FIRST_VERSION_WITH_NULL_PROTOCOL).then(|| wire(""))),
+            JoinOutcome::Refused { error, member_id } => refused(call, error, &member_id),
         }
     }
 }
@@ -75,6 +78,13 @@ fn admit(call: &Call, request: JoinGroupRequest) -> Result<(FullName, Join), Kaf
         can_skip_assignment: call.version >= FIRST_VERSION_THAT_SKIPS_ASSIGNMENT,
     };
     Ok((group, join))
+}
+
+fn refused(call: &Call, error: KafkaError, member_id: &str) -> JoinGroupResponse {
+    JoinGroupResponse::default()
+        .with_error_code(error.code())
+        .with_member_id(wire(member_id))
+        .with_protocol_name((call.version < FIRST_VERSION_WITH_NULL_PROTOCOL).then(|| wire("")))
 }
 
 fn welcome(joined: Joined) -> JoinGroupResponse {

@@ -8,9 +8,11 @@ use klamm_protocol::messages::leave_group_request::MemberIdentity;
 use klamm_protocol::messages::leave_group_response::MemberResponse;
 use klamm_protocol::messages::{LeaveGroupRequest, LeaveGroupResponse};
 use klamm_protocol::wire::StrBytes;
+use klamm_security::acl::Operation;
 
 use super::translate::{code, named_group, text};
-use crate::api::{Api, Call};
+use crate::api::needs::with_code;
+use crate::api::{Api, Call, Needs};
 use crate::coordinator::ask;
 
 pub struct LeaveGroup;
@@ -18,6 +20,8 @@ pub struct LeaveGroup;
 impl Api for LeaveGroup {
     type Request = LeaveGroupRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=5;
+    const NEEDS: Needs<Self::Request> =
+        Needs::Group(Operation::Read, |request| &request.group_id, with_code!(LeaveGroupResponse));
 
     async fn handle(call: &Call, request: LeaveGroupRequest) -> LeaveGroupResponse {
         let is_batched = call.version >= FIRST_BATCHED_VERSION;

@@ -8,10 +8,11 @@ use klamm_protocol::messages::offset_commit_response::{
 };
 use klamm_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
 use klamm_protocol::{KafkaError, TopicPartition};
+use klamm_security::acl::Operation;
 
-use super::commits::{Screening, find_topic};
+use super::commits::{Screening, find_topics};
 use super::translate::{code, membership};
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 use crate::coordinator::ask;
 
 pub struct OffsetCommit;
@@ -19,12 +20,17 @@ pub struct OffsetCommit;
 impl Api for OffsetCommit {
     type Request = OffsetCommitRequest;
     const VERSIONS: RangeInclusive<i16> = 2..=10;
+    const NEEDS: Needs<Self::Request> = Needs::Group(
+        Operation::Read,
+        |request| &request.group_id,
+        |request, _, denial| respond(request, std::iter::repeat(Err(denial.error))),
+    );
 
     async fn handle(call: &Call, request: OffsetCommitRequest) -> OffsetCommitResponse {
         let (image, mut screening) = (call.node.image(), Screening::default());
-        for asked in &request.topics {
-            let id = (call.version >= FIRST_VERSION_WITH_TOPIC_IDS).then_some(asked.topic_id);
-            let topic = find_topic(call, &image, id, &asked.name);
+        let named = request.topics.iter().map(|it| (it.topic_id, &*it.name)).collect();
+        let topics = find_topics(call, &image, named, call.version >= FIRST_VERSION_WITH_TOPIC_IDS).await;
+        for (asked, topic) in request.topics.iter().zip(topics) {
             for it in &asked.partitions {
                 let metadata = it.committed_metadata.as_ref();
                 screening.add(
@@ -37,20 +43,26 @@ impl Api for OffsetCommit {
             }
         }
         let stored = store(call, &request, std::mem::take(&mut screening.offsets)).await;
-        let mut outcomes = screening.outcomes(stored);
-        let topics = request.topics.into_iter().map(|topic| {
-            let partitions = topic.partitions.iter().zip(&mut outcomes).map(|(partition, outcome)| {
-                OffsetCommitResponsePartition::default()
-                    .with_partition_index(partition.partition_index)
-                    .with_error_code(code(&outcome))
-            });
-            OffsetCommitResponseTopic::default()
-                .with_partitions(partitions.collect())
-                .with_name(topic.name)
-                .with_topic_id(topic.topic_id)
-        });
-        OffsetCommitResponse::default().with_topics(topics.filter(|it| !it.partitions.is_empty()).collect())
+        respond(&request, screening.outcomes(stored))
     }
+}
+
+fn respond(
+    request: &OffsetCommitRequest,
+    mut outcomes: impl Iterator<Item = Outcome>,
+) -> OffsetCommitResponse {
+    let topics = request.topics.iter().map(|topic| {
+        let partitions = topic.partitions.iter().zip(&mut outcomes).map(|(partition, outcome)| {
+            OffsetCommitResponsePartition::default()
+                .with_partition_index(partition.partition_index)
+                .with_error_code(code(&outcome))
+        });
+        OffsetCommitResponseTopic::default()
+            .with_partitions(partitions.collect())
+            .with_name(topic.name.clone())
+            .with_topic_id(topic.topic_id)
+    });
+    OffsetCommitResponse::default().with_topics(topics.filter(|it| !it.partitions.is_empty()).collect())
 }
 
 /// It knows STALE_MEMBER_EPOCH too.

@@ -8,9 +8,12 @@ use klamm_protocol::messages::offset_delete_response::{
 };
 use klamm_protocol::messages::{OffsetDeleteRequest, OffsetDeleteResponse};
 use klamm_protocol::{KafkaError, TopicPartition};
+use klamm_security::acl::{Operation, ResourceType};
 
 use super::translate::{code, named_group};
-use crate::api::{Api, Call};
+use crate::api::access::Permitted;
+use crate::api::needs::with_code;
+use crate::api::{Api, Call, Needs};
 use crate::coordinator::ask;
 
 pub struct OffsetDelete;
@@ -18,6 +21,8 @@ pub struct OffsetDelete;
 impl Api for OffsetDelete {
     type Request = OffsetDeleteRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=0;
+    const NEEDS: Needs<Self::Request> =
+        Needs::Group(Operation::Delete, |request| &request.group_id, with_code!(OffsetDeleteResponse));
 
     async fn handle(call: &Call, request: OffsetDeleteRequest) -> OffsetDeleteResponse {
         let mut outcomes = match delete(call, &request).await {
@@ -39,24 +44,35 @@ impl Api for OffsetDelete {
 /// An outcome for each partition of the request, in its order.
 async fn delete(call: &Call, request: &OffsetDeleteRequest) -> Result<Vec<Outcome>, KafkaError> {
     let group = named_group(call, &request.group_id)?;
-    let partitions = existing_partitions(call, request);
+    let permitted = call
+        .permitted(Operation::Read, ResourceType::Topic, request.topics.iter().map(|it| it.name.as_str()))
+        .await;
+    let partitions = existing_partitions(call, request, &permitted);
     let deletion = Deletion::Offsets(partitions.iter().flatten().cloned().collect());
     let mut deleted = ask::<Vec<Outcome>>(&call.node, group, Request::Delete(deletion)).await?.into_iter();
     let outcomes = partitions.iter().map(|partition| match partition {
-        Some(_) => deleted.next().expect("each partition has an outcome"),
-        None => Err(KafkaError::UnknownTopicOrPartition),
+        Ok(_) => deleted.next().expect("each partition has an outcome"),
+        Err(error) => Err(*error),
     });
     Ok(outcomes.collect())
 }
 
-/// Each partition of the request, or `None` in place of one that does not exist.
-fn existing_partitions(call: &Call, request: &OffsetDeleteRequest) -> Vec<Option<TopicPartition>> {
+/// Each partition of the request, or why it is left alone.
+fn existing_partitions(
+    call: &Call,
+    request: &OffsetDeleteRequest,
+    permitted: &Permitted,
+) -> Vec<Result<TopicPartition, KafkaError>> {
     let image = call.node.image();
     let partitions = request.topics.iter().flat_map(|asked| {
         let topic = image.topic(&call.full_name(&asked.name));
         asked.partitions.iter().map(move |partition| {
-            let (topic, index) = (topic?, partition.partition_index);
-            topic.partition(index).map(|_| TopicPartition { topic: topic.name.clone(), index })
+            let index = partition.partition_index;
+            permitted.check(&asked.name)?;
+            let topic = topic
+                .filter(|it| it.partition(index).is_some())
+                .ok_or(KafkaError::UnknownTopicOrPartition)?;
+            Ok(TopicPartition { topic: topic.name.clone(), index })
         })
     });
     partitions.collect()

@@ -12,31 +12,57 @@ use klamm_protocol::messages::offset_fetch_response::{
 };
 use klamm_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse, TopicName};
 use klamm_protocol::{FullName, KafkaError, TopicId, TopicPartition};
+use klamm_security::acl::{Operation, ResourceType};
 
 use super::translate::{ask_each, code, membership, wire};
-use crate::api::{Api, Call};
+use crate::api::access::Permitted;
+use crate::api::{Api, Call, Needs};
 
 pub struct OffsetFetch;
 
 impl Api for OffsetFetch {
     type Request = OffsetFetchRequest;
     const VERSIONS: RangeInclusive<i16> = 1..=10;
+    const NEEDS: Needs<Self::Request> = Needs::ItemByItem;
 
     async fn handle(call: &Call, request: OffsetFetchRequest) -> OffsetFetchResponse {
         let (image, require_stable) = (call.node.image(), request.require_stable);
-        let (view, is_batched) = (View { call, image: &image }, call.version >= FIRST_BATCHED_VERSION);
-        let mut groups = if is_batched { request.groups } else { vec![only_group(request)] };
-        drop_repeats(&mut groups);
-        let questions = groups.iter().map(|group| {
+        let is_batched = call.version >= FIRST_BATCHED_VERSION;
+        let mut asked = if is_batched { request.groups } else { vec![only_group(request)] };
+        drop_repeats(&mut asked);
+        let permitted = call
+            .permitted(Operation::Describe, ResourceType::Group, asked.iter().map(|it| it.group_id.as_str()))
+            .await;
+        let (asked, denied): (Vec<_>, Vec<_>) = asked.into_iter().partition(|it| permitted.has(&it.group_id));
+
+        let unfiltered = View { call, image: &image, topics: &Permitted::ALL };
+        let named: Vec<_> = asked
+            .iter()
+            .flat_map(|it| it.topics.iter().flatten())
+            .filter_map(|it| unfiltered.name_of(it).ok())
+            .collect();
+        let topics = call
+            .permitted(Operation::Describe, ResourceType::Topic, named.iter().map(FullName::as_str))
+            .await;
+        let view = View { topics: &topics, ..unfiltered };
+        let questions = asked.iter().map(|group| {
             let partitions = group.topics.as_deref().map(|topics| view.partitions(topics));
             let is_member = group.member_id.is_some() || group.member_epoch >= 0;
             let member = is_member
                 .then(|| membership(&group.member_id.clone().unwrap_or_default(), None, group.member_epoch));
             (call.full_name(&group.group_id), Request::Fetch(Fetch { partitions, require_stable, member }))
         });
-        let answers = ask_each(call, questions.collect()).await;
+        let answers: Vec<Result<Vec<Fetched>, _>> = ask_each(call, questions.collect()).await;
         let mut groups: Vec<_> =
-            groups.into_iter().zip(answers).map(|(asked, it)| view.group(asked, it)).collect();
+            denied.into_iter().map(|it| view.group(it, Err(KafkaError::GroupAuthorizationFailed))).collect();
+        for (asked, mut answer) in asked.into_iter().zip(answers) {
+            if let (None, Ok(all)) = (&asked.topics, &mut answer) {
+                let visible =
+                    call.visible(ResourceType::Topic, all.iter().map(|it| it.partition.topic.as_str())).await;
+                all.retain(|it| visible.has(&it.partition.topic));
+            }
+            groups.push(view.group(asked, answer));
+        }
         if is_batched {
             OffsetFetchResponse::default().with_groups(groups)
         } else {
@@ -54,11 +80,13 @@ const FIRST_VERSION_WITH_TOPIC_IDS: i16 = 10;
 struct View<'a> {
     call: &'a Call,
     image: &'a Image,
+    topics: &'a Permitted,
 }
 
 impl View<'_> {
     fn partitions(self, topics: &[OffsetFetchRequestTopics]) -> Vec<TopicPartition> {
-        let known = topics.iter().filter_map(|topic| Some((self.name_of(topic)?, &topic.partition_indexes)));
+        let known =
+            topics.iter().filter_map(|topic| Some((self.name_of(topic).ok()?, &topic.partition_indexes)));
         known
             .flat_map(|(name, indexes)| {
                 indexes.iter().map(move |&index| TopicPartition { topic: name.clone(), index })
@@ -66,11 +94,17 @@ impl View<'_> {
             .collect()
     }
 
-    fn name_of(self, topic: &OffsetFetchRequestTopics) -> Option<FullName> {
-        if self.call.version < FIRST_VERSION_WITH_TOPIC_IDS {
-            return Some(self.call.full_name(&topic.name));
-        }
-        self.image.topic_by_id(TopicId(topic.topic_id)).map(|topic| topic.name.clone())
+    fn name_of(self, topic: &OffsetFetchRequestTopics) -> Result<FullName, KafkaError> {
+        let name = match self.call.version {
+            ..FIRST_VERSION_WITH_TOPIC_IDS => self.call.full_name(&topic.name),
+            _ => self
+                .image
+                .topic_by_id(TopicId(topic.topic_id))
+                .ok_or(KafkaError::UnknownTopicId)?
+                .name
+                .clone(),
+        };
+        self.topics.check(&name).map(|()| name)
     }
 
     fn group(
@@ -84,8 +118,8 @@ impl View<'_> {
             (Ok(fetched), Some(topics)) => {
                 let mut fetched = fetched.iter();
                 let topics = topics.into_iter().map(|topic| match self.name_of(&topic) {
-                    None => failed(topic, KafkaError::UnknownTopicId),
-                    Some(_) => self.topic(&topic, fetched.by_ref().take(topic.partition_indexes.len())),
+                    Err(error) => failed(topic, error),
+                    Ok(_) => self.topic(&topic, fetched.by_ref().take(topic.partition_indexes.len())),
                 });
                 group.with_topics(topics.collect())
             }

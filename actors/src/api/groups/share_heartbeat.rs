@@ -7,11 +7,12 @@ use klamm_machines::group::{ModernRequest, StateWork, check_share_heartbeat};
 use klamm_protocol::ApiError;
 use klamm_protocol::messages::{ShareGroupHeartbeatRequest, ShareGroupHeartbeatResponse};
 use klamm_protocol::records::offsets::Family;
+use klamm_security::acl::Operation;
 
-use super::translate::{beat, check_enabled};
+use super::translate::{beat, check_enabled, check_subscription};
 use crate::api::outcome::refusal;
 use crate::api::shares::state_work::initialize;
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 use crate::coordinator::ask_in_words;
 
 pub struct ShareGroupHeartbeat;
@@ -19,6 +20,8 @@ pub struct ShareGroupHeartbeat;
 impl Api for ShareGroupHeartbeat {
     type Request = ShareGroupHeartbeatRequest;
     const VERSIONS: RangeInclusive<i16> = 1..=1;
+    const NEEDS: Needs<Self::Request> =
+        Needs::Group(Operation::Read, |request| &request.group_id, |_, _, denial| refusal(denial));
 
     async fn handle(call: &Call, request: ShareGroupHeartbeatRequest) -> ShareGroupHeartbeatResponse {
         heartbeat(call, request).await.unwrap_or_else(refusal)
@@ -30,6 +33,8 @@ async fn heartbeat(
     request: ShareGroupHeartbeatRequest,
 ) -> Result<ShareGroupHeartbeatResponse, ApiError> {
     check_enabled(call, Family::Share)?;
+    check_subscription(call, request.subscribed_topic_names.iter().flatten().map(|it| it.as_str()).collect())
+        .await?;
     check_share_heartbeat(&request)?;
     let group = call.full_name(&request.group_id);
     let answer: Box<(ShareGroupHeartbeatResponse, StateWork)> =

@@ -6,9 +6,11 @@ use bytes::Bytes;
 use klamm_machines::group::{Request, SyncAssignments, Synced};
 use klamm_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
 use klamm_protocol::{FullName, KafkaError};
+use klamm_security::acl::Operation;
 
 use super::translate::{membership, named_group, text, wire};
-use crate::api::{Api, Call};
+use crate::api::needs::with_code;
+use crate::api::{Api, Call, Needs};
 use crate::coordinator::ask;
 
 pub struct SyncGroup;
@@ -16,6 +18,8 @@ pub struct SyncGroup;
 impl Api for SyncGroup {
     type Request = SyncGroupRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=5;
+    const NEEDS: Needs<Self::Request> =
+        Needs::Group(Operation::Read, |request| &request.group_id, with_code!(SyncGroupResponse));
 
     async fn handle(call: &Call, request: SyncGroupRequest) -> SyncGroupResponse {
         let outcome = match admit(call, request) {

@@ -10,10 +10,11 @@ use klamm_protocol::messages::{
 };
 use klamm_protocol::records::offsets::Family;
 use klamm_protocol::{ApiError, KafkaError, wire};
+use klamm_security::acl::Operation;
 
 use super::translate::check_enabled;
-use crate::api::outcome::Refusable;
-use crate::api::{Api, Call};
+use crate::api::outcome::{Refusable, refusal};
+use crate::api::{Api, Call, Needs};
 use crate::coordinator::ask_in_words;
 
 pub struct StreamsGroupTopologyDescriptionUpdate;
@@ -21,6 +22,8 @@ pub struct StreamsGroupTopologyDescriptionUpdate;
 impl Api for StreamsGroupTopologyDescriptionUpdate {
     type Request = Update;
     const VERSIONS: RangeInclusive<i16> = 0..=0;
+    const NEEDS: Needs<Self::Request> =
+        Needs::Group(Operation::Read, |request| &request.group_id, |_, _, denial| refusal(denial));
 
     async fn handle(call: &Call, request: Update) -> Updated {
         Updated::default().with_outcome(update(call, request).await)

@@ -10,6 +10,7 @@ use klamm_protocol::features::{GROUP_VERSION, SHARE_VERSION, STREAMS_VERSION};
 use klamm_protocol::records::offsets::Family;
 use klamm_protocol::wire::StrBytes;
 use klamm_protocol::{ApiError, FullName, KafkaError};
+use klamm_security::acl::{Operation, ResourceType};
 
 use crate::api::Call;
 pub use crate::api::outcome::code;
@@ -38,9 +39,21 @@ pub fn check_enabled(call: &Call, family: Family) -> Result<(), ApiError> {
     Err(ApiError::new(KafkaError::UnsupportedVersion, fault))
 }
 
+/// A member may subscribe only to topics that it may know of.
+pub async fn check_subscription(call: &Call, topics: Vec<&str>) -> Result<(), ApiError> {
+    let visible = call.permitted(Operation::Describe, ResourceType::Topic, topics.clone()).await;
+    topics.into_iter().try_for_each(|topic| visible.check_in_words(topic))
+}
+
 pub fn beat<R>(call: &Call, request: R) -> Beat<R> {
     let client_id = call.client_id.as_ref().map(text).unwrap_or_default();
-    Beat { request, version: call.version, client_id, client_host: java_host(call.client_address).into() }
+    Beat {
+        request,
+        version: call.version,
+        client_id,
+        client_host: java_host(call.client_address).into(),
+        sighting: None,
+    }
 }
 
 /// An address as Java prints it, which is what tools and stored records have.

@@ -10,11 +10,12 @@ use klamm_protocol::messages::txn_offset_commit_response::{
 };
 use klamm_protocol::messages::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
 use klamm_protocol::{FullName, KafkaError, ProducerId, TopicPartition};
+use klamm_security::acl::{Operation, Resource};
 
-use super::commits::{Screening, find_topic};
+use super::commits::{Screening, find_topics};
 use super::translate::{code, membership, named_group};
 use crate::api::transactions::producer;
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 use crate::coordinator::{OFFSETS_TOPIC, ask, guard, home_of};
 use crate::transactions::{Enlistment, enlist};
 
@@ -28,12 +29,20 @@ pub struct TxnOffsetCommit;
 impl Api for TxnOffsetCommit {
     type Request = TxnOffsetCommitRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=6;
+    const NEEDS: Needs<Self::Request> = Needs::TransactionalId(
+        Operation::Write,
+        |request| &request.transactional_id,
+        |request, _, denial| respond(request, std::iter::repeat(Err(denial.error))),
+    );
 
     async fn handle(call: &Call, request: TxnOffsetCommitRequest) -> TxnOffsetCommitResponse {
+        if let Err(denial) = call.require(Operation::Read, Resource::group(&request.group_id)).await {
+            return respond(&request, std::iter::repeat(Err(denial.error)));
+        }
         let (image, mut screening) = (call.node.image(), Screening::default());
-        for asked in &request.topics {
-            let id = (call.version >= FIRST_VERSION_WITH_TOPIC_IDS).then_some(asked.topic_id);
-            let topic = find_topic(call, &image, id, &asked.name);
+        let named = request.topics.iter().map(|it| (it.topic_id, &*it.name)).collect();
+        let topics = find_topics(call, &image, named, call.version >= FIRST_VERSION_WITH_TOPIC_IDS).await;
+        for (asked, topic) in request.topics.iter().zip(topics) {
             for it in &asked.partitions {
                 let metadata = it.committed_metadata.as_ref();
                 screening.add(
@@ -56,22 +65,28 @@ impl Api for TxnOffsetCommit {
             }
             error => error,
         });
-        let mut outcomes = screening.outcomes(stored);
-        let topics = request.topics.into_iter().filter(|topic| !topic.partitions.is_empty()).map(|topic| {
-            let partitions = topic.partitions.iter().zip(&mut outcomes).map(|(partition, outcome)| {
-                TxnOffsetCommitResponsePartition {
-                    partition_index: partition.partition_index,
-                    error_code: code(&outcome),
-                }
-            });
-            TxnOffsetCommitResponseTopic {
-                partitions: partitions.collect(),
-                name: topic.name,
-                topic_id: topic.topic_id,
+        respond(&request, screening.outcomes(stored))
+    }
+}
+
+fn respond(
+    request: &TxnOffsetCommitRequest,
+    mut outcomes: impl Iterator<Item = Outcome>,
+) -> TxnOffsetCommitResponse {
+    let topics = request.topics.iter().filter(|topic| !topic.partitions.is_empty()).map(|topic| {
+        let partitions = topic.partitions.iter().zip(&mut outcomes).map(|(partition, outcome)| {
+            TxnOffsetCommitResponsePartition {
+                partition_index: partition.partition_index,
+                error_code: code(&outcome),
             }
         });
-        TxnOffsetCommitResponse { topics: topics.collect(), ..Default::default() }
-    }
+        TxnOffsetCommitResponseTopic {
+            partitions: partitions.collect(),
+            name: topic.name.clone(),
+            topic_id: topic.topic_id,
+        }
+    });
+    TxnOffsetCommitResponse { topics: topics.collect(), ..Default::default() }
 }
 
 /// An outcome for each of `offsets`.

@@ -13,11 +13,12 @@ use klamm_protocol::messages::delete_records_response::{
 };
 use klamm_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse};
 use klamm_protocol::{KafkaError, LeaderEpoch, Offset};
+use klamm_security::acl::{Operation, ResourceType};
 use tokio::time::{Instant, sleep};
 
 use super::replica_of;
 use crate::Node;
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 use crate::housekeeping::write_checkpoints;
 use crate::replica::ReplicaHandle;
 
@@ -31,10 +32,18 @@ type Moved = Result<(Arc<ReplicaHandle>, Offset), KafkaError>;
 impl Api for DeleteRecords {
     type Request = DeleteRecordsRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=2;
+    const NEEDS: Needs<Self::Request> = Needs::ItemByItem;
 
     async fn handle(call: &Call, request: DeleteRecordsRequest) -> DeleteRecordsResponse {
         let deadline = Instant::now() + Duration::from_millis(request.timeout_ms.max(0) as u64);
         call.node.settled().await;
+        let permitted = call
+            .permitted(
+                Operation::Delete,
+                ResourceType::Topic,
+                request.topics.iter().map(|it| it.name.as_str()),
+            )
+            .await;
         let named = request.topics.iter().flat_map(|topic| {
             topic
                 .partitions
@@ -44,7 +53,10 @@ impl Api for DeleteRecords {
         let wanted: BTreeMap<_, _> = named.collect();
         let mut moved = Vec::new();
         for (&(topic, index), &offset) in &wanted {
-            moved.push(move_start(call, topic, index, offset).await);
+            moved.push(match permitted.check(topic) {
+                Ok(()) => move_start(call, topic, index, offset).await,
+                Err(denial) => Err(denial),
+            });
         }
         save_starts(&call.node, &mut moved).await;
 

@@ -10,8 +10,10 @@ use klamm_protocol::messages::describe_log_dirs_response::{
 };
 use klamm_protocol::messages::{DescribeLogDirsRequest, DescribeLogDirsResponse};
 use klamm_protocol::wire::StrBytes;
+use klamm_security::acl::Operation;
 
-use crate::api::{Api, Call};
+use crate::api::needs::with_code;
+use crate::api::{Api, Call, Needs};
 use crate::disk::Disk;
 use crate::replica::ReplicaHandle;
 
@@ -20,6 +22,8 @@ pub struct DescribeLogDirs;
 impl Api for DescribeLogDirs {
     type Request = DescribeLogDirsRequest;
     const VERSIONS: RangeInclusive<i16> = 1..=5;
+    const NEEDS: Needs<Self::Request> =
+        Needs::Cluster(Operation::Describe, with_code!(DescribeLogDirsResponse));
 
     async fn handle(call: &Call, request: DescribeLogDirsRequest) -> DescribeLogDirsResponse {
         call.node.settled().await;

@@ -9,10 +9,11 @@ use klamm_protocol::messages::list_offsets_response::{
 };
 use klamm_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
 use klamm_protocol::{KafkaError, LeaderEpoch, Offset};
+use klamm_security::acl::{Operation, ResourceType};
 use klamm_storage::{Log, TimeQuery, TimedOffset};
 
 use super::{READ_COMMITTED, leader_of, replica_of};
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 
 const LATEST: i64 = -1;
 const EARLIEST: i64 = -2;
@@ -32,9 +33,17 @@ pub struct ListOffsets;
 impl Api for ListOffsets {
     type Request = ListOffsetsRequest;
     const VERSIONS: RangeInclusive<i16> = 1..=11;
+    const NEEDS: Needs<Self::Request> = Needs::ItemByItem;
 
     async fn handle(call: &Call, request: ListOffsetsRequest) -> ListOffsetsResponse {
         call.node.settled().await;
+        let permitted = call
+            .permitted(
+                Operation::Describe,
+                ResourceType::Topic,
+                request.topics.iter().map(|it| it.name.as_str()),
+            )
+            .await;
         let mut times_named = HashMap::<_, usize>::new();
         for topic in &request.topics {
             topic
@@ -47,6 +56,7 @@ impl Api for ListOffsets {
             let mut partitions = Vec::new();
             for wanted in &topic.partitions {
                 let found = match times_named.remove(&(&topic.name, wanted.partition_index)) {
+                    Some(_) if !permitted.has(&topic.name) => Err(KafkaError::TopicAuthorizationFailed),
                     Some(1) => find(call, &request, &topic.name, wanted).await,
                     Some(_) => Err(KafkaError::InvalidRequest),
                     None => continue,

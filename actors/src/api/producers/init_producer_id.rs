@@ -6,10 +6,11 @@ use klamm_config::broker;
 use klamm_machines::transaction::{Answer, Producer, Request};
 use klamm_protocol::KafkaError;
 use klamm_protocol::messages::{InitProducerIdRequest, InitProducerIdResponse};
+use klamm_security::acl::{Operation, Resource, ResourceType};
 
 use crate::api::outcome::code;
 use crate::api::transactions::{ask, producer};
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 
 const FIRST_VERSION_WITH_FENCED: i16 = 4;
 
@@ -18,6 +19,7 @@ pub struct InitProducerId;
 impl Api for InitProducerId {
     type Request = InitProducerIdRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=5;
+    const NEEDS: Needs<Self::Request> = Needs::ItemByItem;
 
     async fn handle(call: &Call, request: InitProducerIdRequest) -> InitProducerIdResponse {
         let granted = grant(call, &request).await;
@@ -30,6 +32,7 @@ impl Api for InitProducerId {
 }
 
 async fn grant(call: &Call, request: &InitProducerIdRequest) -> Result<Producer, KafkaError> {
+    authorize(call, request).await?;
     let known = match (request.producer_id.0, request.producer_epoch) {
         (-1, -1) => None,
         (-1, _) | (_, -1) => return Err(KafkaError::InvalidRequest),
@@ -49,4 +52,17 @@ async fn grant(call: &Call, request: &InitProducerIdRequest) -> Result<Producer,
         Answer::Producer(producer) => Ok(producer),
         other => panic!("a transactional id gave the wrong kind of answer: {other:?}"),
     }
+}
+
+/// An idempotent producer needs only some topic that it may write to.
+async fn authorize(call: &Call, request: &InitProducerIdRequest) -> Result<(), KafkaError> {
+    if let Some(id) = &request.transactional_id {
+        return call
+            .require(Operation::Write, Resource::transactional_id(id))
+            .await
+            .map_err(|denial| denial.error);
+    }
+    let may = call.may_quietly(Operation::IdempotentWrite, Resource::CLUSTER).await
+        || call.may_any(Operation::Write, ResourceType::Topic).await;
+    may.then_some(()).ok_or(KafkaError::ClusterAuthorizationFailed)
 }

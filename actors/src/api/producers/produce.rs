@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use klamm_machines::image::TopicImage;
-use klamm_protocol::batch::{Rejection, Rules};
+use klamm_protocol::batch::{self, Rejection, Rules};
 use klamm_protocol::messages::produce_request::PartitionProduceData;
 use klamm_protocol::messages::produce_response::{
     BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceResponse, TopicProduceResponse,
@@ -13,6 +13,8 @@ use klamm_protocol::messages::produce_response::{
 use klamm_protocol::messages::{ProduceRequest, ProduceResponse};
 use klamm_protocol::wire::{self, Request, StrBytes};
 use klamm_protocol::{ApiError, FullName, KafkaError, TopicId};
+use klamm_security::acl::{Operation, Resource};
+use klamm_security::quota::Kind;
 use klamm_storage::Appended;
 
 use super::validation::Validator;
@@ -49,9 +51,22 @@ pub struct Producing {
 }
 
 impl Producing {
-    pub async fn begin(call: &Call, mut body: Bytes) -> Result<Self, Closed> {
+    pub async fn begin(call: &Call, mut body: Bytes, frame_bytes: usize) -> Result<Self, Closed> {
         let request: ProduceRequest = wire::decode(&mut body, call.version)?;
+        let mut producing = call.timed(Self::dispatch(call, request)).await;
+        call.charge(Kind::Produce, frame_bytes);
+        producing.response.throttle_time_ms = call.pause_ms();
+        Ok(producing)
+    }
+
+    async fn dispatch(call: &Call, request: ProduceRequest) -> Self {
         call.node.settled().await;
+        let may_transact = match &request.transactional_id {
+            Some(id) if is_transactional(&request) => {
+                call.may(Operation::Write, Resource::transactional_id(id)).await
+            }
+            _ => true,
+        };
         let (image, mut validator) = (call.node.image(), Validator::new());
         let partitions = request.topic_data.iter().map(|topic| topic.partition_data.len()).sum();
         let mut producing = Self {
@@ -71,6 +86,14 @@ impl Producing {
             } else {
                 image.topic(&data.name).ok_or(KafkaError::UnknownTopicOrPartition)
             };
+            // Whether a name exists is not told to those who may not write to it.
+            let name = topic.map_or(data.name.as_str(), |topic| topic.name.as_str());
+            let topic = match topic {
+                _ if !may_transact => Err(KafkaError::TransactionalIdAuthorizationFailed),
+                Err(KafkaError::UnknownTopicId) => topic,
+                _ if call.may(Operation::Write, Resource::topic(name)).await => topic,
+                _ => Err(KafkaError::TopicAuthorizationFailed),
+            };
             let mut answers = Vec::with_capacity(data.partition_data.len());
             for partition in data.partition_data {
                 let mut answer = PartitionProduceResponse::default().with_index(partition.index);
@@ -87,7 +110,7 @@ impl Producing {
             let answer = TopicProduceResponse::default().with_name(name.into()).with_topic_id(data.topic_id);
             producing.response.responses.push(answer.with_partition_responses(answers));
         }
-        Ok(producing)
+        producing
     }
 
     /// Nothing is lost if the future is dropped.
@@ -171,6 +194,15 @@ impl Producing {
         );
         Ok(replica)
     }
+}
+
+fn is_transactional(request: &ProduceRequest) -> bool {
+    let mut all = request
+        .topic_data
+        .iter()
+        .flat_map(|topic| &topic.partition_data)
+        .filter_map(|it| it.records.as_ref());
+    all.any(|records| batch::claims_transaction(records))
 }
 
 fn name_leaders(call: &Call, response: &mut ProduceResponse, version: i16) {

@@ -7,6 +7,7 @@ use klamm_protocol::messages::describe_quorum_response::{
 use klamm_protocol::messages::{DescribeQuorumRequest, DescribeQuorumResponse};
 use klamm_protocol::wire::StrBytes;
 use klamm_protocol::{ApiError, KafkaError, Offset};
+use klamm_security::acl::Operation;
 use klamm_storage::quorum::METADATA_TOPIC;
 
 use super::{ForLeader, only, topic_name};
@@ -16,6 +17,8 @@ use crate::Node;
 const DYNAMIC_VOTERS_VERSION: i16 = 2;
 
 impl ForLeader for DescribeQuorumRequest {
+    const ON_CLUSTER: Operation = Operation::Describe;
+
     async fn answer(&self, node: &Node, version: i16) -> Result<DescribeQuorumResponse, ApiError> {
         let topic = only(&self.topics, |topic| topic.topic_name == topic_name());
         if topic.and_then(|topic| only(&topic.partitions, |asked| asked.partition_index == 0)).is_err() {

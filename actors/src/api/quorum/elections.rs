@@ -5,10 +5,12 @@ use std::ops::RangeInclusive;
 use klamm_machines::raft::{self, Endpoint, LogEnd, Outcome, ReplicaKey, Request};
 use klamm_protocol::messages::*;
 use klamm_protocol::{DirectoryId, KafkaError, LeaderEpoch, NodeId, Offset};
+use klamm_security::acl::Operation;
 use uuid::Uuid;
 
 use super::{check_cluster, endpoint, only, serve, topic_name};
-use crate::api::{Api, Call};
+use crate::api::needs::with_code;
+use crate::api::{Api, Call, Needs};
 use crate::quorum::{Appetite, Inbound};
 
 /// The three requests are alike, down to the names of their fields.
@@ -42,6 +44,7 @@ pub struct Vote;
 impl Api for Vote {
     type Request = VoteRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=2;
+    const NEEDS: Needs<Self::Request> = Needs::Cluster(Operation::ClusterAction, with_code!(VoteResponse));
 
     async fn handle(call: &Call, request: VoteRequest) -> VoteResponse {
         vote(call, request)
@@ -55,6 +58,8 @@ pub struct BeginQuorumEpoch;
 impl Api for BeginQuorumEpoch {
     type Request = BeginQuorumEpochRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=1;
+    const NEEDS: Needs<Self::Request> =
+        Needs::Cluster(Operation::ClusterAction, with_code!(BeginQuorumEpochResponse));
 
     async fn handle(call: &Call, request: BeginQuorumEpochRequest) -> BeginQuorumEpochResponse {
         let refusal = |error: KafkaError| BeginQuorumEpochResponse::default().with_error_code(error.code());
@@ -67,6 +72,8 @@ pub struct EndQuorumEpoch;
 impl Api for EndQuorumEpoch {
     type Request = EndQuorumEpochRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=1;
+    const NEEDS: Needs<Self::Request> =
+        Needs::Cluster(Operation::ClusterAction, with_code!(EndQuorumEpochResponse));
 
     async fn handle(call: &Call, request: EndQuorumEpochRequest) -> EndQuorumEpochResponse {
         let refusal = |error: KafkaError| EndQuorumEpochResponse::default().with_error_code(error.code());

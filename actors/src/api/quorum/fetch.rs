@@ -8,11 +8,12 @@ use klamm_machines::raft::{self, LogEnd, Outcome, ReplicaKey, Request};
 use klamm_protocol::messages::fetch_response::{FetchableTopicResponse, NodeEndpoint, PartitionData};
 use klamm_protocol::messages::{FetchRequest, FetchResponse};
 use klamm_protocol::{DirectoryId, KafkaError, LeaderEpoch, NodeId, Offset, TopicId};
+use klamm_security::acl::Operation;
 use klamm_storage::{Read, StorageError};
 
 use super::{check_cluster, only, serve, topic_name};
 use crate::Node;
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 use crate::quorum::{Appetite, Inbound};
 
 const TOP_LEVEL_ERROR_VERSION: i16 = 7;
@@ -24,10 +25,14 @@ pub struct Fetch;
 impl Api for Fetch {
     type Request = FetchRequest;
     const VERSIONS: RangeInclusive<i16> = 4..=18;
+    const NEEDS: Needs<Self::Request> = Needs::Cluster(Operation::ClusterAction, |request, call, denial| {
+        refusal(request, call.version, denial.error)
+    });
 
     async fn handle(call: &Call, request: FetchRequest) -> FetchResponse {
         if call.version < DIVERGENCE_VERSION {
-            return too_old(&request, call.version);
+            // Kafka's controllers list these versions too, though a replica cannot say in them where it may have diverged.
+            return refusal(&request, call.version, KafkaError::InvalidRequest);
         }
         fetch(call, request)
             .await
@@ -35,9 +40,8 @@ impl Api for Fetch {
     }
 }
 
-/// Kafka's controllers list these versions too, though a replica cannot say in them where its log may have diverged.
-fn too_old(request: &FetchRequest, version: i16) -> FetchResponse {
-    let code = KafkaError::InvalidRequest.code();
+fn refusal(request: &FetchRequest, version: i16, error: KafkaError) -> FetchResponse {
+    let code = error.code();
     if version >= TOP_LEVEL_ERROR_VERSION {
         return FetchResponse::default().with_error_code(code);
     }

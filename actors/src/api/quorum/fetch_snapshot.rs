@@ -7,11 +7,13 @@ use klamm_machines::raft::{self, LogEnd, ReplicaKey, Request};
 use klamm_protocol::messages::fetch_snapshot_response::{NodeEndpoint, PartitionSnapshot, TopicSnapshot};
 use klamm_protocol::messages::{FetchSnapshotRequest, FetchSnapshotResponse};
 use klamm_protocol::{DirectoryId, KafkaError, LeaderEpoch, NodeId, Offset};
+use klamm_security::acl::Operation;
 use klamm_storage::quorum::{Piece, QuorumFiles, SnapshotId};
 
 use super::{check_cluster, only, serve, topic_name};
 use crate::Node;
-use crate::api::{Api, Call};
+use crate::api::needs::with_code;
+use crate::api::{Api, Call, Needs};
 use crate::quorum::{Appetite, Inbound, snapshot_at};
 
 pub struct FetchSnapshot;
@@ -19,6 +21,8 @@ pub struct FetchSnapshot;
 impl Api for FetchSnapshot {
     type Request = FetchSnapshotRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=1;
+    const NEEDS: Needs<Self::Request> =
+        Needs::Cluster(Operation::ClusterAction, with_code!(FetchSnapshotResponse));
 
     async fn handle(call: &Call, request: FetchSnapshotRequest) -> FetchSnapshotResponse {
         let refusal = |error: KafkaError| FetchSnapshotResponse::default().with_error_code(error.code());

@@ -14,11 +14,13 @@ use klamm_machines::raft::{Endpoint, Leadership};
 use klamm_protocol::messages::*;
 use klamm_protocol::wire::{self, Message, Request, StrBytes};
 use klamm_protocol::{ApiError, KafkaError, NodeId};
+use klamm_security::acl::Operation;
 use klamm_storage::quorum::METADATA_TOPIC;
 
+use super::controller::enclose;
 use super::forward::forward_within;
 use super::outcome::outcomes;
-use super::{Api, Apis, Call};
+use super::{Api, Apis, Call, Needs};
 use crate::Node;
 use crate::quorum::{Inbound, Served};
 
@@ -41,17 +43,19 @@ pub fn on_controller(apis: Apis) -> Apis {
 }
 
 /// Answers a request that came in an Envelope. The response has its header, as the client would have got it.
-pub(super) async fn deliver(node: &Node, header: &RequestHeader, body: Bytes) -> Result<Bytes, KafkaError> {
-    match header.request_api_key {
-        DescribeQuorumRequest::KEY => open::<DescribeQuorumRequest>(node, header, body).await,
-        AddRaftVoterRequest::KEY => open::<AddRaftVoterRequest>(node, header, body).await,
-        RemoveRaftVoterRequest::KEY => open::<RemoveRaftVoterRequest>(node, header, body).await,
+pub(super) async fn deliver(call: &Call, body: Bytes, recorded: Option<Bytes>) -> Result<Bytes, KafkaError> {
+    match call.key {
+        DescribeQuorumRequest::KEY => open::<DescribeQuorumRequest>(call, body, recorded).await,
+        AddRaftVoterRequest::KEY => open::<AddRaftVoterRequest>(call, body, recorded).await,
+        RemoveRaftVoterRequest::KEY => open::<RemoveRaftVoterRequest>(call, body, recorded).await,
         _ => Err(KafkaError::InvalidRequest),
     }
 }
 
 /// An operator's request, which only the quorum's leader can answer.
-trait ForLeader: Request<Response: Send> + Send + Sync + 'static {
+trait ForLeader: Request<Response: Send + 'static> + Send + Sync + 'static {
+    const ON_CLUSTER: Operation;
+
     fn answer(
         &self,
         node: &Node,
@@ -66,6 +70,8 @@ struct Direct<R>(R);
 impl<R: ForLeader> Api for Direct<R> {
     type Request = R;
     const VERSIONS: RangeInclusive<i16> = <R as Message>::VERSIONS.min..=<R as Message>::VERSIONS.max;
+    const NEEDS: Needs<Self::Request> =
+        Needs::Cluster(R::ON_CLUSTER, |request, _, denial| request.refusal(&denial));
 
     async fn handle(call: &Call, request: R) -> R::Response {
         request.answer(&call.node, call.version).await.unwrap_or_else(|error| request.refusal(&error))
@@ -77,6 +83,7 @@ struct Forwarded<R>(R);
 impl<R: ForLeader> Api for Forwarded<R> {
     type Request = R;
     const VERSIONS: RangeInclusive<i16> = Direct::<R>::VERSIONS;
+    const NEEDS: Needs<Self::Request> = Needs::AsTheControllerSays;
 
     async fn handle(call: &Call, request: R) -> R::Response {
         let forwarded = forward_within(call, &request, FORWARD_TIMEOUT.as_millis() as i32).await;
@@ -85,23 +92,22 @@ impl<R: ForLeader> Api for Forwarded<R> {
 }
 
 async fn open<R: ForLeader>(
-    node: &Node,
-    header: &RequestHeader,
+    call: &Call,
     mut body: Bytes,
+    recorded: Option<Bytes>,
 ) -> Result<Bytes, KafkaError> {
-    let version = header.request_api_version;
-    let request: R = wire::decode(&mut body, version).map_err(|_| KafkaError::UnsupportedVersion)?;
-    let response = match request.answer(node, version).await {
-        // This is what makes the broker look for the leader again.
-        Err(refusal) if refusal.error == KafkaError::NotLeaderOrFollower => {
-            return Err(KafkaError::NotController);
-        }
-        answered => answered.unwrap_or_else(|error| request.refusal(&error)),
+    let request: R = wire::decode(&mut body, call.version).map_err(|_| KafkaError::UnsupportedVersion)?;
+    let response = match Direct::<R>::NEEDS.refusal(call, &request).await {
+        Some(refusal) => refusal,
+        None => match request.answer(&call.node, call.version).await {
+            // This is what makes the broker look for the leader again.
+            Err(refusal) if refusal.error == KafkaError::NotLeaderOrFollower => {
+                return Err(KafkaError::NotController);
+            }
+            answered => answered.unwrap_or_else(|error| request.refusal(&error)),
+        },
     };
-    let header = ResponseHeader::default().with_correlation_id(header.correlation_id);
-    let encoded = wire::encode(&header, wire::response_header_version(R::KEY, version))
-        .and_then(|header| Ok([header, wire::encode(&response, version)?].concat()));
-    encoded.map(Bytes::from).map_err(|_| KafkaError::UnknownServerError)
+    enclose::<R>(call, &response, recorded)
 }
 
 /// A request that names no cluster passes, as in Kafka.
@@ -151,12 +157,16 @@ impl Served {
 
 outcomes! {
     AddRaftVoterResponse[code]
-    BeginQuorumEpochResponse[code topics[partitions[code]]]
-    DescribeQuorumResponse[code topics[partitions[code]]]
-    EndQuorumEpochResponse[code topics[partitions[code]]]
     FetchResponse[code responses[partitions[code]]]
     FetchSnapshotResponse[code topics[partitions[code]]]
     RemoveRaftVoterResponse[code]
     UpdateRaftVoterResponse[code]
+}
+
+outcomes! {
+    without throttle time:
+    BeginQuorumEpochResponse[code topics[partitions[code]]]
+    DescribeQuorumResponse[code topics[partitions[code]]]
+    EndQuorumEpochResponse[code topics[partitions[code]]]
     VoteResponse[code topics[partitions[code]]]
 }

@@ -8,14 +8,18 @@ use klamm_machines::raft::{Endpoint, ReplicaKey, Voter, VoterChange};
 use klamm_protocol::messages::*;
 use klamm_protocol::wire::StrBytes;
 use klamm_protocol::{ApiError, DirectoryId, KafkaError, LeaderEpoch, NodeId};
+use klamm_security::acl::Operation;
 use uuid::Uuid;
 
 use super::{ForLeader, check_cluster, endpoint};
 use crate::Node;
-use crate::api::{Api, Call};
+use crate::api::needs::with_code;
+use crate::api::{Api, Call, Needs};
 use crate::quorum::add_voter;
 
 impl ForLeader for AddRaftVoterRequest {
+    const ON_CLUSTER: Operation = Operation::Alter;
+
     async fn answer(&self, node: &Node, _: i16) -> Result<AddRaftVoterResponse, ApiError> {
         let key = key_of(node, &self.cluster_id, self.voter_id, self.voter_directory_id)?;
         let endpoints = self.listeners.iter().map(|it| endpoint(&it.name, &it.host, it.port));
@@ -32,6 +36,8 @@ impl ForLeader for AddRaftVoterRequest {
 }
 
 impl ForLeader for RemoveRaftVoterRequest {
+    const ON_CLUSTER: Operation = Operation::Alter;
+
     async fn answer(&self, node: &Node, _: i16) -> Result<RemoveRaftVoterResponse, ApiError> {
         let key = key_of(node, &self.cluster_id, self.voter_id, self.voter_directory_id)?;
         node.quorum.raft.change_voters(VoterChange::Remove(key), Some(VOTER_CHANGE_TIMEOUT)).await?;
@@ -49,6 +55,8 @@ pub struct UpdateRaftVoter;
 impl Api for UpdateRaftVoter {
     type Request = UpdateRaftVoterRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=0;
+    const NEEDS: Needs<Self::Request> =
+        Needs::Cluster(Operation::ClusterAction, with_code!(UpdateRaftVoterResponse));
 
     async fn handle(call: &Call, request: UpdateRaftVoterRequest) -> UpdateRaftVoterResponse {
         let error_code = update(&call.node, request).await.err().map_or(0, |error| error.code());

@@ -6,22 +6,36 @@ use klamm_config::Edit;
 use klamm_protocol::ApiError;
 use klamm_protocol::messages::alter_configs_response::AlterConfigsResourceResponse;
 use klamm_protocol::messages::{AlterConfigsRequest, AlterConfigsResponse};
+use klamm_security::acl::Operation;
 
-use super::Local;
 use super::screening::{Manner, complete, screen};
+use super::{Alteration, Local};
 use crate::api::forward::forward_change;
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 
 pub struct AlterConfigs;
 
 impl Api for AlterConfigs {
     type Request = AlterConfigsRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=2;
+    const NEEDS: Needs<Self::Request> = Needs::ItemByItem;
 
-    async fn handle(call: &Call, request: AlterConfigsRequest) -> AlterConfigsResponse {
+    async fn handle(call: &Call, mut request: AlterConfigsRequest) -> AlterConfigsResponse {
+        let denied = request.take_denied(call, Operation::AlterConfigs).await;
         let (settings, image) = (call.node.settings(), call.node.image());
-        let local = Local { settings: &settings, image: &image, telemetry: &call.node.telemetry };
-        alter_configs(local, &request, async |open| forward_change(call, &open).await).await
+        let local = Local {
+            settings: &settings,
+            image: &image,
+            telemetry: &call.node.telemetry,
+            tls: Some(&call.node.security.tls),
+        };
+        let mut response =
+            alter_configs(local, &request, async |open| forward_change(call, &open).await).await;
+        if request.touches_tls() {
+            call.node.security.tls.reload().await;
+        }
+        response.responses.extend(denied.responses);
+        response
     }
 }
 

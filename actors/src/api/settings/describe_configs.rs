@@ -16,20 +16,43 @@ use klamm_protocol::messages::describe_configs_response::{
 };
 use klamm_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
 use klamm_protocol::{ApiError, KafkaError};
+use klamm_security::acl::Operation;
 
-use super::{Local, invalid_request, resource_kind, text};
-use crate::api::{Api, Call};
+use super::{Local, access, invalid_request, resource_kind, text};
+use crate::api::{Api, Call, Needs};
 
 pub struct DescribeConfigs;
 
 impl Api for DescribeConfigs {
     type Request = DescribeConfigsRequest;
     const VERSIONS: RangeInclusive<i16> = 1..=4;
+    const NEEDS: Needs<Self::Request> = Needs::ItemByItem;
 
-    async fn handle(call: &Call, request: DescribeConfigsRequest) -> DescribeConfigsResponse {
+    async fn handle(call: &Call, mut request: DescribeConfigsRequest) -> DescribeConfigsResponse {
+        let mut denied = Vec::new();
+        for resource in std::mem::take(&mut request.resources) {
+            match access::check(
+                call,
+                Operation::DescribeConfigs,
+                resource.resource_type,
+                &resource.resource_name,
+            )
+            .await
+            {
+                Ok(()) => request.resources.push(resource),
+                Err(denial) => denied.push(result(&resource, Err(denial))),
+            }
+        }
         let (settings, image) = (call.node.settings(), call.node.image());
-        let local = Local { settings: &settings, image: &image, telemetry: &call.node.telemetry };
-        describe_configs(local, &request).await
+        let local = Local {
+            settings: &settings,
+            image: &image,
+            telemetry: &call.node.telemetry,
+            tls: Some(&call.node.security.tls),
+        };
+        let mut response = describe_configs(local, &request).await;
+        response.results.extend(denied);
+        response
     }
 }
 
@@ -54,21 +77,26 @@ pub(super) async fn describe_configs(
             None => entries(local, request, resource, &mut described),
         };
         extras += if is_extra { described } else { 0 };
-        let result = match outcome {
-            Ok(entries) => DescribeConfigsResult::default().with_configs(entries),
-            Err(ApiError { error, message }) => DescribeConfigsResult::default()
-                .with_error_code(error.code())
-                .with_error_message(Some(text(message.unwrap_or_default()))),
-        };
-        results.push(
-            result
-                .with_resource_type(resource.resource_type)
-                .with_resource_name(resource.resource_name.clone()),
-        );
+        results.push(result(resource, outcome));
         // Thousands of topics take long enough to hold up the other actors of this thread.
         tokio::task::coop::consume_budget().await;
     }
     DescribeConfigsResponse::default().with_results(results)
+}
+
+fn result(
+    resource: &DescribeConfigsResource,
+    outcome: Result<Vec<DescribeConfigsResourceResult>, ApiError>,
+) -> DescribeConfigsResult {
+    let result = DescribeConfigsResult::default()
+        .with_resource_type(resource.resource_type)
+        .with_resource_name(resource.resource_name.clone());
+    match outcome {
+        Ok(entries) => result.with_configs(entries),
+        Err(ApiError { error, message }) => {
+            result.with_error_code(error.code()).with_error_message(Some(text(message.unwrap_or_default())))
+        }
+    }
 }
 
 /// Adds to `described` what it had to look at, whether or not that was asked for.

@@ -6,24 +6,46 @@ use klamm_config::{Edit, ResourceKind};
 use klamm_protocol::ApiError;
 use klamm_protocol::messages::incremental_alter_configs_response::AlterConfigsResourceResponse;
 use klamm_protocol::messages::{IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse};
+use klamm_security::acl::Operation;
 
-use super::Local;
 use super::screening::{Manner, complete, screen};
+use super::{Alteration, Local};
 use crate::api::controller::Decided;
 use crate::api::forward::forward_change;
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 
 pub struct IncrementalAlterConfigs;
 
 impl Api for IncrementalAlterConfigs {
     type Request = IncrementalAlterConfigsRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=1;
+    const NEEDS: Needs<Self::Request> = Needs::ItemByItem;
 
     async fn handle(call: &Call, request: IncrementalAlterConfigsRequest) -> IncrementalAlterConfigsResponse {
-        let (settings, image) = (call.node.settings(), call.node.image());
-        let local = Local { settings: &settings, image: &image, telemetry: &call.node.telemetry };
-        incremental_alter_configs(local, &request, async |open| forward_change(call, &open).await).await
+        alter(call, request, Operation::AlterConfigs).await
     }
+}
+
+async fn alter(
+    call: &Call,
+    mut request: IncrementalAlterConfigsRequest,
+    on_loggers: Operation,
+) -> IncrementalAlterConfigsResponse {
+    let denied = request.take_denied(call, on_loggers).await;
+    let (settings, image) = (call.node.settings(), call.node.image());
+    let local = Local {
+        settings: &settings,
+        image: &image,
+        telemetry: &call.node.telemetry,
+        tls: Some(&call.node.security.tls),
+    };
+    let mut response =
+        incremental_alter_configs(local, &request, async |open| forward_change(call, &open).await).await;
+    if request.touches_tls() {
+        call.node.security.tls.reload().await;
+    }
+    response.responses.extend(denied.responses);
+    response
 }
 
 /// A controller sets its own log levels, and leaves every other check to its machine.
@@ -32,6 +54,7 @@ pub struct IncrementalAlterConfigsOnController;
 impl Api for IncrementalAlterConfigsOnController {
     type Request = IncrementalAlterConfigsRequest;
     const VERSIONS: RangeInclusive<i16> = IncrementalAlterConfigs::VERSIONS;
+    const NEEDS: Needs<Self::Request> = Needs::ItemByItem;
 
     async fn handle(
         call: &Call,
@@ -42,7 +65,7 @@ impl Api for IncrementalAlterConfigsOnController {
         let loggers = IncrementalAlterConfigsRequest::default()
             .with_resources(loggers.collect())
             .with_validate_only(request.validate_only);
-        let mut response = IncrementalAlterConfigs::handle(call, loggers).await;
+        let mut response = alter(call, loggers, Operation::ClusterAction).await;
         if !request.resources.is_empty() {
             response.responses.extend(Decided::<Self::Request>::handle(call, request).await.responses);
         }

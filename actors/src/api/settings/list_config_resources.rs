@@ -8,15 +8,19 @@ use klamm_protocol::KafkaError;
 use klamm_protocol::messages::list_config_resources_response::ConfigResource;
 use klamm_protocol::messages::{ListConfigResourcesRequest, ListConfigResourcesResponse};
 use klamm_protocol::wire::StrBytes;
+use klamm_security::acl::Operation;
 
 use super::text;
-use crate::api::{Api, Call};
+use crate::api::needs::with_code;
+use crate::api::{Api, Call, Needs};
 
 pub struct ListConfigResources;
 
 impl Api for ListConfigResources {
     type Request = ListConfigResourcesRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=1;
+    const NEEDS: Needs<Self::Request> =
+        Needs::Cluster(Operation::DescribeConfigs, with_code!(ListConfigResourcesResponse));
 
     async fn handle(call: &Call, request: ListConfigResourcesRequest) -> ListConfigResourcesResponse {
         list_config_resources(&call.node.image(), &call.listener, &request, call.version)

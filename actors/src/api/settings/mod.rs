@@ -3,6 +3,7 @@
 //! A broker describes from its own image. Of a change it checks what only it can, sets log levels
 //! itself, and hands the rest to the controller.
 
+mod access;
 mod alter_configs;
 mod describe_configs;
 mod incremental_alter_configs;
@@ -17,11 +18,13 @@ use klamm_machines::image::Image;
 use klamm_protocol::wire::StrBytes;
 use klamm_protocol::{ApiError, KafkaError};
 
+pub(super) use access::Alteration;
 pub use alter_configs::AlterConfigs;
 pub use describe_configs::DescribeConfigs;
 pub use incremental_alter_configs::{IncrementalAlterConfigs, IncrementalAlterConfigsOnController};
 pub use list_config_resources::ListConfigResources;
 
+use crate::security::tls::Tls;
 use crate::telemetry::Telemetry;
 
 /// What these calls see of the node that answers them.
@@ -30,6 +33,8 @@ pub struct Local<'a> {
     pub settings: &'a Settings,
     pub image: &'a Image,
     pub telemetry: &'a Telemetry,
+    /// Tries new certificates before they are stored.
+    pub(crate) tls: Option<&'a Tls>,
 }
 
 impl Local<'_> {

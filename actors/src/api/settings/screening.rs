@@ -102,7 +102,21 @@ fn check_broker(local: Local<'_>, call: Manner, name: &str, edits: &Edits) -> Re
             None => resulting.remove(key),
         };
     }
-    validate_broker_change(&resulting, edits.keys(), name.is_empty(), local.settings)
+    let after = validate_broker_change(&resulting, edits.keys(), name.is_empty(), local.settings)?;
+    let touches_tls =
+        current.iter().map(|(key, _)| key).chain(edits.keys().copied()).any(|key| key.contains("ssl."));
+    match local.tls.filter(|_| touches_tls) {
+        Some(tls) => off_the_runtime(|| tls.check_change(&after)).map_err(|error| invalid_request(error.0)),
+        None => Ok(()),
+    }
+}
+
+/// Hands this worker's other tasks to another thread meanwhile, if there can be one.
+fn off_the_runtime<T>(work: impl FnOnce() -> T) -> T {
+    match tokio::runtime::Handle::current().runtime_flavor() {
+        tokio::runtime::RuntimeFlavor::MultiThread => tokio::task::block_in_place(work),
+        _ => work(),
+    }
 }
 
 fn refused(refusal: &ApiError) -> Answer {

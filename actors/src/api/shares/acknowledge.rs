@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use klamm_config::group;
 use klamm_machines::group::{MAX_SHARE_MEMBER_ID_BYTES, Text};
@@ -13,11 +14,13 @@ use klamm_protocol::messages::{ShareAcknowledgeRequest, ShareAcknowledgeResponse
 use klamm_protocol::records::offsets::Family;
 use klamm_protocol::wire::StrBytes;
 use klamm_protocol::{ApiError, FullName, KafkaError, PartitionId, TopicId};
+use klamm_security::acl::{Operation, Resource, ResourceType};
 
 use crate::api::groups::check_enabled;
 use crate::api::leader_hints::LeaderHints;
 use crate::api::outcome::{Refusable, refusal};
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
+use crate::shares::Lease;
 use crate::shares::sessions::{CLOSING_EPOCH, OPENING_EPOCH, Session};
 use crate::shares::settings_of;
 
@@ -29,6 +32,7 @@ pub struct ShareAcknowledge;
 impl Api for ShareAcknowledge {
     type Request = ShareAcknowledgeRequest;
     const VERSIONS: RangeInclusive<i16> = 1..=2;
+    const NEEDS: Needs<Self::Request> = Needs::ItemByItem;
 
     async fn handle(call: &Call, request: ShareAcknowledgeRequest) -> ShareAcknowledgeResponse {
         acknowledge(call, request).await.unwrap_or_else(refusal)
@@ -40,7 +44,7 @@ async fn acknowledge(
     request: ShareAcknowledgeRequest,
 ) -> Result<ShareAcknowledgeResponse, ApiError> {
     let (sessions, (group, member)) =
-        (&call.node.shares.sessions, identify(call, &request.group_id, &request.member_id)?);
+        (&call.node.shares.sessions, identify(call, &request.group_id, &request.member_id).await?);
     if request.share_session_epoch == OPENING_EPOCH {
         return Err(ApiError::new(KafkaError::InvalidShareSessionEpoch, "Only ShareFetch opens a session."));
     }
@@ -71,12 +75,15 @@ async fn acknowledge(
     })
 }
 
-pub fn identify(
+pub async fn identify(
     call: &Call,
     group: &Option<StrBytes>,
     member: &Option<StrBytes>,
 ) -> Result<(FullName, Text), ApiError> {
     check_enabled(call, Family::Share)?;
+    if let Some(group) = group {
+        call.require(Operation::Read, Resource::group(group)).await?;
+    }
     match (group, member.as_deref()) {
         (Some(group), Some(member)) if (1..=MAX_SHARE_MEMBER_ID_BYTES).contains(&member.len()) => {
             Ok((call.full_name(group), member.into()))
@@ -107,7 +114,7 @@ pub async fn send(
     renews: bool,
 ) -> impl Future<Output = Outcomes> + use<> {
     let ids: Vec<_> = acknowledgements.keys().copied().collect();
-    let leases = session.leases(&call.node, &ids).await;
+    let leases = leases(call, session, &ids).await;
     let sent = acknowledgements.into_values().zip(leases).map(|(batches, lease)| {
         let lease = lease?;
         check_acknowledgements(&batches, renews)?;
@@ -125,6 +132,32 @@ pub async fn send(
         }
         outcomes
     }
+}
+
+/// One for each partition. Nothing is leased of a topic that the client may not read.
+pub async fn leases(
+    call: &Call,
+    session: &Session,
+    ids: &[PartitionId],
+) -> Vec<Result<Arc<Lease>, KafkaError>> {
+    if call.is_unrestricted() {
+        return session.leases(&call.node, ids).await;
+    }
+    let image = call.node.image();
+    let names: Vec<_> = ids
+        .iter()
+        .map(|id| image.topic_by_id(id.topic).map(|it| it.name.as_str()).ok_or(KafkaError::UnknownTopicId))
+        .collect();
+    let permitted =
+        call.permitted(Operation::Read, ResourceType::Topic, names.iter().flatten().copied()).await;
+    let verdicts: Vec<_> = names.into_iter().map(|name| permitted.check(name?)).collect();
+    let allowed: Vec<_> =
+        ids.iter().zip(&verdicts).filter(|(_, verdict)| verdict.is_ok()).map(|(id, _)| *id).collect();
+    let mut granted = session.leases(&call.node, &allowed).await.into_iter();
+    verdicts
+        .into_iter()
+        .map(|verdict| verdict.and_then(|()| granted.next().expect("each has a lease or an error")))
+        .collect()
 }
 
 /// Who leads now, if `error` says that this broker does not.

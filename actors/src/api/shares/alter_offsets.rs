@@ -9,17 +9,20 @@ use klamm_protocol::messages::share_groups::{AlteredPartition, AlteredTopic};
 use klamm_protocol::messages::{AlterShareGroupOffsetsRequest, AlterShareGroupOffsetsResponse};
 use klamm_protocol::records::offsets::Family;
 use klamm_protocol::{ApiError, KafkaError, PartitionId};
+use klamm_security::acl::{Operation, ResourceType};
 
 use super::state_work::{ask_group, initialize};
 use crate::api::groups::{check_enabled, named_group};
 use crate::api::outcome::{Refusable, refusal};
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 
 pub struct AlterShareGroupOffsets;
 
 impl Api for AlterShareGroupOffsets {
     type Request = AlterShareGroupOffsetsRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=0;
+    const NEEDS: Needs<Self::Request> =
+        Needs::Group(Operation::Read, |request| &request.group_id, |_, _, denial| refusal(denial));
 
     async fn handle(call: &Call, request: AlterShareGroupOffsetsRequest) -> AlterShareGroupOffsetsResponse {
         alter(call, request).await.unwrap_or_else(refusal)
@@ -36,7 +39,14 @@ async fn alter(
             .map_err(|error| ApiError::new(error, "The group id is empty."))?,
         call.node.image(),
     );
-    let topic_of = |name| image.topic(&call.full_name(name));
+    let permitted = call
+        .permitted(
+            Operation::Read,
+            ResourceType::Topic,
+            request.topics.iter().map(|it| it.topic_name.as_str()),
+        )
+        .await;
+    let topic_of = |name| image.topic(&call.full_name(name)).filter(|it| permitted.has(&it.name));
     let id_of = |name, index| {
         topic_of(name)
             .and_then(|topic| topic.partition(index).map(|_| PartitionId { topic: topic.id, index }))
@@ -59,6 +69,7 @@ async fn alter(
             let outcome = id_of(&topic.topic_name, it.partition_index).map(|id| outcomes[&id].clone());
             let answer = AlteredPartition::default().with_partition_index(it.partition_index);
             answer.with_outcome(outcome.unwrap_or_else(|| {
+                permitted.check_in_words(&topic.topic_name)?;
                 Err(ApiError::new(KafkaError::UnknownTopicOrPartition, "There is no such partition."))
             }))
         });

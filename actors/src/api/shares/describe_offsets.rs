@@ -15,12 +15,13 @@ use klamm_protocol::messages::{
 };
 use klamm_protocol::records::offsets::Family;
 use klamm_protocol::{ApiError, FullName, KafkaError, PartitionId, TopicId};
+use klamm_security::acl::{Operation, Resource, ResourceType};
 
 use super::state_work::ask_group;
 use crate::Node;
 use crate::api::groups::check_enabled;
 use crate::api::outcome::{Refusable, refusal};
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 use crate::shares::ends::high_watermark;
 use crate::shares::state_calls::call_each;
 
@@ -29,6 +30,7 @@ pub struct DescribeShareGroupOffsets;
 impl Api for DescribeShareGroupOffsets {
     type Request = DescribeShareGroupOffsetsRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=1;
+    const NEEDS: Needs<Self::Request> = Needs::ItemByItem;
 
     async fn handle(
         call: &Call,
@@ -51,6 +53,7 @@ impl Api for DescribeShareGroupOffsets {
 
 async fn describe(call: &Call, asked: &AskedGroup) -> Result<GroupOffsets, ApiError> {
     check_enabled(call, Family::Share)?;
+    call.require(Operation::Describe, Resource::group(&asked.group_id)).await?;
     let (group, image) = (call.full_name(&asked.group_id), call.node.image());
     let blank = |partition_index| PartitionOffset {
         partition_index,
@@ -75,6 +78,20 @@ async fn describe(call: &Call, asked: &AskedGroup) -> Result<GroupOffsets, ApiEr
             let partitions = same.iter().map(|(id, _)| blank(id.index)).collect();
             Some(TopicOffsets { topic_name: call.spoken_name(&topic.name), topic_id: topic.id.0, partitions })
         }));
+    }
+    let names: Vec<_> = topics.iter().map(|it| it.topic_name.as_str()).collect();
+    let visible = match asked.topics {
+        Some(_) => call.permitted(Operation::Describe, ResourceType::Topic, names).await,
+        None => call.visible(ResourceType::Topic, names).await,
+    };
+    topics.retain(|it| asked.topics.is_some() || visible.has(&it.topic_name));
+    for topic in topics.iter_mut().filter(|it| !visible.has(&it.topic_name)) {
+        let denial = visible.check_in_words(&topic.topic_name);
+        topic.topic_id = TopicId::ZERO.0;
+        topic
+            .partitions
+            .iter_mut()
+            .for_each(|it| *it = blank(it.partition_index).with_outcome(denial.clone()));
     }
     fill_in(&call.node, &group, &image, &mut topics).await;
     Ok(GroupOffsets::default().with_topics(topics))

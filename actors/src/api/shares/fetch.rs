@@ -9,6 +9,7 @@ use klamm_config::{broker, group};
 use klamm_protocol::messages::share_fetch::{FetchedPartition, FetchedTopic};
 use klamm_protocol::messages::{ShareFetchRequest, ShareFetchResponse};
 use klamm_protocol::{ApiError, KafkaError, PartitionId, TopicId, wire};
+use klamm_security::quota::Kind;
 use tokio::time::{Instant, sleep_until};
 
 use super::acknowledge::{self, by_partition, endpoints, identify, leader_for};
@@ -29,8 +30,11 @@ const RECORD_LIMIT: i8 = 1;
 pub async fn answer(call: &Call, mut body: Bytes, output: &mut Output) -> Result<(), Closed> {
     let request: ShareFetchRequest = wire::decode(&mut body, call.version)?;
     let deadline = Instant::now() + Duration::from_millis(request.max_wait_ms.max(0) as u64);
-    let (response, regions) =
-        fetch(call, request, deadline).await.unwrap_or_else(|failure| (refusal(failure), Regions::new()));
+    let fetched = call.timed(fetch(call, request, deadline)).await;
+    let (mut response, regions) = fetched.unwrap_or_else(|failure| (refusal(failure), Regions::new()));
+    // The records are acquired by now, so they are sent even if that overdraws the quota.
+    call.charge(Kind::Fetch, regions.values().map(|(region, _)| region.len()).sum());
+    response.throttle_time_ms = call.pause_ms();
     // Or the client would ask again at once.
     if response.error_code == KafkaError::ShareSessionLimitReached.code() && call.park() {
         sleep_until(deadline).await;
@@ -45,8 +49,11 @@ async fn fetch(
     mut request: ShareFetchRequest,
     deadline: Instant,
 ) -> Result<(ShareFetchResponse, Regions), ApiError> {
-    let (node, epoch, (group, member)) =
-        (&call.node, request.share_session_epoch, identify(call, &request.group_id, &request.member_id)?);
+    let (node, epoch, (group, member)) = (
+        &call.node,
+        request.share_session_epoch,
+        identify(call, &request.group_id, &request.member_id).await?,
+    );
     let mut acknowledgements = by_partition(std::mem::take(&mut request.topics));
     let named: Vec<_> = acknowledgements.keys().copied().collect();
     acknowledgements.retain(|_, batches| !batches.is_empty());
@@ -70,6 +77,7 @@ async fn fetch(
     let acknowledged = acknowledge::send(call, &session, acknowledgements, request.is_renew_ack).await;
     let settings = settings_of(node, &session.group);
     let max_bytes = request.max_bytes.clamp(0, node.settings().get(&broker::FETCH_MAX_BYTES)) as usize;
+    let max_bytes = max_bytes.min(call.fetch_allowance());
     let wish = Wish {
         member: session.member.clone(),
         max_records: request.max_records.into(),
@@ -79,7 +87,7 @@ async fn fetch(
         max_bytes,
         reads_committed: settings.get(&group::SHARE_ISOLATION_LEVEL) == "read_committed",
     };
-    let leases = session.leases(node, &wanted).await;
+    let leases = acknowledge::leases(call, &session, &wanted).await;
     let gathered = Gathering::new(call, wish, &leases).until_some(deadline).await;
     let acknowledged = acknowledged.await;
     if epoch == CLOSING_EPOCH {

@@ -14,13 +14,12 @@ use klamm_protocol::messages::{
     DeleteShareGroupStateRequest, InitializeShareGroupStateRequest, ReadShareGroupStateRequest,
     ReadShareGroupStateSummaryRequest, ShareFetchRequest, WriteShareGroupStateRequest,
 };
-use klamm_protocol::wire::Request;
 
-use super::Apis;
+use super::{Apis, Needs};
 use state::ShareState;
 
 pub(super) fn on_broker(apis: Apis) -> Apis {
-    apis.add(ShareFetchRequest::KEY, fetch::VERSIONS, |call, body, output| {
+    apis.add::<ShareFetchRequest>(Needs::ItemByItem, fetch::VERSIONS, |call, body, output| {
         Box::pin(fetch::answer(call, body, output))
     })
     .with::<acknowledge::ShareAcknowledge>()

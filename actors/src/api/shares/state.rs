@@ -7,8 +7,9 @@ use futures_util::future::join_all;
 use klamm_config::limits::shares::STATES_ASKED_AT_ONCE;
 use klamm_machines::share::ShareKey;
 use klamm_protocol::{FullName, PartitionId, TopicId};
+use klamm_security::acl::Operation;
 
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 use crate::shares::state_calls::{StateCall, serve};
 
 pub struct ShareState<C>(PhantomData<C>);
@@ -16,6 +17,13 @@ pub struct ShareState<C>(PhantomData<C>);
 impl<C: StateCall> Api for ShareState<C> {
     type Request = C;
     const VERSIONS: RangeInclusive<i16> = C::SPOKEN;
+    const NEEDS: Needs<Self::Request> = Needs::Cluster(Operation::ClusterAction, |request, _, denial| {
+        let refuse = |asked| C::answer(C::index_of(&asked), Err(denial.clone()));
+        let topics = request.clone().into_parts().1.into_iter();
+        C::response(
+            topics.map(|(topic, partitions)| (topic, partitions.into_iter().map(refuse).collect())).collect(),
+        )
+    });
 
     /// As in Kafka, a request that leaves the group or a topic's partitions empty gets no results.
     async fn handle(call: &Call, request: C) -> C::Response {

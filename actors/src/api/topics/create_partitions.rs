@@ -7,13 +7,14 @@ use klamm_machines::controller::Operation;
 use klamm_protocol::messages::{CreatePartitionsRequest, CreatePartitionsResponse};
 
 use crate::api::forward::{await_image, forward_within};
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 
 pub struct CreatePartitions;
 
 impl Api for CreatePartitions {
     type Request = CreatePartitionsRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=3;
+    const NEEDS: Needs<Self::Request> = Needs::AsTheControllerSays;
 
     async fn handle(call: &Call, request: CreatePartitionsRequest) -> CreatePartitionsResponse {
         let forwarded = forward_within(call, &request, request.timeout_ms).await;

@@ -6,13 +6,14 @@ use klamm_machines::controller::Operation;
 use klamm_protocol::messages::{CreateTopicsRequest, CreateTopicsResponse};
 
 use crate::api::forward::{await_image, forward_within};
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 
 pub struct CreateTopics;
 
 impl Api for CreateTopics {
     type Request = CreateTopicsRequest;
     const VERSIONS: RangeInclusive<i16> = 2..=7;
+    const NEEDS: Needs<Self::Request> = Needs::AsTheControllerSays;
 
     async fn handle(call: &Call, request: CreateTopicsRequest) -> CreateTopicsResponse {
         let forwarded = forward_within(call, &request, request.timeout_ms).await;

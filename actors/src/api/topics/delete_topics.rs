@@ -6,13 +6,14 @@ use klamm_machines::controller::Operation;
 use klamm_protocol::messages::{DeleteTopicsRequest, DeleteTopicsResponse};
 
 use crate::api::forward::{await_image, forward_within};
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 
 pub struct DeleteTopics;
 
 impl Api for DeleteTopics {
     type Request = DeleteTopicsRequest;
     const VERSIONS: RangeInclusive<i16> = 1..=6;
+    const NEEDS: Needs<Self::Request> = Needs::AsTheControllerSays;
 
     async fn handle(call: &Call, request: DeleteTopicsRequest) -> DeleteTopicsResponse {
         let forwarded = forward_within(call, &request, request.timeout_ms).await;

@@ -13,19 +13,43 @@ use klamm_protocol::messages::{
 };
 use klamm_protocol::wire::StrBytes;
 use klamm_protocol::{FullName, KafkaError};
+use klamm_security::acl::{Operation, Resource, ResourceType};
 
-use super::visibility::{ALL_TOPIC_OPERATIONS, View, absence, broker_ids};
-use crate::api::{Api, Call};
+use super::visibility::{View, absence, broker_ids};
+use crate::api::{Api, Call, Needs};
 
 pub struct DescribeTopicPartitions;
 
 impl Api for DescribeTopicPartitions {
     type Request = DescribeTopicPartitionsRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=0;
+    const NEEDS: Needs<Self::Request> = Needs::ItemByItem;
 
     async fn handle(call: &Call, request: DescribeTopicPartitionsRequest) -> DescribeTopicPartitionsResponse {
         let limit = call.node.settings().get(&broker::MAX_REQUEST_PARTITION_SIZE_LIMIT);
-        answer(View::of(call, &call.node.image()), &request, limit)
+        let image = call.node.image();
+        let visible = match request.topics.is_empty() {
+            true => call.visible(ResourceType::Topic, image.topics().map(|it| it.name.as_str())).await,
+            false => {
+                call.permitted(
+                    Operation::Describe,
+                    ResourceType::Topic,
+                    request.topics.iter().map(|it| it.name.as_str()),
+                )
+                .await
+            }
+        };
+        let mut response = answer(View::of(call, &image, &visible), &request, limit);
+        for topic in &mut response.topics {
+            if let Some(name) = topic
+                .name
+                .as_ref()
+                .filter(|it| visible.has(it) && topic.error_code != KafkaError::InvalidRequest.code())
+            {
+                topic.topic_authorized_operations = call.authorized_operations(Resource::topic(name)).await;
+            }
+        }
+        response
     }
 }
 
@@ -48,9 +72,22 @@ pub(super) fn answer(
             .map(|it| topic(&it.name).with_error_code(KafkaError::InvalidRequest.code()));
         DescribeTopicPartitionsResponse::default().with_topics(refused.collect())
     } else if asked.is_empty() {
-        page(view, view.image.topics_from(start.0).map(|topic| topic.name.as_str()), start, limit)
+        page(
+            view,
+            view.image.topics_from(start.0).map(|topic| topic.name.as_str()).filter(|it| view.topics.has(it)),
+            start,
+            limit,
+        )
     } else {
-        page(view, asked.range(start.0..).copied(), start, limit)
+        let (visible, hidden): (Vec<&str>, Vec<&str>) =
+            asked.range(start.0..).partition(|name| view.topics.has(name));
+        let mut response = page(view, visible.into_iter(), start, limit);
+        response.topics.extend(
+            hidden
+                .into_iter()
+                .map(|name| topic(name).with_error_code(KafkaError::TopicAuthorizationFailed.code())),
+        );
+        response
     }
 }
 
@@ -68,9 +105,7 @@ fn page<'a>(
         if room == 0 {
             return response.with_next_cursor(cursor(0));
         }
-        let described = topic(name)
-            .with_is_internal(FullName::new(name).is_internal_topic())
-            .with_topic_authorized_operations(ALL_TOPIC_OPERATIONS);
+        let described = topic(name).with_is_internal(FullName::new(name).is_internal_topic());
         let Some(image) = view.image.topic(name) else {
             response.topics.push(described.with_error_code(absence(name).code()));
             continue;

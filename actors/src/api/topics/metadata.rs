@@ -12,26 +12,68 @@ use klamm_protocol::messages::metadata_response::{
 use klamm_protocol::messages::{BrokerId, MetadataRequest, MetadataResponse, TopicName};
 use klamm_protocol::wire::StrBytes;
 use klamm_protocol::{FullName, KafkaError, NodeId, TopicId};
+use klamm_security::acl::{Operation, Resource, ResourceType};
 
 use super::auto_create;
-use super::visibility::{ALL_CLUSTER_OPERATIONS, ALL_TOPIC_OPERATIONS, View, absence};
-use crate::api::{Api, Call};
+use super::describe_cluster::cluster_operations;
+use super::visibility::{View, absence};
+use crate::api::changes;
+use crate::api::{Api, Call, Needs};
 
 pub struct Metadata;
 
 impl Api for Metadata {
     type Request = MetadataRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=13;
+    const NEEDS: Needs<Self::Request> = Needs::ItemByItem;
 
     async fn handle(call: &Call, request: MetadataRequest) -> MetadataResponse {
         let (node, image) = (&call.node, call.node.image());
         let creates =
             request.allow_auto_topic_creation && node.settings().get(&broker::AUTO_CREATE_TOPICS_ENABLE);
-        answer(View::of(call, &image), &request, call.version, |topic| {
+        let names = asked(&request, call.version).map(|asked| {
+            let named = asked.iter().filter_map(|it| {
+                image
+                    .topic_by_id(TopicId(it.topic_id))
+                    .map(|it| it.name.as_str())
+                    .or(it.name.as_deref().map(|it| it.as_str()))
+            });
+            Vec::from_iter(named)
+        });
+        let visible = match &names {
+            Some(names) => call.permitted(Operation::Describe, ResourceType::Topic, names.clone()).await,
+            None => call.visible(ResourceType::Topic, image.topics().map(|it| it.name.as_str())).await,
+        };
+        let missing = names
+            .into_iter()
+            .flatten()
+            .filter(|name| creates && visible.has(name) && image.topic(name).is_none())
+            .collect();
+        let creatable = call.creatable(missing).await;
+        let mut response = answer(View::of(call, &image, &visible), &request, call.version, |topic| {
             if creates {
+                creatable.check(topic)?;
+                changes::record_wish(call, topic);
                 auto_create(node, topic.clone());
             }
-        })
+            Ok(())
+        });
+        if request.include_cluster_authorized_operations && response.error_code == 0 {
+            response.cluster_authorized_operations = cluster_operations(call).await;
+        }
+        if request.include_topic_authorized_operations && response.error_code == 0 {
+            for topic in &mut response.topics {
+                if let Some(name) = topic
+                    .name
+                    .as_ref()
+                    .filter(|_| topic.error_code != KafkaError::TopicAuthorizationFailed.code())
+                {
+                    topic.topic_authorized_operations =
+                        call.authorized_operations(Resource::topic(name)).await;
+                }
+            }
+        }
+        response
     }
 }
 
@@ -43,36 +85,41 @@ pub(super) fn answer(
     view: View,
     request: &MetadataRequest,
     version: i16,
-    mut create: impl FnMut(&FullName),
+    mut create: impl FnMut(&FullName) -> Result<(), KafkaError>,
 ) -> MetadataResponse {
-    // Version 0 has no null, and takes an empty list for all topics.
-    let asked = request.topics.as_deref().filter(|topics| version > 0 || !topics.is_empty());
+    let (asked, denied) = (asked(request, version), KafkaError::TopicAuthorizationFailed);
     let mut unknown_ids = Vec::new();
     let mut topics = Vec::new();
     match asked.map(|asked| (asked, Asked::of(asked, version))) {
-        None => topics.extend(view.image.topics().map(|topic| described(view, topic, version))),
+        None => topics.extend(
+            view.image
+                .topics()
+                .filter(|it| view.topics.has(&it.name))
+                .map(|topic| described(view, topic, version)),
+        ),
         Some((asked, Asked::Nonsense)) => return refusal(asked),
         Some((_, Asked::Ids(ids))) => {
             for id in ids {
                 match view.image.topic_by_id(id) {
+                    Some(topic) if !view.topics.has(&topic.name) => topics.push(failed(None, id, denied)),
                     Some(topic) => topics.push(described(view, topic, version)),
                     None => unknown_ids.push(failed(None, id, KafkaError::UnknownTopicId)),
                 }
             }
         }
         Some((_, Asked::Names(names))) => topics.extend(names.into_iter().map(|name| {
+            if !view.topics.has(name) {
+                return failed(Some(name.clone()), TopicId::ZERO, denied);
+            }
             if let Some(topic) = view.image.topic(name) {
                 return described(view, topic, version);
             }
-            let (full_name, error) = (FullName::new(name), absence(name));
+            let (full_name, mut error) = (FullName::new(name), absence(name));
             if error == KafkaError::UnknownTopicOrPartition {
-                create(&full_name);
+                error = create(&full_name).err().unwrap_or(error);
             }
             failed(Some(name.clone()), TopicId::ZERO, error).with_is_internal(full_name.is_internal_topic())
         })),
-    }
-    if request.include_topic_authorized_operations {
-        topics.iter_mut().for_each(|topic| topic.topic_authorized_operations = ALL_TOPIC_OPERATIONS);
     }
     topics.append(&mut unknown_ids);
 
@@ -86,15 +133,16 @@ pub(super) fn answer(
                 .with_port(endpoint.port.into())
                 .with_rack(broker.rack.clone().map(StrBytes::from_string))
         });
-    let mut response = MetadataResponse::default()
+    MetadataResponse::default()
         .with_brokers(brokers.collect())
         .with_cluster_id(Some(StrBytes::from_string(view.cluster.to_string())))
         .with_controller_id(view.stand_in_controller())
-        .with_topics(topics);
-    if request.include_cluster_authorized_operations {
-        response.cluster_authorized_operations = ALL_CLUSTER_OPERATIONS;
-    }
-    response
+        .with_topics(topics)
+}
+
+/// `None` is all. Version 0 has no null, and takes an empty list for that.
+fn asked(request: &MetadataRequest, version: i16) -> Option<&[MetadataRequestTopic]> {
+    request.topics.as_deref().filter(|topics| version > 0 || !topics.is_empty())
 }
 
 /// The topics of a request, each once. If any is given by id, the names count for nothing.

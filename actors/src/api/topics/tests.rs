@@ -13,6 +13,7 @@ use uuid::Uuid;
 
 use super::visibility::View;
 use super::{describe_topic_partitions, metadata};
+use crate::api::access::Permitted;
 
 const ID_OF_A: Uuid = Uuid::from_u128(1000);
 
@@ -46,10 +47,14 @@ fn ask(
     version: i16,
     topics: Option<Vec<MetadataRequestTopic>>,
 ) -> (MetadataResponse, Vec<String>) {
-    let view = View { cluster: &ClusterId::new("cluster"), image: &image(), listener };
+    let view =
+        View { cluster: &ClusterId::new("cluster"), image: &image(), listener, topics: &Permitted::ALL };
     let mut created = Vec::new();
     let request = MetadataRequest::default().with_topics(topics);
-    let response = metadata::answer(view, &request, version, |topic| created.push(topic.to_string()));
+    let response = metadata::answer(view, &request, version, |topic| {
+        created.push(topic.to_string());
+        Ok(())
+    });
     wire::encode(&response, version).unwrap();
     (response, created)
 }
@@ -102,7 +107,12 @@ fn a_leader_without_the_clients_listener_is_no_leader() {
 
 #[test]
 fn following_the_cursor_gives_every_partition_once_whatever_the_limit() {
-    let view = View { cluster: &ClusterId::new("cluster"), image: &image(), listener: "INSIDE" };
+    let view = View {
+        cluster: &ClusterId::new("cluster"),
+        image: &image(),
+        listener: "INSIDE",
+        topics: &Permitted::ALL,
+    };
     let listed = ["b", "a"].map(|name| TopicRequest::default().with_name(TopicName(name.into())));
     for (limit, topics) in (1..=6).flat_map(|limit| [(limit, vec![]), (limit, listed.to_vec())]) {
         let mut request = DescribeTopicPartitionsRequest::default().with_topics(topics);
@@ -129,8 +139,9 @@ fn following_the_cursor_gives_every_partition_once_whatever_the_limit() {
 #[test]
 fn a_fenced_broker_is_listed_only_if_all_are() {
     let listed = |image: &Image| {
-        let view = View { cluster: &ClusterId::new("cluster"), image, listener: "INSIDE" };
-        metadata::answer(view, &MetadataRequest::default(), 12, |_| ()).brokers.len()
+        let view =
+            View { cluster: &ClusterId::new("cluster"), image, listener: "INSIDE", topics: &Permitted::ALL };
+        metadata::answer(view, &MetadataRequest::default(), 12, |_| Ok(())).brokers.len()
     };
     let mut image = image();
     assert_eq!(listed(&image), 1);

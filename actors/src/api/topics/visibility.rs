@@ -6,24 +6,20 @@ use klamm_protocol::messages::BrokerId;
 use klamm_protocol::{ClusterId, KafkaError, NodeId};
 
 use crate::api::Call;
-
-/// With no authorizer, a client may do all that can be done to a topic. Each bit is an ACL operation:
-/// read, write, create, delete, alter, describe, describe settings and alter settings.
-pub const ALL_TOPIC_OPERATIONS: i32 = 0b1101_1111_1000;
-
-/// Create, alter, describe, cluster action, describe settings, alter settings and idempotent write.
-pub const ALL_CLUSTER_OPERATIONS: i32 = 0b1_1111_1010_0000;
+use crate::api::access::Permitted;
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     pub cluster: &'a ClusterId,
     pub image: &'a Image,
     pub listener: &'a str,
+    /// The topics that it may describe.
+    pub topics: &'a Permitted,
 }
 
 impl<'a> View<'a> {
-    pub fn of(call: &'a Call, image: &'a Image) -> Self {
-        Self { cluster: &call.node.cluster_id, image, listener: &call.listener }
+    pub fn of(call: &'a Call, image: &'a Image, topics: &'a Permitted) -> Self {
+        Self { cluster: &call.node.cluster_id, image, listener: &call.listener, topics }
     }
 
     /// The brokers that have this listener, fenced or not.

@@ -7,10 +7,12 @@ use klamm_machines::shard::partition_for;
 use klamm_machines::transaction::{Protocol, Request};
 use klamm_protocol::messages::{AddOffsetsToTxnRequest, AddOffsetsToTxnResponse};
 use klamm_protocol::{FullName, TopicPartition};
+use klamm_security::acl::{Operation, Resource};
 
 use super::{FIRST_VERSION_WITH_FENCED, ask, producer};
+use crate::api::needs::with_code;
 use crate::api::outcome::code;
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 use crate::coordinator::{OFFSETS_TOPIC, home_of};
 
 pub struct AddOffsetsToTxn;
@@ -18,8 +20,16 @@ pub struct AddOffsetsToTxn;
 impl Api for AddOffsetsToTxn {
     type Request = AddOffsetsToTxnRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=4;
+    const NEEDS: Needs<Self::Request> = Needs::TransactionalId(
+        Operation::Write,
+        |request| &request.transactional_id,
+        with_code!(AddOffsetsToTxnResponse),
+    );
 
     async fn handle(call: &Call, request: AddOffsetsToTxnRequest) -> AddOffsetsToTxnResponse {
+        if let Err(denial) = call.require(Operation::Read, Resource::group(&request.group_id)).await {
+            return AddOffsetsToTxnResponse::default().with_error_code(denial.code());
+        }
         let group = call.full_name(&request.group_id);
         // The topic may not be made until the producer looks for the group's coordinator.
         let planned =

@@ -12,10 +12,12 @@ use klamm_protocol::messages::add_partitions_to_txn_response::{
 };
 use klamm_protocol::messages::{AddPartitionsToTxnRequest, AddPartitionsToTxnResponse};
 use klamm_protocol::{KafkaError, TopicPartition};
+use klamm_security::acl::{Operation, Resource, ResourceType};
 
 use super::{FIRST_VERSION_WITH_FENCED, ask, producer};
+use crate::api::access::Permitted;
 use crate::api::outcome::{Errors, Outcome, code};
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 
 const FIRST_VERSION_FOR_BROKERS: i16 = 4;
 
@@ -24,6 +26,7 @@ pub struct AddPartitionsToTxn;
 impl Api for AddPartitionsToTxn {
     type Request = AddPartitionsToTxnRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=5;
+    const NEEDS: Needs<Self::Request> = Needs::ItemByItem;
 
     async fn handle(call: &Call, request: AddPartitionsToTxnRequest) -> AddPartitionsToTxnResponse {
         let mut response = AddPartitionsToTxnResponse::default();
@@ -36,6 +39,10 @@ impl Api for AddPartitionsToTxn {
             return response
                 .with_results_by_topic_v3_and_below(serve(call, &transaction).await.topic_results);
         }
+        if let Err(denial) = call.require(Operation::ClusterAction, Resource::CLUSTER).await {
+            return response.with_error_code(denial.code());
+        }
+        call.spare();
         for some in request.transactions.chunks(MAX_ERRANDS_PER_CALL) {
             response.results_by_transaction.extend(join_all(some.iter().map(|it| serve(call, it))).await);
         }
@@ -71,11 +78,22 @@ async fn outcomes(
     partitions: &[TopicPartition],
 ) -> Vec<Result<(), KafkaError>> {
     let (image, is_from_broker) = (call.node.image(), call.version >= FIRST_VERSION_FOR_BROKERS);
+    let mut permitted = Permitted::ALL;
+    if !is_from_broker {
+        if let Err(denial) =
+            call.require(Operation::Write, Resource::transactional_id(&transaction.transactional_id)).await
+        {
+            return vec![Err(denial.error); partitions.len()];
+        }
+        permitted = call
+            .permitted(Operation::Write, ResourceType::Topic, partitions.iter().map(|it| it.topic.as_str()))
+            .await;
+    }
     let obstacle = |partition: &TopicPartition| match image
         .topic(&partition.topic)
         .and_then(|it| it.partition(partition.index))
     {
-        _ if partition.topic.is_internal_topic() && !is_from_broker => {
+        _ if partition.topic.is_internal_topic() && !is_from_broker || !permitted.has(&partition.topic) => {
             Some(KafkaError::TopicAuthorizationFailed)
         }
         None => Some(KafkaError::UnknownTopicOrPartition),
@@ -109,5 +127,11 @@ impl Outcome for AddPartitionsToTxnResponse {
         let partitions =
             of_brokers.chain(&self.results_by_topic_v3_and_below).flat_map(|it| &it.results_by_partition);
         partitions.for_each(|partition| errors.add(partition.partition_error_code));
+        errors.add(self.error_code);
+    }
+
+    fn throttle(&mut self, pause_ms: i32) -> i32 {
+        self.throttle_time_ms = pause_ms;
+        pause_ms
     }
 }

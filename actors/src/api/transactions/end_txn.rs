@@ -4,10 +4,12 @@ use std::ops::RangeInclusive;
 
 use klamm_machines::transaction::{Answer, Protocol, Request};
 use klamm_protocol::messages::{EndTxnRequest, EndTxnResponse};
+use klamm_security::acl::Operation;
 
 use super::{FIRST_VERSION_WITH_FENCED, ask, producer};
+use crate::api::needs::with_code;
 use crate::api::outcome::code;
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 
 const FIRST_RAISING_VERSION: i16 = 5;
 
@@ -16,6 +18,11 @@ pub struct EndTxn;
 impl Api for EndTxn {
     type Request = EndTxnRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=5;
+    const NEEDS: Needs<Self::Request> = Needs::TransactionalId(
+        Operation::Write,
+        |request| &request.transactional_id,
+        with_code!(EndTxnResponse),
+    );
 
     async fn handle(call: &Call, request: EndTxnRequest) -> EndTxnResponse {
         let end = Request::End {

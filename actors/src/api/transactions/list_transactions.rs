@@ -9,9 +9,10 @@ use klamm_protocol::KafkaError;
 use klamm_protocol::messages::list_transactions_response::TransactionState;
 use klamm_protocol::messages::{ListTransactionsRequest, ListTransactionsResponse};
 use klamm_protocol::wire::StrBytes;
+use klamm_security::acl::{Operation, Resource};
 use regex::{Regex, RegexBuilder};
 
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 use crate::coordinator::{Transactions, list};
 use crate::runtime::now_ms;
 
@@ -20,6 +21,7 @@ pub struct ListTransactions;
 impl Api for ListTransactions {
     type Request = ListTransactionsRequest;
     const VERSIONS: RangeInclusive<i16> = 0..=2;
+    const NEEDS: Needs<Self::Request> = Needs::ItemByItem;
 
     async fn handle(call: &Call, request: ListTransactionsRequest) -> ListTransactionsResponse {
         answer(call, request)
@@ -45,6 +47,7 @@ async fn answer(
             && (request.duration_filter < 0
                 || now_ms.saturating_sub(listing.start_ms) > request.duration_filter)
             && pattern.as_ref().is_none_or(|pattern| pattern.is_match(&id))
+            && call.may_quietly(Operation::Describe, Resource::transactional_id(&id)).await
         {
             let state = TransactionState::default()
                 .with_transactional_id(id.into())

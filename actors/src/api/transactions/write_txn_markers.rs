@@ -10,9 +10,10 @@ use klamm_protocol::messages::write_txn_markers_response::{
 };
 use klamm_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
 use klamm_protocol::{KafkaError, LeaderEpoch, ProducerEpoch, ProducerId, TopicPartition};
+use klamm_security::acl::{Operation, Resource};
 
 use crate::api::outcome::code;
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Needs};
 use crate::transactions::markers::{self, RAISING_VERSION};
 
 pub struct WriteTxnMarkers;
@@ -20,8 +21,16 @@ pub struct WriteTxnMarkers;
 impl Api for WriteTxnMarkers {
     type Request = WriteTxnMarkersRequest;
     const VERSIONS: RangeInclusive<i16> = 1..=2;
+    const NEEDS: Needs<Self::Request> = Needs::ItemByItem;
 
     async fn handle(call: &Call, request: WriteTxnMarkersRequest) -> WriteTxnMarkersResponse {
+        // An operator who aborts a transaction needs less than a coordinator has.
+        let may = call.may_quietly(Operation::Alter, Resource::CLUSTER).await
+            || call.may(Operation::ClusterAction, Resource::CLUSTER).await;
+        if may {
+            call.spare();
+        }
+        let refusal = if may { KafkaError::InvalidRecord } else { KafkaError::ClusterAuthorizationFailed };
         call.node.settled().await;
         let (mut places, mut writing) = (Vec::new(), Vec::new());
         for asked in &request.markers {
@@ -39,9 +48,9 @@ impl Api for WriteTxnMarkers {
             for (name, index) in named.collect::<BTreeSet<_>>() {
                 let partition = TopicPartition { topic: call.full_name(name), index };
                 let is_sound = marker.producer >= ProducerId::ZERO && marker.epoch >= ProducerEpoch::ZERO;
-                let written = is_sound.then(|| markers::write(&call.node, marker, &partition));
+                let written = (may && is_sound).then(|| markers::write(&call.node, marker, &partition));
                 places.push((asked.producer_id, name, index));
-                writing.push(async { written.ok_or(KafkaError::InvalidRecord)?.await });
+                writing.push(async move { written.ok_or(refusal)?.await });
             }
         }
 

@@ -53,7 +53,13 @@ pub(super) fn timeout(settings: &Settings) -> Duration {
 }
 
 pub(super) async fn open(node: &Node, address: Address) -> Result<Socket, PeerError> {
-    Socket::open(node, address, format!("raft-client-{}", node.id).into()).await
+    Socket::open(
+        node,
+        &node.settings().controller_listener_name(),
+        address,
+        format!("raft-client-{}", node.id).into(),
+    )
+    .await
 }
 
 impl Call {

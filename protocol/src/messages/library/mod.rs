@@ -8,6 +8,7 @@ mod cluster;
 mod data;
 mod groups;
 mod quorum;
+mod security;
 mod transactions;
 
 pub use admin::adopted::*;
@@ -15,15 +16,24 @@ pub use cluster::adopted::*;
 pub use data::adopted::*;
 pub use groups::adopted::*;
 pub use quorum::adopted::*;
+pub use security::adopted::*;
 pub use transactions::adopted::*;
 
 use crate::wire::layout::Layout;
 
 pub(super) fn adopted() -> impl Iterator<Item = &'static Layout> {
-    [data::LAYOUTS, admin::LAYOUTS, groups::LAYOUTS, cluster::LAYOUTS, quorum::LAYOUTS, transactions::LAYOUTS]
-        .into_iter()
-        .flatten()
-        .copied()
+    [
+        data::LAYOUTS,
+        admin::LAYOUTS,
+        groups::LAYOUTS,
+        cluster::LAYOUTS,
+        quorum::LAYOUTS,
+        security::LAYOUTS,
+        transactions::LAYOUTS,
+    ]
+    .into_iter()
+    .flatten()
+    .copied()
 }
 
 /// Re-exports each message with its module, and makes it [`Decodable`](crate::wire::Decodable).

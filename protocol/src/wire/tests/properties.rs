@@ -123,19 +123,4 @@ macro_rules! apis {
     }};
 }
 
-apis! {
-    ApiVersions Produce Fetch ListOffsets OffsetForLeaderEpoch InitProducerId DescribeProducers DescribeLogDirs
-    Metadata DescribeCluster DescribeTopicPartitions CreateTopics CreatePartitions DeleteTopics
-    DescribeConfigs AlterConfigs IncrementalAlterConfigs ListConfigResources DescribeAcls CreateAcls DeleteAcls
-    FindCoordinator JoinGroup SyncGroup Heartbeat LeaveGroup DescribeGroups ListGroups DeleteGroups
-    OffsetCommit OffsetFetch OffsetDelete DeleteRecords
-    AddPartitionsToTxn AddOffsetsToTxn TxnOffsetCommit EndTxn WriteTxnMarkers DescribeTransactions ListTransactions
-    BrokerRegistration BrokerHeartbeat ControllerRegistration AddRaftVoter AlterPartitionReassignments AlterPartition AlterReplicaLogDirs AssignReplicasToDirs
-    BeginQuorumEpoch ElectLeaders EndQuorumEpoch FetchSnapshot ListPartitionReassignments
-    RemoveRaftVoter UnregisterBroker UnregisterController UpdateFeatures UpdateRaftVoter Vote
-    AllocateProducerIds Envelope DescribeQuorum
-    ConsumerGroupHeartbeat ConsumerGroupDescribe StreamsGroupHeartbeat StreamsGroupDescribe StreamsGroupTopologyDescriptionUpdate
-    ShareGroupHeartbeat ShareGroupDescribe DescribeShareGroupOffsets AlterShareGroupOffsets DeleteShareGroupOffsets
-    ShareFetch ShareAcknowledge InitializeShareGroupState ReadShareGroupState WriteShareGroupState DeleteShareGroupState
-    ReadShareGroupStateSummary
-}
+crate::with_every_api!(apis);

@@ -236,7 +236,7 @@ impl Cluster {
 }
 
 fn asked(version: i16) -> Asked {
-    Asked { version, is_forwarded: true, kraft_version: 0 }
+    Asked { version, is_forwarded: true, ..Asked::default() }
 }
 
 fn numbers(ids: &[NodeId]) -> Vec<i32> {

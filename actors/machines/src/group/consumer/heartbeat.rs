@@ -73,6 +73,7 @@ impl ConsumerGroup {
             server_assignor: request.server_assignor.clone().or_else(|| had.server_assignor.clone()),
             classic_member_metadata: None,
         };
+        self.own.sighting = beat.sighting.clone();
         self.update(&claim.id, had, &profile, owns.as_ref(), step)?;
 
         // A client says everything again after an error, and may then have missed an assignment.
@@ -138,7 +139,7 @@ impl ConsumerGroup {
     pub(super) fn catch_up(&mut self, have_members_changed: bool, step: &mut Step) -> Result<(), BadRecord> {
         let image = &step.context.image;
         let reshaped = self.own.lookout.look(image);
-        if have_members_changed || reshaped.may_matter() {
+        if have_members_changed || reshaped.may_matter() || self.own.sighting.is_some() {
             self.match_patterns(&reshaped, step)?;
             if have_members_changed || hash_of(self.own.all_topics(), image) != self.header.metadata_hash {
                 self.raise_epoch(step)?;

@@ -22,11 +22,12 @@ use klamm_protocol::records::{decode_versioned, encode_versioned};
 use klamm_protocol::{PartitionId, TopicId, TopicPartition};
 
 pub use self::heartbeat::check_heartbeat;
+pub use self::re2::compile as compile_pattern;
 use super::effects::Step;
 use super::modern::partitions::{self, Partitions};
 use super::modern::{Dialect, Holding, Lookout, Modern, Phase, Tally, hash_of};
 use super::records::{BadRecord, Fact};
-use super::request::Text;
+use super::request::{Sighting, Text};
 use crate::image::Image;
 
 pub type ConsumerGroup = Modern<Consumer>;
@@ -37,6 +38,8 @@ pub struct Consumer {
     patterns: Tally<Text>,
     /// The topics that each pattern matches.
     matches: OrdMap<Text, Arc<BTreeSet<Text>>>,
+    /// From the heartbeat that is being handled.
+    sighting: Option<Sighting>,
     assignors: Tally<Text>,
     classic_members: usize,
     classic_protocols: Tally<Text>,

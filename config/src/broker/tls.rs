@@ -1,19 +1,11 @@
-//! Authorization, TLS and delegation tokens.
+//! TLS.
 
 use crate::declare::*;
 
 settings! {
     of Broker;
 
-    NotBuilt(Security) => {
-        /// Turns on ACLs.
-        AUTHORIZER_CLASS_NAME: String = "", guard();
-        /// Listeners that open before the ACLs have loaded.
-        EARLY_START_LISTENERS: Option<Vec<String>> = None;
-        /// The pause before a failed login is closed.
-        CONNECTION_FAILED_AUTHENTICATION_DELAY_MS: i32 = 100, at_least(0);
-        /// How long a login lasts; 0 is for ever.
-        CONNECTIONS_MAX_REAUTH_MS: i64 = 0;
+    Honoured => {
         /// Whether clients must, may or do not show a certificate.
         SSL_CLIENT_AUTH: String = "none", one_of(&["required", "requested", "none"]), live_per_broker();
         /// How a certificate's subject becomes a principal.
@@ -50,32 +42,20 @@ settings! {
         SSL_TRUSTSTORE_CERTIFICATES: Option<Secret> = None, live_per_listener();
         /// Whether a peer's host name is checked; empty turns that off.
         SSL_ENDPOINT_IDENTIFICATION_ALGORITHM: String = "https", live_per_broker();
-        /// Signs delegation tokens, and turns them on.
-        DELEGATION_TOKEN_SECRET_KEY: Option<Secret> = None;
-        /// How long a token can be kept alive.
-        DELEGATION_TOKEN_MAX_LIFETIME_MS: i64 = 7 * DAY_MS, at_least(1);
-        /// How long a token lasts without renewal.
-        DELEGATION_TOKEN_EXPIRY_TIME_MS: i64 = DAY_MS, at_least(1);
-        /// How often expired tokens are dropped.
-        DELEGATION_TOKEN_EXPIRY_CHECK_INTERVAL_MS: i64 = HOUR_MS, at_least(1);
     }
 
     NoEffect(JAVA_CLASS) => {
-        /// A plug-in that turns a login into a principal.
-        PRINCIPAL_BUILDER_CLASS: ClassName =
-            "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder",
-            live_per_broker(), guard();
         /// Plug-ins that supply cryptography.
-        SECURITY_PROVIDERS: Option<String> = None;
+        SECURITY_PROVIDERS: Option<String> = None, guard();
         /// The Java provider of TLS.
-        SSL_PROVIDER: Option<String> = None, live_per_broker();
+        SSL_PROVIDER: Option<String> = None, live_per_broker(), guard();
         /// The Java key manager.
         SSL_KEYMANAGER_ALGORITHM: String = "SunX509", live_per_broker();
         /// The Java trust manager.
-        SSL_TRUSTMANAGER_ALGORITHM: String = "PKIX", live_per_broker();
+        SSL_TRUSTMANAGER_ALGORITHM: String = "PKIX", live_per_broker(), guard();
         /// The Java source of randomness.
         SSL_SECURE_RANDOM_IMPLEMENTATION: Option<String> = None, live_per_broker();
         /// A plug-in that sets up TLS.
-        SSL_ENGINE_FACTORY_CLASS: Option<ClassName> = None, live_per_broker();
+        SSL_ENGINE_FACTORY_CLASS: Option<ClassName> = None, live_per_broker(), guard();
     }
 }

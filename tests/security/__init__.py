@@ -1,0 +1,1 @@
+"""TLS, logins, authorization and the audit trail."""
