@@ -1,5 +1,6 @@
 //! Whether a resource's settings may be changed as someone asks.
 
+use crate::listener::{Misdirection, misdirection};
 use std::collections::BTreeMap;
 
 use klamm_protocol::{ApiError, KafkaError};
@@ -67,6 +68,9 @@ pub fn validate_broker_change(
 
 fn check_live(key: &str, text: &str, is_cluster_default: bool, node: &Settings) -> Result<(), String> {
     if let Some(refusal) = unenforced_guard(key, trim(text)) {
+        return Err(refusal);
+    }
+    if let Some(Misdirection::Slip(refusal)) = misdirection(key, node) {
         return Err(refusal);
     }
     let shown = quoted(key);

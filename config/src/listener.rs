@@ -1,9 +1,9 @@
 //! A node's settings as one of its listeners sees them.
 
 use crate::definition::Setting;
-use crate::resource::LISTENER_PREFIX;
+use crate::resource::{LISTENER_PREFIX, for_one_listener};
 use crate::value::SettingType;
-use crate::{SecurityProtocol, Settings};
+use crate::{SecurityProtocol, Settings, broker, quoted};
 
 /// A key with `listener.name.NAME.` before it wins over the plain one, and one with a mechanism after that
 /// wins over both.
@@ -70,4 +70,37 @@ impl ListenerSettings {
         let narrow = self.mechanism.as_ref().map(|mechanism| format!("{prefix}{mechanism}.{name}"));
         narrow.into_iter().chain([format!("{prefix}{name}")])
     }
+}
+
+/// What is wrong with a key for one listener.
+pub(crate) enum Misdirection {
+    /// It was plainly meant for a listener that exists, which would go without it.
+    Slip(String),
+    Stray(String),
+}
+
+pub(crate) fn misdirection(key: &str, node: &Settings) -> Option<Misdirection> {
+    let lower = key.to_lowercase();
+    for_one_listener(&lower)?;
+    let (name, _) = lower.strip_prefix(LISTENER_PREFIX)?.split_once('.')?;
+    if lower != key {
+        return Some(Misdirection::Slip(format!(
+            "{} counts only in small letters. Write {}.",
+            quoted(key),
+            quoted(&lower)
+        )));
+    }
+    let known: Vec<_> = node
+        .listener_names()
+        .chain(node.get(&broker::KLAMM_ADMIN_SSL_LISTENER))
+        .map(|it| it.to_lowercase())
+        .collect();
+    if known.iter().any(|it| it == name) {
+        return None;
+    }
+    let stray = format!("{} is for a listener that this node does not know.", quoted(key));
+    Some(match known.iter().find(|it| strsim::osa_distance(it, name) <= it.len() / 4) {
+        Some(meant) => Misdirection::Slip(format!("{stray} Did you mean {}?", quoted(meant))),
+        None => Misdirection::Stray(stray),
+    })
 }

@@ -2,6 +2,7 @@
 
 use crate::advice::{nearest, quoted};
 use crate::definition::{Effect, Feature};
+use crate::listener::{Misdirection, misdirection};
 use crate::problem::{Origin, Problem, SettingsError};
 use crate::resource::{node_setting, unenforced_guard};
 use crate::settings::{Layer, Values};
@@ -55,7 +56,16 @@ pub(crate) fn load(mut sources: Sources) -> Result<Settings, SettingsError> {
     let blame = |(key, message): (&str, String)| sources.origin(key).problem(message);
     consistency::check(&values).map_err(blame)?;
     let topology = Topology::of(&values, &layer, sources.is_standalone).map_err(blame)?;
-    Ok(Settings::new([layer, sources.java_properties], values, topology, in_file_order(warnings)))
+    let mut settings =
+        Settings::new([layer, sources.java_properties], values, topology, in_file_order(warnings));
+    for (key, Written { origin, .. }) in &sources.written {
+        match misdirection(key, &settings) {
+            Some(Misdirection::Slip(message)) => return Err(origin.problem(message).into()),
+            Some(Misdirection::Stray(message)) => settings.warn(origin.problem(message)),
+            None => {}
+        }
+    }
+    Ok(settings)
 }
 
 /// `broker.id` and `node.id` are one setting.

@@ -1,5 +1,6 @@
 //! Fills in `${PROVIDER:PATH:KEY}` as Kafka's file, directory and environment providers do.
 
+use crate::resource::node_setting;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
@@ -37,9 +38,14 @@ pub(crate) fn fill_in(sources: &mut Sources) -> Result<BTreeSet<String>, Vec<Pro
     let providers = declared(sources).map_err(|problem| vec![problem])?;
     let (mut filled, mut problems) = (BTreeSet::new(), Vec::new());
     for (key, written) in sources.written.iter_mut().filter(|(key, _)| !key.starts_with(KEY_PREFIX)) {
+        let is_known = node_setting(key).is_some();
         let look_up = |reference: &Reference| {
-            let provider = providers.get(reference.provider)?;
-            Some(provider.look_up(reference, &sources.variables))
+            match providers.get(reference.provider) {
+                Some(provider) => Some(provider.look_up(reference, &sources.variables)),
+                // The name is not repeated, since it might be part of a password after all.
+                None => (is_known && is_name(reference.provider))
+                    .then(|| Err("it refers to a provider that config.providers does not list.".to_owned())),
+            }
         };
         match replace(&written.text, look_up) {
             Ok(text) if text == written.text => {}
@@ -115,6 +121,10 @@ fn declared(sources: &Sources) -> Result<BTreeMap<String, Provider>, Problem> {
         Ok((name.to_owned(), provider))
     };
     items(text(broker::CONFIG_PROVIDERS.name()).unwrap_or_default()).map(declare).collect()
+}
+
+fn is_name(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
 }
 
 fn items(list: &str) -> impl Iterator<Item = &str> {

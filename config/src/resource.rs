@@ -131,6 +131,15 @@ pub(crate) fn unenforced_guard(key: &str, text: &str) -> Option<String> {
             quoted(key)
         ));
     }
+    let authorizer = broker::AUTHORIZER_CLASS_NAME.name();
+    let is_meant = key.to_lowercase().starts_with("authorizer.class")
+        || for_one_listener(key).is_some_and(|it| it.name == authorizer);
+    if is_meant && key != authorizer {
+        return Some(format!(
+            "{} would authorize nothing. Write {authorizer}, which holds for all listeners.",
+            quoted(key)
+        ));
+    }
     let setting = node_setting(key).filter(|setting| setting.is_guard)?;
     let is_idle = text.is_empty() || setting.default_value().words() == [text];
     let caveat = setting.effect.caveat().filter(|_| !is_idle)?;

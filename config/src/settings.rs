@@ -199,6 +199,15 @@ impl Settings {
         }
     }
 
+    /// All that have a protocol, whether or not this node listens on them.
+    pub(crate) fn listener_names(&self) -> impl Iterator<Item = String> {
+        self.start.topology.protocols.keys().cloned()
+    }
+
+    pub(crate) fn warn(&mut self, warning: Problem) {
+        Arc::get_mut(&mut self.start).expect("they are not shared yet").warnings.push(warning);
+    }
+
     /// Strongest first.
     pub(crate) fn layers(&self) -> [&Layer; 3] {
         [&self.per_broker, &self.cluster_default, &self.start.layer]

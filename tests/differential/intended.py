@@ -22,6 +22,12 @@ def each(reason: str, *places: str, kafka: Any = ANY, klamm: Any = ANY) -> list[
     return [Intended(reason, where, kafka, klamm) for where in places]
 
 
+CREDENTIALS = each(
+    "A controller describes credentials and tokens, where Kafka's only advertises that",
+    "credentials.scram_*: some, of the controller: *",
+    "credentials.tokens_*: Describe, of the controller: /error_code",
+)
+
 GROUPS = [
     *each(
         "Epochs may be counted otherwise",
@@ -100,6 +106,7 @@ GROUPS = [
 ]
 
 INTENDED: list[Intended] = [
+    *CREDENTIALS,
     *GROUPS,
     Intended("The lowest metadata.version is 3.9-IV0", "*/metadata.version/min_version", kafka=7, klamm=21),
     Intended(

@@ -29,7 +29,9 @@ class Identity:
 class Authority:
     """A root, or with `parent` an intermediate. Its files and those that it issues lie in `folder`."""
 
-    def __init__(self, folder: Path, *, parent: Authority | None = None, name: str | None = None) -> None:
+    def __init__(
+        self, folder: Path, *, parent: Authority | None = None, name: str | None = None, may_issue: bool = True
+    ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.pem, self._key = folder, folder / "authority.pem", new_key()
         self.name, self.key_file = (
@@ -40,8 +42,8 @@ class Authority:
         self._name: x509.Name = x509.Name.from_rfc4514_string(self.name)
         signer = parent or self
         draft = _draft(self._name, signer._name, self._key, days=2)
-        draft = draft.add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
-        usage = x509.KeyUsage(True, False, False, False, False, True, True, False, False)
+        draft = draft.add_extension(x509.BasicConstraints(ca=may_issue, path_length=None), critical=True)
+        usage = x509.KeyUsage(True, False, False, False, False, may_issue, may_issue, False, False)
         self.pem.write_bytes(signer._sign(draft.add_extension(usage, critical=True)))
         self._chain: bytes = self.pem.read_bytes() + parent._chain if parent else b""
 

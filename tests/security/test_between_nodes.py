@@ -108,6 +108,9 @@ def test_nodes_log_in_to_each_other_and_again_before_their_sessions_end(
     replicate(cluster, "shared", seconds=3)
 
     logins = [event for node in cluster.nodes for event in audited(node, event="login")]
+    if way in ("client secret", "assertion"):
+        # So short a token can run out on its way. The node then comes back with the next.
+        logins = [event for event in logins if event["principal"]]
     assert {(event["principal"], event["listener"]) for event in logins} == {
         ("User:kafka", it.upper()) for it in LISTENERS
     }

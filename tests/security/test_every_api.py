@@ -296,4 +296,5 @@ def test_a_pattern_matches_only_topics_that_its_member_may_describe(sides):
 
     assert beat(subscribed_topic_regex="p-.*", rebalance_timeout_ms=1000, topic_partitions=[]) == {open_topic.id}
     side.prepare("CreateAcls", {"creations": [acl("ann", READ, TOPIC, "p-secret")]})
+    side.disconnect("ann", "broker")
     assert beat() == {open_topic.id, secret.id}

@@ -43,6 +43,15 @@ FAULTS = {
     "nothing to speak": {**TLS, "ssl.enabled.protocols": "TLSv1.1"},
     "a fault in rule 1": {**TLS, "ssl.principal.mapping.rules": "RULE:a"},
     "cannot be written": {"klamm.audit.file": "missing/audit.log"},
+    "counts only in small letters": {"listener.name.SECURE.ssl.client.auth": "required"},
+    'Did you mean "secure"': {"listener.name.secrue.ssl.client.auth": "required"},
+    "config.providers does not list": {JAAS: jaas(PLAIN_MODULE, user_ann="${s3cret:/path:key}")},
+    "checks no revocation lists": {**TLS, "com.sun.net.ssl.checkRevocation": "true"},
+    "must be TLS, TLSv1.2": {**TLS, "ssl.protocol": "TLSv1"},
+    "nothing would ask it": {"opa.authorizer.url": "http://127.0.0.1:1/s3cret"},
+    '"authorizer.class" would authorize nothing': {"authorizer.class": "com.example.Authorizer"},
+    "which holds for all listeners": {"listener.name.secure.authorizer.class.name": "com.example.Authorizer"},
+    "ignores ssl.client.auth": {"klamm.admin.ssl.listener": "SECURE", "ssl.client.auth": "required"},
     "Klamm has only Kafka's": {"config.providers": "vault", "config.providers.vault.class": "com.example.Vault"},
 }
 

@@ -1,5 +1,6 @@
 """Stores, versions, client certificates, and new certificates on a running node."""
 
+import contextlib
 import http.client
 import shutil
 import ssl
@@ -254,6 +255,7 @@ def test_new_certificates_serve_without_a_restart_and_bad_ones_never(unstarted, 
     wait_for("a warning", lambda: "the old certificates stay in use" in node.output(), 10)
     for path, cause in [
         (store, "no private key"),
+        (authority.issue("late", subject="CN=node", days=-1).store, "has expired"),
         (authority.issue("other").store, "another subject"),
         (authority.issue("fewer", subject="CN=node", hosts=["localhost"]).store, "lacks a host name"),
     ]:
@@ -266,3 +268,38 @@ def test_new_certificates_serve_without_a_restart_and_bad_ones_never(unstarted, 
     admin.request("GET", "/readyz")
     assert admin.getresponse().status == 200
     admin.close()
+
+
+def test_a_peer_that_is_trusted_by_its_own_certificate_cannot_vouch_for_another(unstarted, authority, tmp_path):
+    peer = Authority(tmp_path / "peer", name="CN=alice", may_issue=False)
+    cluster = unstarted()
+    address = secure(
+        cluster, "SSL", {**pem_stores(authority.issue("node").store, peer.pem), "ssl.client.auth": "required"}
+    )
+    launch(cluster)
+    identities = [
+        SimpleNamespace(certificate=peer.pem, key=peer.key_file),
+        peer.issue("admin"),
+        first_version(peer, tmp_path / "old"),
+    ]
+    assert [gets_in(address, context(authority, it)) for it in identities] == [True, False, False]
+
+
+def test_an_admin_listener_with_a_name_of_its_own_requires_certificates_if_all_do(unstarted, authority):
+    cluster = unstarted()
+    (node,) = cluster.nodes
+    node.settings |= pem_stores(authority.issue("node").store, authority.pem)
+    node.settings |= {"ssl.client.auth": "required", "klamm.admin.ssl.listener": "ADMIN"}
+    launch(cluster)
+
+    def status(identity):
+        admin = http.client.HTTPSConnection(
+            "127.0.0.1", node.admin_port, context=context(authority, identity), timeout=10
+        )
+        with contextlib.closing(admin):
+            admin.request("GET", "/healthz")
+            return admin.getresponse().status
+
+    assert status(authority.issue("ann")) == 200
+    with pytest.raises((ssl.SSLError, ConnectionError)):
+        status(None)

@@ -67,7 +67,11 @@ changes! {
     CreateTopicsRequest => |request, response, note| {
         let asked: HashMap<_, _> = request.topics.iter().map(|it| (&it.name, it)).collect();
         for topic in response.topics.iter().filter(|_| !request.validate_only) {
-            let detail = asked.get(&topic.name).map(|it| json!({ "partitions": it.num_partitions, "replication_factor": it.replication_factor }));
+            let detail = asked.get(&topic.name).map(|it| {
+                let shown = it.configs.iter().filter(|it| is_shown(ResourceKind::Topic, &it.name));
+                let settings: serde_json::Map<_, _> = shown.map(|it| (it.name.to_string(), it.value.as_deref().map(clipped).into())).collect();
+                json!({ "partitions": it.num_partitions, "replication_factor": it.replication_factor, "settings": settings })
+            });
             note(TOPIC, &topic.name, topic.error_code, detail.unwrap_or_default());
         }
     };
@@ -153,6 +157,7 @@ changes! {
     };
     ElectLeadersRequest => |request, response, note| on_cluster(response, note, json!({ "unclean": request.election_type == 1 }));
     UnregisterBrokerRequest => |request, response, note| on_cluster(response, note, json!({ "node": request.broker_id.0 }));
+    UnregisterControllerRequest => |request, response, note| on_cluster(response, note, json!({ "node": request.controller_id }));
     AddRaftVoterRequest => |request, response, note| on_cluster(response, note, json!({ "node": request.voter_id }));
     RemoveRaftVoterRequest => |request, response, note| on_cluster(response, note, json!({ "node": request.voter_id }));
 }

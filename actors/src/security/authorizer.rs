@@ -19,6 +19,9 @@ pub(crate) enum Authorizer {
 impl Authorizer {
     pub fn open(settings: &Settings) -> Result<Self, SetupError> {
         match settings.get(&broker::AUTHORIZER_CLASS_NAME).as_str() {
+            "" if settings.is_set(&broker::OPA_AUTHORIZER_URL) => Err(SetupError(format!(
+                "opa.authorizer.url is set, but nothing would ask it. Set authorizer.class.name={OPA}."
+            ))),
             "" => Ok(Self::None),
             STANDARD => Ok(Self::Acls(Policy::new(settings)?)),
             OPA => Ok(Self::Opa(Policy::new(settings)?, Agent::open(settings)?.into())),

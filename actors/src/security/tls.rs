@@ -45,6 +45,15 @@ pub(super) fn child(node: &Arc<Node>) -> Option<Child> {
 impl Tls {
     pub fn open(settings: &Settings) -> Result<Self, SetupError> {
         let admin = settings.get(&broker::KLAMM_ADMIN_SSL_LISTENER).map(|name| settings.of_listener(&name));
+        if let Some(admin) =
+            admin.as_ref().filter(|it| it.protocol().has_sasl() && it.own(&broker::SSL_CLIENT_AUTH).is_none())
+            && admin.get(&broker::SSL_CLIENT_AUTH) != "none"
+        {
+            return Err(SetupError(format!(
+                "klamm.admin.ssl.listener is {}, which has SASL and so ignores ssl.client.auth. Give a name that no listener has, such as ADMIN.",
+                admin.name()
+            )));
+        }
         let served =
             super::served(settings).filter(|it| it.protocol().has_tls()).chain(admin).map(|it| (it, true));
         let called = Some(settings.of_listener(&settings.controller_listener_name()))

@@ -8,7 +8,7 @@ mod verify;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use klamm_config::{ListenerSettings, Secret, SecurityProtocol, broker};
+use klamm_config::{ListenerSettings, Secret, broker};
 pub use rules::Rules;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::{CertificateDer, UnixTime};
@@ -20,8 +20,11 @@ use rustls::{ClientConfig, ServerConfig, SupportedCipherSuite, SupportedProtocol
 pub(crate) use stores::pem_key;
 pub use stores::{Store, trusted_by_default};
 use verify::Verifier;
+use x509_parser::time::ASN1Time;
 
 use crate::{Principal, SetupError};
+
+const REVOCATION_PROPERTY: &str = "com.sun.net.ssl.checkRevocation";
 
 pub struct Setup {
     /// `None` on a node that only calls this listener, and has no key for it.
@@ -36,6 +39,22 @@ impl Setup {
     /// It reads files.
     pub fn load(listener: &ListenerSettings) -> Result<Self, SetupError> {
         let fault = |key: String, fault: &str| SetupError(format!("{key} {fault}."));
+        if !["TLS", "TLSv1.2", "TLSv1.3"]
+            .iter()
+            .any(|it| listener.get(&broker::SSL_PROTOCOL).eq_ignore_ascii_case(it))
+        {
+            return Err(fault(listener.key_of(&broker::SSL_PROTOCOL), "must be TLS, TLSv1.2 or TLSv1.3"));
+        }
+        if listener
+            .node()
+            .java_property(REVOCATION_PROPERTY)
+            .is_some_and(|it| it.eq_ignore_ascii_case("true"))
+        {
+            return Err(fault(
+                REVOCATION_PROPERTY.into(),
+                "cannot be honoured: Klamm checks no revocation lists",
+            ));
+        }
         let (provider, versions) = negotiable(listener)?;
         let identity = stores::identity(listener, &provider)?.map(Arc::new);
         let setting = &broker::SSL_ENDPOINT_IDENTIFICATION_ALGORITHM;
@@ -45,9 +64,9 @@ impl Setup {
             _ => return Err(fault(listener.key_of(setting), "must be https, or empty")),
         };
         // As in Kafka, the plain key is not meant for a listener that has another way to log in.
-        let asks = match listener.protocol() {
-            SecurityProtocol::Ssl => Some(listener.get(&broker::SSL_CLIENT_AUTH)),
-            _ => listener.own(&broker::SSL_CLIENT_AUTH),
+        let asks = match listener.protocol().has_sasl() {
+            true => listener.own(&broker::SSL_CLIENT_AUTH),
+            false => Some(listener.get(&broker::SSL_CLIENT_AUTH)),
         };
         let verifier = Verifier::new(
             stores::trusted(listener)?,
@@ -72,7 +91,8 @@ impl Setup {
             (server.session_storage, server.send_tls13_tickets) = (Arc::new(NoServerSessionStorage {}), 0);
             Arc::new(server)
         });
-        let is_capped = listener.get(&broker::SSL_PROTOCOL) == "TLSv1.2" && versions.contains(&&TLS12);
+        let is_capped =
+            listener.get(&broker::SSL_PROTOCOL).eq_ignore_ascii_case("TLSv1.2") && versions.contains(&&TLS12);
         let versions = if is_capped { vec![&TLS12] } else { versions };
         let client = ClientConfig::builder_with_provider(provider)
             .with_protocol_versions(&versions)
@@ -103,6 +123,10 @@ impl Setup {
             (Some(_), None) => return fault("the key store cannot be removed"),
             (None, _) => return Ok(()),
         };
+        if before != after && names::parse(after).is_some_and(|it| it.validity().not_after < ASN1Time::now())
+        {
+            return fault("the new certificate has expired");
+        }
         if names::subject(before) != names::subject(after) && !listener.get(&broker::SSL_ALLOW_DN_CHANGES) {
             return fault("the new certificate has another subject, which needs ssl.allow.dn.changes");
         }

@@ -16,7 +16,7 @@ const DEFAULT_STORE_PROPERTY: &str = "javax.net.ssl.trustStore";
 const JKS_MAGIC: &[u8] = b"\xfe\xed\xfe\xed";
 /// An ASN.1 sequence with a length that is long, or left open.
 const PKCS12_STARTS: [&[u8]; 4] = [b"\x30\x80", b"\x30\x81", b"\x30\x82", b"\x30\x83"];
-const WRONG_PASSWORD: &str = "cannot be opened: its password is wrong, or it is damaged";
+const WRONG_PASSWORD: &str = "cannot be opened: its password is wrong or not set, or it is damaged";
 
 type Chain = Vec<CertificateDer<'static>>;
 

@@ -23,8 +23,10 @@ use super::names::{has_as_common_name, parse};
 pub(super) struct Verifier {
     trusted: Vec<CertificateDer<'static>>,
     roots: Arc<RootCertStore>,
-    /// `None` if nothing is trusted.
+    /// `None` if no authority is trusted.
     of_clients: Option<Arc<dyn ClientCertVerifier>>,
+    /// Java shows a certificate only if its issuer is among these.
+    hints: Vec<DistinguishedName>,
     algorithms: WebPkiSupportedAlgorithms,
     checks_names: bool,
     asks_clients: bool,
@@ -40,9 +42,15 @@ impl Verifier {
         client_auth: &str,
     ) -> Self {
         let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(trusted.iter().cloned());
+        roots.add_parsable_certificates(
+            trusted.iter().filter(|it| parse(it).is_some_and(|it| may_issue(&it))).cloned(),
+        );
         let roots = Arc::new(roots);
+        let issuer = |it: X509Certificate| {
+            if may_issue(&it) { it.subject().as_raw().to_vec() } else { it.issuer().as_raw().to_vec() }
+        };
         Self {
+            hints: trusted.iter().filter_map(|it| parse(it)).map(|it| issuer(it).into()).collect(),
             of_clients: WebPkiClientVerifier::builder_with_provider(roots.clone(), provider.clone())
                 .build()
                 .ok(),
@@ -87,6 +95,7 @@ impl Verifier {
             let (key, signed) =
                 (&issuer.public_key().subject_public_key.data, parsed.tbs_certificate.as_ref());
             issuer.subject().as_raw() == parsed.issuer().as_raw()
+                && may_issue(&issuer)
                 // Such a certificate could not be held to its issuer's constraints.
                 && issuer.name_constraints().is_ok_and(|constraints| constraints.is_none())
                 && self.algorithms.all.iter().any(|it| it.verify_signature(key, signed, &parsed.signature_value.data).is_ok())
@@ -198,7 +207,7 @@ impl ClientCertVerifier for Verifier {
     }
 
     fn root_hint_subjects(&self) -> &[DistinguishedName] {
-        self.of_clients.as_ref().map_or(&[], |it| it.root_hint_subjects())
+        &self.hints
     }
 
     fn verify_client_cert(
@@ -218,4 +227,13 @@ impl ClientCertVerifier for Verifier {
 
 fn read<'a>(certificate: &'a CertificateDer) -> Result<X509Certificate<'a>, Error> {
     parse(certificate).ok_or(CertificateError::BadEncoding.into())
+}
+
+/// A peer's own certificate in a trust store vouches for that peer alone. Version 1 cannot say which it is.
+fn may_issue(certificate: &X509Certificate) -> bool {
+    if certificate.version() == X509Version::V1 {
+        return certificate.subject().as_raw() == certificate.issuer().as_raw();
+    }
+    certificate.is_ca()
+        && certificate.key_usage().is_ok_and(|usage| usage.is_none_or(|it| it.value.key_cert_sign()))
 }

@@ -12,7 +12,7 @@ def a_login_is_refused_where_there_is_none(node: Side) -> None:
 @script("CreateDelegationToken", "RenewDelegationToken", "ExpireDelegationToken", "DescribeDelegationToken", on=BOTH)
 def tokens_are_only_for_clients_that_have_logged_in(node: Side) -> None:
     for verb in ("Create", "Renew", "Expire", "Describe"):
-        node.ask(verb, f"{verb}DelegationToken", {})
+        node.ask(f"{verb}, of the {node.listener}", f"{verb}DelegationToken", {})
 
 
 @script("AlterUserScramCredentials", "DescribeUserScramCredentials", on=BOTH)
@@ -39,11 +39,13 @@ def scram_credentials_are_set_listed_and_removed(node: Side) -> None:
     )
     node.settle()
     users = [{"name": node.name + suffix} for suffix in ("-a", "-b", "-b", "-few")]
-    node.ask("some", "DescribeUserScramCredentials", {"users": users}, view=by_user)
+    node.ask(f"some, of the {node.listener}", "DescribeUserScramCredentials", {"users": users}, view=by_user)
     deletions = [{"name": node.name + suffix, "mechanism": 1} for suffix in ("-a", "-b")]
     node.ask("removing", "AlterUserScramCredentials", {"deletions": deletions}, view=by_user)
     node.settle()
-    node.ask("all", "DescribeUserScramCredentials", {}, view=by_user)
+    # Kafka's controller would never answer.
+    if node.listener == "broker":
+        node.ask("all", "DescribeUserScramCredentials", {}, view=by_user)
 
 
 def entry(entity: dict[str, str | None], **values: float | None) -> Struct:
