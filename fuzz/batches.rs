@@ -23,14 +23,13 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     };
     let sent = if chosen(4) { Bytes::copy_from_slice(sent) } else { sealed(sent.to_vec()) };
     for stored in batch::batches(sent.clone()).map_while(Result::ok) {
-        let _read = stored.records(LIMIT_BYTES).map(|records| records.take_while(Result::is_ok).count());
+        let _read = stored.records(LIMIT_BYTES).map(Iterator::count);
     }
     if let Ok(valid) = batch::validate(sent, &rules, 0) {
         let stored = valid.to_batch();
         stored.verify_checksum().expect("it was sealed");
-        let records = stored.records(2 * LIMIT_BYTES).expect("it decompresses");
-        let records: Vec<_> = records.collect::<Result<_, _>>().expect("each record is whole");
-        assert_eq!(records.len() as i32, stored.header().record_count());
+        let records = stored.records(2 * LIMIT_BYTES).expect("its records are whole");
+        assert_eq!(records.count() as i32, stored.header().record_count());
     }
 });
 
