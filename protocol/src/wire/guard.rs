@@ -45,6 +45,8 @@ impl Walk<'_> {
     fn tagged_field(&mut self, fields: &[Field]) -> Result<(), Malformed> {
         self.spend(1)?;
         let tag = self.varint()?;
+        // kafka-protocol would count it, and not write it, when the message is forwarded.
+        i32::try_from(tag).map_err(|_| Malformed::Tag(tag))?;
         let size = self.varint()? as usize;
         let after = self.rest.len() - self.claim(size)?;
         let Some(field) = fields.iter().find(|field| field.tag == Some(tag)) else {

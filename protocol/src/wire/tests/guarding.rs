@@ -47,6 +47,14 @@ fn a_known_tag_must_fill_its_stated_size() {
 }
 
 #[test]
+fn a_tag_that_could_not_be_written_again_is_refused() {
+    let mut body = wire::encode(&FetchRequest::default(), 12).unwrap().to_vec();
+    body.pop();
+    body.extend([1, 0x80, 0x80, 0x80, 0x80, 0x08, 0]);
+    assert_eq!(cause::<FetchRequest>(&body, 12), Malformed::Tag(1 << 31));
+}
+
+#[test]
 fn null_is_refused_in_the_versions_that_have_none() {
     assert_eq!(cause::<MetadataRequest>(&[0xff; 4], 0), Malformed::Null);
     assert_eq!(wire::decode::<MetadataRequest>(&mut Bytes::from_static(&[0xff; 4]), 1).unwrap().topics, None);
