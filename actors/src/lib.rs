@@ -25,5 +25,6 @@ pub mod transactions;
 
 mod api;
 mod node;
+mod tenants;
 
 pub use node::{Node, OpenError};

@@ -27,6 +27,7 @@ use crate::security::Security;
 use crate::shares::Shares;
 use crate::sizing::Sizing;
 use crate::telemetry::{AdminListenerError, Meters, Telemetry};
+use crate::tenants::Tenancy;
 use crate::transactions::Couriers;
 
 /// It holds no actor's state, and outlives every restart.
@@ -48,6 +49,7 @@ pub struct Node {
     pub coordinators: Coordinators,
     pub listeners: Listeners,
     pub(crate) security: Security,
+    pub(crate) tenancy: Tenancy,
     pub(crate) couriers: Couriers,
     pub(crate) shares: Shares,
     pub(crate) fetch_sessions: FetchSessions,
@@ -86,6 +88,7 @@ impl Node {
         let (id, sizing, meters) = (settings.node_id(), Sizing::of(&settings), Arc::new(Meters::default()));
         let cluster_id = format::verify(&host.files, &settings)?;
         let security = Security::open(&settings, &host.threads, &meters)?;
+        let tenancy = Tenancy::open(&settings, &security)?;
         let disks = Disks::open(&settings, &sizing, &host)?;
         let image = Arc::new(Image::default());
         Ok(Arc::new(Self {
@@ -107,6 +110,7 @@ impl Node {
             controller: ControllerHandle::default(),
             lifecycle: LifecycleHandle::default(),
             security,
+            tenancy,
             couriers: Couriers::default(),
             fetch_sessions: FetchSessions::new(&settings),
             settings: ArcSwap::from_pointee(settings),
@@ -194,7 +198,7 @@ impl Node {
         let (cluster, own) = (image.broker_overrides(None), image.broker_overrides(Some(self.id)));
         let settings = self.settings().with_dynamic(cluster.iter(), own.iter());
         self.telemetry.follow(&settings);
-        self.settings.store(settings.into());
+        self.tenancy.follow(self, &self.settings.swap(settings.into()));
         self.security.follow(&self.image.swap(image.clone()), &image);
         self.images.send_replace(image);
     }

@@ -11,7 +11,9 @@ use crate::definition::Scope;
 use crate::limits::settings::MAX_LIVE_VALUE_BYTES;
 use crate::resource::{KLAMM_PREFIX, node_setting, unenforced_guard};
 use crate::value::{Value, trim};
-use crate::{ResourceKind, Settings, TopicSettings, broker, client_metrics, group, providers, topic};
+use crate::{
+    ResourceKind, Settings, TopicSettings, broker, client_metrics, group, providers, tenants, topic,
+};
 
 /// The keys and values that a resource has of its own.
 pub type Overrides = BTreeMap<String, String>;
@@ -60,6 +62,10 @@ pub fn validate_broker_change(
     } else {
         node.with_dynamic(pairs(&node.cluster_default.0), pairs(resulting))
     };
+    if let Some((_, fault)) = after.tenants().faults().iter().find(|it| !node.tenants().faults().contains(it))
+    {
+        return Err(invalid_request(fault.clone()));
+    }
     consistency::check(&after.values)
         .and_then(|()| consistency::check_local_retention(&after.values))
         .map_err(|(_, message)| invalid_request(message))?;
@@ -77,6 +83,9 @@ fn check_live(key: &str, text: &str, is_cluster_default: bool, node: &Settings) 
     // Or whoever may change settings could read the node's files and variables.
     if providers::is_referred_to(text, node) {
         return Err(format!("{shown} refers to a config provider, which only the node's own file may do."));
+    }
+    if key.starts_with(tenants::KEY_PREFIX) && !is_cluster_default {
+        return Err(format!("{shown} is the same on all nodes. Set it as the default of all brokers."));
     }
     let Some(setting) = node_setting(key) else {
         // Other keys may be meant for a plug-in or a later version, but a slip in ours could expose a secret.

@@ -144,6 +144,7 @@ fn broker_entry(node: &Settings, key: &str, sources: &[Source]) -> Described {
     let source = synonyms.first().map_or(Source::Default, |first| first.source);
     let is_sensitive = match setting {
         Some(setting) => setting.kind == ValueKind::Password,
+        None if crate::tenants::check_key(key).is_ok() => false,
         None => {
             let is_live_and_ours = source != Source::StaticBroker && key.starts_with(KLAMM_PREFIX);
             !is_live_and_ours || SECRET_WORDS.iter().any(|word| key.to_lowercase().contains(word))

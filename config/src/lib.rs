@@ -27,6 +27,8 @@ mod providers;
 mod resource;
 mod settings;
 mod sources;
+mod tenant;
+mod tenants;
 mod topology;
 mod value;
 
@@ -46,6 +48,7 @@ pub use properties::{decode_text, read_bytes, read_text};
 pub use resource::{KLAMM_PREFIX, ResourceKind, is_list, is_shown};
 pub use settings::{GroupSettings, Settings, TopicSettings};
 pub use sources::Sources;
+pub use tenants::{Budget, DEFAULT_TENANT, Tenant, Tenants};
 pub use value::{ClassName, Secret, SettingType, Value, ValueKind};
 
 #[cfg(test)]

@@ -58,6 +58,9 @@ pub(crate) fn load(mut sources: Sources) -> Result<Settings, SettingsError> {
     let topology = Topology::of(&values, &layer, sources.is_standalone).map_err(blame)?;
     let mut settings =
         Settings::new([layer, sources.java_properties], values, topology, in_file_order(warnings));
+    if let Some((key, fault)) = settings.tenants().faults().first() {
+        return Err(sources.written[key].origin.problem(fault.clone()).into());
+    }
     for (key, Written { origin, .. }) in &sources.written {
         match misdirection(key, &settings) {
             Some(Misdirection::Slip(message)) => return Err(origin.problem(message).into()),
@@ -103,6 +106,7 @@ fn can_be_shown(key: &str, text: &str) -> bool {
     let looks_like_a_key = is_plain && !text.is_empty() && (key.contains('.') || is_short_word(key));
     looks_like_a_key
         || node_setting(key).is_some()
+        || crate::tenants::check_key(key).is_ok()
         || nearest(key, ResourceKind::Broker.definitions()).is_some()
 }
 

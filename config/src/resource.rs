@@ -3,7 +3,7 @@
 use crate::advice::{nearest, quoted};
 use crate::definition::{Definition, Effect};
 use crate::value::ValueKind;
-use crate::{broker, client_metrics, group, topic};
+use crate::{broker, client_metrics, group, tenants, topic};
 
 /// Begins the key of each setting that only Klamm has.
 pub const KLAMM_PREFIX: &str = "klamm.";
@@ -40,7 +40,9 @@ pub fn is_list(kind: ResourceKind, key: &str) -> bool {
 /// Whether the value of `key` is known to be no secret.
 pub fn is_shown(kind: ResourceKind, key: &str) -> bool {
     let setting = if kind == ResourceKind::Broker { node_setting(key) } else { kind.find(key) };
-    kind == ResourceKind::BrokerLogger || setting.is_some_and(|it| it.kind != ValueKind::Password)
+    kind == ResourceKind::BrokerLogger
+        || tenants::check_key(key).is_ok()
+        || setting.is_some_and(|it| it.kind != ValueKind::Password)
 }
 
 impl ResourceKind {
@@ -87,6 +89,7 @@ impl ResourceKind {
                 };
                 effect.caveat().map(|caveat| format!("{} {caveat}.", quoted(key)))
             }
+            None if self == Self::Broker && tenants::check_key(key).is_ok() => None,
             None => Some(self.unknown(key)),
         }
     }
@@ -125,11 +128,8 @@ pub(crate) fn node_setting(key: &str) -> Option<&'static Definition> {
 
 /// Why this value cannot be accepted: it would keep someone out, and Klamm would let them in.
 pub(crate) fn unenforced_guard(key: &str, text: &str) -> Option<String> {
-    if key.starts_with("klamm.tenant.") || key == "klamm.operators" {
-        return Some(format!(
-            "{} cannot be enforced: Klamm does not have tenants yet. Remove it.",
-            quoted(key)
-        ));
+    if key.starts_with(tenants::KEY_PREFIX) {
+        return tenants::check_key(key).err();
     }
     let authorizer = broker::AUTHORIZER_CLASS_NAME.name();
     let is_meant = key.to_lowercase().starts_with("authorizer.class")

@@ -16,7 +16,7 @@ use crate::problem::{Problem, SettingsError};
 use crate::sources::Sources;
 use crate::topology::Topology;
 use crate::value::{SettingType, Value, trim};
-use crate::{ResourceKind, broker, topic};
+use crate::{ResourceKind, Tenants, broker, topic};
 
 /// A node's settings at one moment. A clone is cheap.
 ///
@@ -30,6 +30,7 @@ pub struct Settings {
     pub(crate) values: Arc<Values>,
     topic_defaults: Arc<Values>,
     group_defaults: Arc<Values>,
+    tenants: Arc<Tenants>,
 }
 
 /// A topic's settings: its own values over the node's. It shares all but its own.
@@ -114,7 +115,9 @@ impl Settings {
         let values = Arc::new(Values::resolve(&[&per_broker, &cluster_default, &self.start.layer]));
         let topic_defaults = Arc::new(values.inherited_by(ResourceKind::Topic));
         let group_defaults = Arc::new(values.inherited_by(ResourceKind::Group));
+        let tenants = Tenants::read(&[&self.start.layer, &cluster_default]);
         Self {
+            tenants: if tenants == *self.tenants { self.tenants.clone() } else { tenants.into() },
             start: self.start.clone(),
             cluster_default,
             per_broker,
@@ -127,6 +130,11 @@ impl Settings {
     /// What the node was started with that is misspelt, repeated or without effect.
     pub fn warnings(&self) -> &[Problem] {
         &self.start.warnings
+    }
+
+    /// The same allocation for as long as no tenant changes.
+    pub fn tenants(&self) -> &Arc<Tenants> {
+        &self.tenants
     }
 
     pub fn node_id(&self) -> NodeId {
@@ -190,6 +198,7 @@ impl Settings {
         warnings: Vec<Problem>,
     ) -> Self {
         Self {
+            tenants: Tenants::read(&[&layer]).into(),
             start: Arc::new(Start { layer, java_properties, topology, warnings }),
             cluster_default: Arc::default(),
             per_broker: Arc::default(),

@@ -27,10 +27,14 @@ impl FullName {
         StrBytes::from_string(self.0.to_string())
     }
 
-    /// Whether this is one of the topics that only coordinators write to.
     pub fn is_internal_topic(&self) -> bool {
-        matches!(self.as_str(), "__consumer_offsets" | "__transaction_state" | "__share_group_state")
+        is_internal_topic(self)
     }
+}
+
+/// Whether this is one of the topics that only coordinators write to.
+pub fn is_internal_topic(name: &str) -> bool {
+    matches!(name, "__consumer_offsets" | "__transaction_state" | "__share_group_state")
 }
 
 impl Deref for FullName {

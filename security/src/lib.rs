@@ -12,8 +12,10 @@ pub mod tokens;
 
 mod java_regex;
 mod principal;
+mod reach;
 
 pub use principal::Principal;
+pub use reach::Reach;
 
 /// A security setting that cannot be honoured, which stops the start. It names the key, and never a secret.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

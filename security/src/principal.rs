@@ -1,11 +1,14 @@
 //! The identity under which a request is made.
 
+use klamm_config::{Setting, Settings, quoted};
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use klamm_protocol::messages::DefaultPrincipalData;
 use klamm_protocol::wire::StrBytes;
+
+use crate::SetupError;
 
 pub const USER: &str = "User";
 
@@ -34,6 +37,24 @@ impl Principal {
     /// From `KIND:NAME`.
     pub fn parse(text: &str) -> Option<Self> {
         text.split_once(':').map(|(kind, name)| Self::new(kind, name))
+    }
+
+    /// Those that a setting lists, as `super.users` does.
+    pub fn all_in(settings: &Settings, setting: &Setting<String>) -> Result<Vec<Self>, SetupError> {
+        let untyped = |text| {
+            SetupError(format!(
+                "{} has {}, which lacks its type. Write User:NAME.",
+                setting.name(),
+                quoted(text)
+            ))
+        };
+        let listed = settings.get(setting);
+        listed
+            .split(';')
+            .map(str::trim)
+            .filter(|it| !it.is_empty())
+            .map(|text| Self::parse(text).ok_or_else(|| untyped(text)))
+            .collect()
     }
 
     /// The same identity, proved with a delegation token.

@@ -60,7 +60,7 @@ impl Alarm {
 }
 
 impl Spawner for Alarm {
-    fn pool(&self, name: &'static str, members: Members) -> PoolPlan {
+    fn pool(&self, name: &str, members: Members) -> PoolPlan {
         let strategy = match members {
             Members::Restarted => Strategy::OneForOne,
             Members::Temporary => Strategy::Never,
@@ -77,8 +77,11 @@ impl Spawner for Alarm {
 }
 
 impl Family {
-    pub fn plan(name: &'static str, policy: Policy) -> PoolPlan {
-        PoolPlan { name, supervision: Box::new(Self { policy, children: HashMap::new(), added: 0 }) }
+    pub fn plan(name: &str, policy: Policy) -> PoolPlan {
+        PoolPlan {
+            name: name.to_owned(),
+            supervision: Box::new(Self { policy, children: HashMap::new(), added: 0 }),
+        }
     }
 
     fn failed(&mut self, name: &Arc<str>, fault: Fault) {
@@ -149,6 +152,10 @@ impl Supervision for Family {
         if let Some(child) = self.children.remove(name) {
             drop(child.member.stop());
         }
+    }
+
+    fn remove(&mut self, name: &str) {
+        self.children.remove(name);
     }
 
     fn notice(&mut self, notice: Notice) {

@@ -5,18 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from differential.harness import BOTH, Side, Topic
 from differential.harness.compare import Intended, mismatches
-from differential.harness.schemas import api_names, schemas
-from differential.harness.side import BARRIER_TOPIC, error_codes
+from differential.harness.side import error_codes
 
-from .calls import KNOWN_GROUP, KNOWN_ID, calls
-from .client import ALL, CREATE_TOKENS, DENY, DESCRIBE, GROUP, PREFIXED, READ, TOPIC, USER, Client, acl
-from .setups import STANDARD_AUTHORIZER, launch, plain_users
-
-TABLE = calls(Topic("orders", uuid.UUID(int=0)))
-DENIALS = {29, 30, 31, 53, 65}
-OPERATOR = "setup"
+from .calls import calls
+from .client import ALL, CREATE_TOKENS, DENY, DESCRIBE, GROUP, PREFIXED, READ, TOPIC, USER, acl
+from .setups import STANDARD_AUTHORIZER, launch
+from .sides import DENIALS, OPERATOR, TABLE, LoggedIn, cases_of, codes, logins
 
 INTENDED = [
     Intended("Klamm lets a client log in again though its session has no end", "* SaslHandshake by *"),
@@ -33,50 +28,12 @@ def users(case):
     return {"nobody": [], **(lacking if len(needs) > 1 else {}), stem: needs}
 
 
-class LoggedIn(Side):
-    """Each client logs in as the user of its name."""
-
-    def connection(self, client, listener=None):
-        key = (client, listener or self.listener)
-        if key not in self._connections:
-            made = Client(self._ports[key[1]], client_id=client)
-            self._connections[key] = made if client == "stranger" else made.named(client)
-        return self._connections[key]
-
-
 def prepare(cluster):
     launch(cluster)
-    side = LoggedIn(cluster, "broker", {}, "@")
-    listed = {
-        at: side.read(side.send("ApiVersions", {}, version=0, client=OPERATOR, listener=at))["api_keys"] for at in BOTH
-    }
-    side.ranges = {
-        at: {api_names()[it["api_key"]]: range(it["min_version"], it["max_version"] + 1) for it in keys}
-        for at, keys in listed.items()
-    }
-    side.versions = {at: {api: span[-1] for api, span in spans.items()} for at, spans in side.ranges.items()}
-    side.name = ""
-    side.topic(BARRIER_TOPIC)
-    side.orders = side.topic("orders", partitions=2)
-
-    def await_success(api, request):
-        side.until(api, lambda: not any(error_codes(side.prepare(api, request))))
-
-    await_success("InitProducerId", {})
-    for key_type, key in enumerate(["any", "any", f"any:{'A' * 21}Q:0"]):
-        await_success("FindCoordinator", {"key_type": key_type, "coordinator_keys": [key]})
-    await_success("OffsetFetch", {"groups": [{"group_id": str(number)} for number in range(10)]})
-    for each in [KNOWN_ID, *map(str, range(10))]:
-        await_success("InitProducerId", {"transactional_id": each, "transaction_timeout_ms": 1000})
-    for each in ["s", *(f"share {number}" for number in range(10))]:
-        await_success(
-            "AlterShareGroupOffsets", {"group_id": each, "topics": [{"topic_name": "orders", "partitions": [{}]}]}
-        )
-    await_success(
-        "OffsetCommit", {"group_id": KNOWN_GROUP, "topics": [{"topic_id": side.orders.id, "partitions": [{}]}]}
-    )
+    side = LoggedIn(cluster)
+    side.populate()
     grants = [acl(user, *need) for case in TABLE for user, needs in users(case).items() for need in needs]
-    await_success("CreateAcls", {"creations": grants})
+    side.await_success("CreateAcls", {"creations": grants})
     side.settle()
     return side
 
@@ -87,11 +44,7 @@ def sides(unstarted, kind):
     everyone = {OPERATOR, "ann", "bob", *(user for case in TABLE for user in users(case))}
     settings = {
         **STANDARD_AUTHORIZER,
-        **plain_users(*everyone, listener="plaintext", own=OPERATOR),
-        **plain_users(*everyone, listener="controller", own=OPERATOR),
-        "listener.security.protocol.map": "PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:SASL_PLAINTEXT",
-        "sasl.mechanism.inter.broker.protocol": "PLAIN",
-        "sasl.mechanism.controller.protocol": "PLAIN",
+        **logins(everyone),
         "super.users": f"User:{OPERATOR}",
         "connection.failed.authentication.delay.ms": 0,
         "controller.quorum.append.linger.ms": 0,
@@ -116,11 +69,6 @@ def forget_earlier_answers(sides):
         side.close()
 
 
-def cases_of(listener, api):
-    own = [case for case in TABLE if case.split()[:2] == [listener, api]]
-    return own or [case for case in TABLE if case.split()[0] == api]
-
-
 def assert_alike(sides):
     """Compares the answers that both have recorded."""
     pairs = zip(*(side.transcript for side in sides), strict=True)
@@ -131,10 +79,6 @@ def assert_alike(sides):
     )
 
 
-def codes(answer):
-    return sorted(set(error_codes(answer)) - {0})
-
-
 @pytest.mark.klamm_only
 def test_the_table_has_every_api(sides):
     assert [(at, api) for at, apis in sides[1].ranges.items() for api in apis if not cases_of(at, api)] == []
@@ -142,25 +86,21 @@ def test_the_table_has_every_api(sides):
 
 @pytest.mark.parametrize("case", TABLE)
 def test_both_nodes_refuse_and_allow_alike(sides, case):
-    api, ranges = case.removeprefix("controller ").split()[0], sides[1].ranges
-    for listener in (at for at in BOTH if api in ranges[at] and case in cases_of(at, api)):
-        versions = [it for it in ranges[listener][api] if it in schemas()[f"{api}Request"].versions]
-        # The first versions of some cannot say all that the table does.
-        for version in sorted({versions[len(versions) // 2], versions[-1]}):
-            for side in sides:
-                call, how = calls(side.orders)[case], {"listener": listener, "version": version}
-                view = codes if call.codes_only else None
-                unwelcome = side.ask(f"{case} by a stranger", api, call.request, client="stranger", view=codes, **how)
-                assert not unwelcome or api in ("ApiVersions", "SaslHandshake")
-                if unwelcome:
-                    side.disconnect("stranger", listener)
-                answers = []
-                for user in users(case):
-                    answers.append(side.ask(f"{case} by {user}", api, call.request, client=user, view=view, **how))
-                    side.disconnect(user, listener)
-                is_unserved = side is sides[0] and set(codes(answers[-1])) == {-1}
-                assert answers[0] != answers[-1] or not call.needs or is_unserved, "its ACLs make no difference"
-                assert not DENIALS & set(codes(answers[-1])) or "would create" in case, answers[-1]
+    for api, listener, version in sides[1].ways_to_call(case):
+        for side in sides:
+            call, how = calls(side.orders)[case], {"listener": listener, "version": version}
+            view = codes if call.codes_only else None
+            unwelcome = side.ask(f"{case} by a stranger", api, call.request, client="stranger", view=codes, **how)
+            assert not unwelcome or api in ("ApiVersions", "SaslHandshake")
+            if unwelcome:
+                side.disconnect("stranger", listener)
+            answers = []
+            for user in users(case):
+                answers.append(side.ask(f"{case} by {user}", api, call.request, client=user, view=view, **how))
+                side.disconnect(user, listener)
+            is_unserved = side is sides[0] and set(codes(answers[-1])) == {-1}
+            assert answers[0] != answers[-1] or not call.needs or is_unserved, "its ACLs make no difference"
+            assert not DENIALS & set(codes(answers[-1])) or "would create" in case, answers[-1]
     assert_alike(sides)
 
 

@@ -59,6 +59,7 @@ impl Call {
     /// Whether every question would be granted, and none recorded.
     pub fn is_unrestricted(&self) -> bool {
         matches!(self.node.security.authorizer, Authorizer::None)
+            && self.standing.reach.is_all()
             && !self.node.security.audit.watches_topics()
     }
 
@@ -151,6 +152,9 @@ impl Call {
     }
 
     async fn decide<'a>(&self, question: &Question<'a>, manner: Manner) -> Ground<'a> {
+        if manner != Manner::Any && self.is_kept_from(question.operation, question.resource) {
+            return Ground::denied("a hidden namespace, since the principal is no operator");
+        }
         let policy = match &self.node.security.authorizer {
             Authorizer::None => return Ground::allowed("the lack of an authorizer"),
             Authorizer::Acls(policy) | Authorizer::Opa(policy, _)

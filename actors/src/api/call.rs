@@ -1,6 +1,7 @@
 //! What a handler knows of its request, besides the body.
 
 use std::net::{IpAddr, SocketAddr};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
@@ -16,8 +17,9 @@ use super::groups::Patterns;
 use super::outcome::Outcome;
 use super::throttling::Allowances;
 use crate::Node;
-use crate::connection::{Closed, Output, Permit};
+use crate::connection::{Budgets, Closed, Output, Permit};
 use crate::shares::sessions::Tie;
+use crate::tenants::{Seat, Sitter, Standing, is_same_place};
 
 /// A connection has one, which describes its latest request.
 pub struct Call {
@@ -29,7 +31,14 @@ pub struct Call {
     pub(super) ends: (SocketAddr, SocketAddr),
     pub(super) principal: Principal,
     /// The name and version that the client gave in ApiVersions.
-    pub(super) software: OnceLock<(String, String)>,
+    pub(super) software: Arc<OnceLock<(String, String)>>,
+    pub(super) standing: Standing,
+    /// Of its actor.
+    path: Arc<str>,
+    /// `None` until the client has logged in.
+    seat: Option<Seat>,
+    /// The latest request names something beyond its sender's reach.
+    pub(super) oversteps: AtomicBool,
     pub(super) allowances: Allowances,
     /// Whether a broker has passed the request on, in an Envelope.
     pub is_forwarded: bool,
@@ -60,14 +69,19 @@ impl Call {
         protocol: SecurityProtocol,
         apis: Arc<Apis>,
         ends: (SocketAddr, SocketAddr),
+        path: Arc<str>,
     ) -> Self {
         Self {
+            standing: Standing::of(&node, &Principal::anonymous()),
+            path,
+            seat: None,
+            oversteps: AtomicBool::new(false),
             node,
             listener,
             protocol,
             client_address: ends.1.ip(),
             ends,
-            software: OnceLock::new(),
+            software: Arc::default(),
             allowances: Allowances::default(),
             principal: Principal::anonymous(),
             is_forwarded: false,
@@ -86,6 +100,7 @@ impl Call {
     /// For the request inside an Envelope.
     pub fn on_behalf_of(&self, principal: Principal, address: IpAddr, header: &RequestHeader) -> Self {
         let mut call = Self {
+            standing: Standing::of(&self.node, &principal),
             principal,
             client_address: address,
             is_forwarded: true,
@@ -93,7 +108,14 @@ impl Call {
             version: header.request_api_version,
             key: header.request_api_key,
             correlation_id: header.correlation_id,
-            ..Self::new(self.node.clone(), self.listener.clone(), self.protocol, self.apis.clone(), self.ends)
+            ..Self::new(
+                self.node.clone(),
+                self.listener.clone(),
+                self.protocol,
+                self.apis.clone(),
+                self.ends,
+                self.path.clone(),
+            )
         };
         call.look_up_quotas();
         call
@@ -106,6 +128,22 @@ impl Call {
     pub fn set_principal(&mut self, principal: Principal) {
         self.principal = principal;
         self.allowances.forget();
+    }
+
+    /// Takes a place among the connections of the principal's tenant. An error says why there is none.
+    pub fn take_seat(&mut self, principal: Principal) -> Result<(), String> {
+        self.standing = Standing::of(&self.node, &principal);
+        let (path, listener, software) = (self.path.clone(), self.listener.clone(), self.software.clone());
+        let sitter = Sitter { path, listener, address: self.ends.1, principal, software };
+        self.seat
+            .insert(self.node.tenancy.seat(sitter, &self.standing)?)
+            .note_client_id(self.client_id.as_deref());
+        Ok(())
+    }
+
+    /// Nobody who has not logged in draws on a tenant's.
+    pub fn budgets(&self) -> &Budgets {
+        if self.seat.is_some() { &self.standing.budgets } else { &self.node.listeners.budgets }
     }
 
     pub fn is<R: wire::Request>(&self) -> bool {
@@ -122,6 +160,17 @@ impl Call {
         if self.client_id != header.client_id {
             self.client_id = header.client_id.map(|id| StrBytes::from_string(id.to_string()));
             self.allowances.forget();
+            self.seat.iter().for_each(|seat| seat.note_client_id(self.client_id.as_deref()));
+        }
+        if let Some(seat) = &self.seat {
+            seat.note_bytes([self.frame_bytes, 0]);
+            if !self.node.tenancy.is_current(&self.standing) {
+                let now = Standing::of(&self.node, &self.principal);
+                if !is_same_place(&self.standing.tenant, &now.tenant) {
+                    return Err(Closed::Reassigned);
+                }
+                self.standing = now;
+            }
         }
         self.look_up_quotas();
         self.apis.admit(self.key, self.version, self.frame_bytes)?;
@@ -133,7 +182,7 @@ impl Call {
         let route = self.apis.route(self.key);
         output.begin_frame(self.correlation_id, self.key, self.version);
         (route.run)(self, body, output).await?;
-        route.meters.response_bytes.increment(output.end_frame() as u64);
+        self.end_frame(self.key, output);
         Ok(())
     }
 
@@ -142,8 +191,14 @@ impl Call {
         output.begin_frame(self.correlation_id, self.key, self.version);
         self.apis.count_errors(self.key, response);
         output.encode(response, self.version)?;
-        self.apis.route(self.key).meters.response_bytes.increment(output.end_frame() as u64);
+        self.end_frame(self.key, output);
         Ok(())
+    }
+
+    pub(super) fn end_frame(&self, key: i16, output: &mut Output) {
+        let bytes = output.end_frame();
+        self.apis.route(key).meters.response_bytes.increment(bytes as u64);
+        self.seat.iter().for_each(|seat| seat.note_bytes([0, bytes]));
     }
 
     /// Gives back the frame's budget, which a slow reader must not hold.
@@ -157,7 +212,7 @@ impl Call {
     pub fn park(&self) -> bool {
         let mut charge = self.charge.lock();
         if !charge.is_parked
-            && let Some(permit) = self.node.listeners.budgets.park(self.frame_bytes)
+            && let Some(permit) = self.budgets().park(self.frame_bytes)
         {
             *charge = Charge { permit: Some(permit), is_parked: true };
         }
@@ -174,12 +229,8 @@ impl Call {
         ties.push(tie);
     }
 
-    /// The name under which the cluster knows what this client calls `spoken`.
-    pub fn full_name(&self, spoken: &StrBytes) -> FullName {
-        FullName::new(spoken)
-    }
-
-    pub fn spoken_name(&self, full: &FullName) -> StrBytes {
-        full.to_wire()
+    /// For a name in a request, which has been translated by now.
+    pub fn full_name(&self, translated: &StrBytes) -> FullName {
+        FullName::new(translated)
     }
 }

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use klamm_protocol::messages::{ApiVersionsRequest, FetchRequest, ProduceRequest};
 use klamm_protocol::wire::{self, Request};
 
+use super::names::Names;
 use super::outcome::{Errors, Outcome};
 use super::{
     Api, Call, Needs, api_versions, changes, controller, fetch, groups, logs, producers, quorum, security,
@@ -142,12 +143,12 @@ impl Apis {
         family(self)
     }
 
-    pub(super) fn with<A: Api<Request: Request<Response: Outcome>>>(self) -> Self {
+    pub(super) fn with<A: Api<Request: Names + Request<Response: Outcome + Names>>>(self) -> Self {
         self.put(A::Request::KEY, A::VERSIONS, |call, body, output| {
             Box::pin(async move {
-                let (request, needs) = (wire::decode(&mut body.clone(), call.version)?, A::NEEDS);
+                let (request, needs) = (call.hear(wire::decode(&mut body.clone(), call.version)?)?, A::NEEDS);
                 // A request that parks must not pin its frame.
-                let body = changes::is_recorded(call).then_some(body);
+                let body = changes::is_recorded(call).then(|| call.in_full(&request, body));
                 let mut response = match needs.refusal(call, &request).await {
                     Some(refusal) => refusal,
                     None => {
@@ -161,6 +162,7 @@ impl Apis {
                 // A controller's throttle time is kept here too.
                 call.pause_for(response.throttle(call.pause_ms()).into());
                 call.apis.count_errors(call.key, &response);
+                call.tell(&mut response);
                 Ok(output.encode(&response, call.version)?)
             })
         })

@@ -47,12 +47,40 @@ impl Call {
     }
 
     pub(super) fn charge(&self, kind: Kind, amount: usize) {
-        self.meter(kind).into_iter().for_each(|meter| self.pause_for(meter.charge(amount as f64)));
+        self.meters(kind).for_each(|meter| self.pause_for(meter.charge(amount as f64)));
+        self.count(kind, amount);
+    }
+
+    /// Charges records that can still be withheld, and says whether they must be.
+    pub(super) fn withholds(&self, bytes: usize) -> bool {
+        for (charged, meter) in self.meters(Kind::Fetch).enumerate() {
+            let (pause_ms, is_withheld) = meter.try_charge(bytes as f64);
+            self.pause_for(pause_ms);
+            if is_withheld {
+                self.meters(Kind::Fetch)
+                    .take(charged)
+                    .for_each(|earlier| _ = earlier.charge(-(bytes as f64)));
+                return true;
+            }
+        }
+        self.count(Kind::Fetch, bytes);
+        false
+    }
+
+    /// The client's own, and its tenant's.
+    fn meters(&self, kind: Kind) -> impl Iterator<Item = &Meter> {
+        self.meter(kind).into_iter().chain(self.standing.rate(kind))
+    }
+
+    fn count(&self, kind: Kind, bytes: usize) {
+        let account = &self.standing.account;
+        if kind == Kind::Produce { &account.produced_bytes } else { &account.fetched_bytes }
+            .increment(bytes as u64);
     }
 
     /// The most record bytes that one response may have.
     pub(super) fn fetch_allowance(&self) -> usize {
-        self.meter(Kind::Fetch).map_or(usize::MAX, |meter| meter.burst() as usize)
+        self.meters(Kind::Fetch).map(|meter| meter.burst() as usize).min().unwrap_or(usize::MAX)
     }
 
     /// Charges the time for which `work` runs, without its waits. As in Kafka, that costs one window at most.
@@ -89,6 +117,9 @@ impl Call {
     /// Until when the next request must wait.
     pub fn take_pause(&mut self) -> Option<Instant> {
         let pause_ms = std::mem::take(self.allowances.pause_ms.get_mut());
-        (pause_ms > 0).then(|| Instant::now() + Duration::from_millis(pause_ms as u64))
+        (pause_ms > 0).then(|| {
+            self.standing.account.throttled_ms.fetch_add(pause_ms as u64, Relaxed);
+            Instant::now() + Duration::from_millis(pause_ms as u64)
+        })
     }
 }

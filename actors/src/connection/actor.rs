@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use futures_util::FutureExt;
 use klamm_config::limits::actors::TIMED_MESSAGE_INTERVAL;
-use klamm_config::limits::network::{MAX_IN_FLIGHT_BYTES, MAX_IN_FLIGHT_REQUESTS};
+use klamm_config::limits::network::{INBOX_BYTES, MAX_IN_FLIGHT_BYTES, MAX_IN_FLIGHT_REQUESTS};
 use klamm_protocol::messages::{ProduceRequest, SaslHandshakeRequest};
 use parking_lot::Mutex;
 use tokio::time::{sleep, timeout_at};
@@ -88,6 +88,7 @@ impl Actor for ConnectionActor {
             endpoint.protocol,
             endpoint.apis.clone(),
             ends,
+            ctx.path().clone(),
         );
         let Err(cause) = converse(endpoint, accepted, &mut call, ctx).await;
         if cause.is_ordinary() {
@@ -133,6 +134,8 @@ async fn converse(
     };
     if endpoint.protocol.has_sasl() {
         Box::pin(conversation.log_in(None)).await?;
+    } else {
+        conversation.call.take_seat(conversation.call.principal().clone()).map_err(Closed::Unseated)?;
     }
     conversation.serve(ctx).await
 }
@@ -183,7 +186,7 @@ impl Conversation<'_> {
         loop {
             let has_room =
                 self.in_flight.len() < MAX_IN_FLIGHT_REQUESTS && self.in_flight_bytes < MAX_IN_FLIGHT_BYTES;
-            let next = self.frames.next(&mut self.socket, &self.call.node.listeners.budgets);
+            let next = self.frames.next(&mut self.socket, self.call.budgets());
             let Some((oldest, _)) = self.in_flight.front_mut() else { return next.await };
             tokio::select! {
                 biased;
@@ -217,6 +220,7 @@ impl Conversation<'_> {
 
     pub async fn run_alone(&mut self, Frame { bytes, permit }: Frame) -> Result<(), Closed> {
         let body = self.call.begin(bytes.into(), Some(permit))?;
+        drop(self.call.budgets().for_response(1).await);
         let abandoned = async {
             self.frames.hang_up(&mut self.socket).await;
             // One that is not waiting may be in the middle of a change. This is polled after each of its steps.
@@ -228,6 +232,13 @@ impl Conversation<'_> {
             () = abandoned => return Err(Closed::HungUp),
         }
         self.call.release();
+        // A small one is part of what any connection holds.
+        if self.output.bytes.len() > INBOX_BYTES
+            && let Some(_held) = self.call.budgets().for_response(self.output.bytes.len()).await
+        {
+            // It keeps its tenant waiting, so it is given up as soon as half a request is.
+            return self.output.flush(&mut self.socket, self.endpoint.timeouts.rest_of_frame).await;
+        }
         self.flush().await
     }
 

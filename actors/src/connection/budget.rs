@@ -19,7 +19,9 @@ pub type Permit = OwnedSemaphorePermit;
 
 pub struct Budgets {
     max_frame_bytes: usize,
-    affordable_frame_bytes: usize,
+    /// What all of them draw on, and the words for a quarter of it.
+    memory: (u64, &'static str),
+    produce_bytes: u64,
     produce: Budget,
     control: Budget,
     brief: Budget,
@@ -29,6 +31,8 @@ pub struct Budgets {
     strangers: [Budget; 2],
     large: Budget,
     parked: Budget,
+    /// Only a tenant has it, or one client that does not read would hold up all.
+    responses: Option<Budget>,
 }
 
 pub(super) struct Budget {
@@ -47,13 +51,41 @@ pub(super) enum Traffic {
 
 impl Budgets {
     pub(super) fn new(settings: &Settings, sizing: &Sizing) -> Self {
-        let budget = |bytes: u64| Budget::new(bytes.min(sizing.memory_bytes / LARGEST_BUDGET_DIVISOR));
         let queued =
             u64::try_from(settings.get(&broker::QUEUED_MAX_REQUEST_BYTES)).ok().filter(|&bytes| bytes > 0);
         let produce_bytes = queued.unwrap_or(PRODUCE_BUDGET_BYTES_PER_WORKER * sizing.worker_threads as u64);
+        let max_frame_bytes = settings.get(&broker::SOCKET_REQUEST_MAX_BYTES) as usize;
+        Self::within(
+            (sizing.memory_bytes, "a quarter of klamm.max.memory.bytes"),
+            produce_bytes,
+            max_frame_bytes,
+        )
+    }
+
+    /// The same kinds for one tenant. Six have an eighth each, and its responses too, or a quarter for one large frame.
+    pub(crate) fn for_tenant(&self, memory_bytes: u64) -> Self {
+        let memory = self.memory.min((memory_bytes, "a quarter of its tenant's max.memory.bytes"));
+        let responses = Some(Budget::new((memory.0 / LARGEST_BUDGET_DIVISOR).min(u32::MAX.into())));
+        Self { responses, ..Self::within(memory, self.produce_bytes, self.max_frame_bytes) }
+    }
+
+    pub(crate) fn held_bytes(&self) -> usize {
+        let all = [&self.produce, &self.control, &self.brief, &self.slow, &self.large, &self.parked];
+        all.into_iter().chain(&self.responses).map(|it| it.bytes - it.free.available_permits()).sum()
+    }
+
+    /// For a response that waits to be read. With a size of 1, it waits until the others leave room.
+    pub(super) async fn for_response(&self, bytes: usize) -> Option<Permit> {
+        Some(self.responses.as_ref()?.reserve(bytes).await)
+    }
+
+    fn within(memory: (u64, &'static str), produce_bytes: u64, max_frame_bytes: usize) -> Self {
+        let budget = |bytes: u64| Budget::new(bytes.min(memory.0 / LARGEST_BUDGET_DIVISOR));
         Self {
-            max_frame_bytes: settings.get(&broker::SOCKET_REQUEST_MAX_BYTES) as usize,
-            affordable_frame_bytes: (sizing.memory_bytes / LARGEST_FRAME_DIVISOR) as usize,
+            max_frame_bytes,
+            memory,
+            produce_bytes,
+            responses: None,
             produce: budget(produce_bytes),
             control: budget(CONTROL_BUDGET_BYTES),
             brief: budget(BRIEF_BUDGET_BYTES),
@@ -87,8 +119,7 @@ impl Budgets {
         if claimed <= LARGE_FRAME_BYTES.min(usual.bytes) {
             return Ok(usual);
         }
-        within(claimed, self.affordable_frame_bytes, "a quarter of klamm.max.memory.bytes")
-            .map(|()| &self.large)
+        within(claimed, (self.memory.0 / LARGEST_FRAME_DIVISOR) as usize, self.memory.1).map(|()| &self.large)
     }
 
     /// For a request that is about to wait. It never waits itself.

@@ -41,6 +41,10 @@ pub enum Closed {
     Expired,
     #[error("its address has exceeded its connection_creation_rate")]
     TooFrequent,
+    #[error("{0}")]
+    Unseated(String),
+    #[error("its tenant or its namespace has changed")]
+    Reassigned,
 }
 
 impl Closed {
@@ -52,7 +56,7 @@ impl Closed {
             Self::Stalled | Self::NoLogin => "stalled",
             Self::Refused(_) => "login",
             Self::Expired => "expired",
-            Self::TooFrequent => "refused",
+            Self::TooFrequent | Self::Unseated(_) | Self::Reassigned => "refused",
             Self::Undersized(_) | Self::Oversized { .. } | Self::Malformed(_) => "malformed",
             Self::Unsupported { .. } => "unsupported",
             Self::Unacknowledged(_) | Self::Unencodable(_) | Self::Truncated => "error",

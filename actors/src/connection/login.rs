@@ -204,6 +204,10 @@ impl Conversation<'_> {
                     .telling(format!("Authentication failed: {fault}")));
             }
         }
+        if self.session.is_none() {
+            let unseated = |why: String| Refusal::because(&why).of(principal.name()).telling(why);
+            self.call.take_seat(principal.clone()).map_err(unseated)?;
+        }
         // A lifetime of 0 would tell the client that there is no end.
         let left =
             expires_ms.map(|end_ms| Duration::from_millis(end_ms.saturating_sub(now_ms()).max(1) as u64));

@@ -21,7 +21,7 @@ use crate::telemetry::Meters;
 const FOREVER: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 pub struct Listeners {
-    pub(crate) budgets: Budgets,
+    pub(crate) budgets: Arc<Budgets>,
     pub(super) admission: Arc<Admission>,
     pub(super) rates: Rates,
     pub(super) endpoints: Vec<Arc<Endpoint>>,
@@ -80,7 +80,7 @@ impl Listeners {
             }))
         });
         Ok(Self {
-            budgets: Budgets::new(settings, sizing),
+            budgets: Budgets::new(settings, sizing).into(),
             admission: Arc::default(),
             rates: Rates::default(),
             endpoints: endpoints.collect::<Result<_, _>>()?,

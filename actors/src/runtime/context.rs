@@ -49,10 +49,14 @@ impl<A: Actor> Context<A> {
     pub fn adopt_pool(&mut self, plan: PoolPlan) -> Pool {
         let (address, index) = (self.address.clone(), self.pools.len());
         let notify = move |notice| address.post(Envelope::Notice(index, notice));
-        let site = Site::under(&self.entry, plan.name, self.address.life.cell.clone(), Arc::new(notify));
+        let site = Site::under(&self.entry, &plan.name, self.address.life.cell.clone(), Arc::new(notify));
         let pool = Pool::new(site, plan.supervision);
         self.pools.push(pool.clone());
         pool
+    }
+
+    pub fn path(&self) -> &Arc<str> {
+        &self.entry.path
     }
 
     pub fn mailbox_is_empty(&self) -> bool {

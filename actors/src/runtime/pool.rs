@@ -10,7 +10,7 @@ use super::{Child, Member, Notice, Site};
 /// Supplies the restart policy, which no actor knows.
 pub trait Spawner: Send + Sync {
     /// `name` becomes a part of the children's paths, unless it is empty.
-    fn pool(&self, name: &'static str, members: Members) -> PoolPlan;
+    fn pool(&self, name: &str, members: Members) -> PoolPlan;
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,7 +22,7 @@ pub enum Members {
 }
 
 pub struct PoolPlan {
-    pub name: &'static str,
+    pub name: String,
     pub supervision: Box<dyn Supervision>,
 }
 
@@ -33,6 +33,7 @@ pub trait Supervision: Send {
     /// Launches a member, in place of any of the same name.
     fn add(&mut self, member: Member);
     fn retire(&mut self, name: &str);
+    fn remove(&mut self, name: &str);
     fn notice(&mut self, notice: Notice);
     /// Stops all members in good order.
     fn stop(self: Box<Self>) -> Stopping;
@@ -57,6 +58,11 @@ impl Pool {
     /// The child handles what it has been sent, and stops. Its handle refuses anything later.
     pub fn retire(&self, name: &str) {
         self.with(|supervision| supervision.retire(name));
+    }
+
+    /// The child ends as in a crash, and is forgotten.
+    pub fn remove(&self, name: &str) {
+        self.with(|supervision| supervision.remove(name));
     }
 
     pub(super) fn notice(&self, notice: Notice) {

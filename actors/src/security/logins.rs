@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_config::{ClassName, ListenerSettings, Setting, Settings, broker, quoted};
-use klamm_security::SetupError;
 use klamm_security::sasl::jaas::{Module, missing};
 use klamm_security::sasl::{Acceptor, Initiator, Mechanism, plain, scram};
+use klamm_security::{Principal, SetupError};
 
 use super::credentials::Credentials;
 use super::kerberos;
@@ -49,6 +49,8 @@ pub(crate) struct Offer {
 pub(crate) struct Own {
     pub mechanism: Mechanism,
     pub initiator: Arc<dyn Initiator>,
+    /// Who that makes this node, if its settings tell.
+    pub principal: Option<Principal>,
 }
 
 impl Logins {
@@ -98,9 +100,14 @@ impl Logins {
                 )));
             }
             let listener = listener.for_mechanism(mechanism.name());
-            let own = logins
-                .initiator(&listener, mechanism, threads)?
-                .map(|initiator| Own { mechanism, initiator });
+            let named = module(&listener, mechanism)?
+                .filter(|it| mechanism.has_passwords() && it.option("tokenauth").is_none());
+            let principal = named.and_then(|it| it.option("username").map(Principal::user));
+            let own = logins.initiator(&listener, mechanism, threads)?.map(|initiator| Own {
+                mechanism,
+                initiator,
+                principal,
+            });
             let own = own.ok_or_else(|| missing(&listener, mechanism, "this node's own credential"));
             match &own {
                 Err(lack) if is_essential => return Err(lack.clone()),

@@ -45,6 +45,7 @@ pub(crate) enum Owner {
     },
     Address(IpAddr),
     Listener(Arc<str>),
+    Tenant(Arc<str>),
     Node,
     /// All for whom there was no more room.
     Overflow,
@@ -126,8 +127,11 @@ impl Quotas {
             self.swept_ms.store(now_ms, Relaxed);
             self.uses.retain(|_, used| Arc::strong_count(used) > 1 || used.lock().forgotten_ms > now_ms);
         }
-        let key = Some((kind, owner))
-            .filter(|key| self.uses.contains_key(key) || self.uses.len() < MAX_QUOTA_METERS);
+        let key = Some((kind, owner)).filter(|key| {
+            matches!(key.1, Owner::Tenant(_))
+                || self.uses.contains_key(key)
+                || self.uses.len() < MAX_QUOTA_METERS
+        });
         Meter {
             per_second,
             windows: if kind == Kind::Mutations { self.controller_windows } else { self.windows },

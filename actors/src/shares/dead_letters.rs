@@ -103,14 +103,19 @@ async fn attempt(
     }
 
     let (source, deliveries) = (&handle.replica.name, letters.deliveries.to_string());
+    // Those who read them know the names of their own namespace without its prefix.
+    let tenants = node.settings().tenants().clone();
+    let prefix = tenants.owner_of(&to.partition.topic).hidden_prefix().map_or("", |it| it);
+    let [topic, group] =
+        [&source.topic, &handle.key.group].map(|name| name.strip_prefix(prefix).unwrap_or(name));
     let (index, mut builder, mut sent) =
         (source.index.to_string(), BatchBuilder::new(now_ms()), letters.offsets.start..letters.offsets.start);
     for offset in letters.offsets.start..end {
         let headers = [
-            ("__dlq.errors.topic", source.topic.as_str()),
+            ("__dlq.errors.topic", topic),
             ("__dlq.errors.partition", &index),
             ("__dlq.errors.offset", &offset.to_string()),
-            ("__dlq.errors.group", &handle.key.group),
+            ("__dlq.errors.group", group),
             ("__dlq.errors.delivery.count", &deliveries),
             ("__dlq.errors.message", cause),
         ];
@@ -139,9 +144,10 @@ async fn attempt(
 async fn destination(node: &Node, name: &str, source_index: i32) -> Result<Destination, Failure> {
     let (image, settings) = (node.image(), node.settings());
     let ruled_out = |why: &str| Failure::RuledOut(format!("the topic {} {why}", quoted(name)));
-    if name.starts_with("__") || check_topic_name(name).is_err() {
+    let short = settings.tenants().short_name(name);
+    if short.starts_with("__") || check_topic_name(name).is_err() {
         return Err(ruled_out("cannot take dead letters"));
-    } else if !name.starts_with(&settings.get(&broker::ERRORS_DEADLETTERQUEUE_TOPIC_NAME_PREFIX)) {
+    } else if !short.starts_with(&settings.get(&broker::ERRORS_DEADLETTERQUEUE_TOPIC_NAME_PREFIX)) {
         return Err(ruled_out("does not begin with errors.deadletterqueue.topic.name.prefix"));
     }
     let Some(found) = image.topic(name) else {

@@ -13,6 +13,7 @@ use klamm_config::{Settings, broker};
 use super::{ActorReport, Observed};
 use crate::Node;
 use crate::runtime::{Actor, Child, Context, Fault, Handle};
+use crate::tenants::ConnectionReport;
 
 pub fn telemetry_child(node: &Arc<Node>) -> Child {
     let node = node.clone();
@@ -58,7 +59,12 @@ impl Observed for Node {
     fn render_metrics(&self) -> String {
         self.actors.measure();
         self.replicas.measure(self);
+        self.tenancy.measure(self);
         self.meters.render()
+    }
+
+    fn report_connections(&self) -> Vec<ConnectionReport> {
+        self.tenancy.report_connections()
     }
 
     fn tend_metrics(&self) {

@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::http::{Response, plain, response};
 use super::route::Route;
+use crate::tenants::ConnectionReport;
 
 /// What the admin listener sees of a node, and may do to it. No method waits long for an actor, so
 /// that a node that is stuck can still be looked at.
@@ -25,6 +26,8 @@ pub trait Observed: Send + Sync {
     fn readiness(&self) -> Result<(), &'static str>;
     /// All actors, or those of one kind.
     fn report_actors(&self, kind: Option<&str>) -> Vec<ActorReport>;
+    /// Those that have logged in, the busiest first.
+    fn report_connections(&self) -> Vec<ConnectionReport>;
     /// Kills an actor as a crash would. False if there is none at `path`.
     fn kill_actor(&self, path: &str) -> bool;
 }
@@ -58,8 +61,12 @@ pub(super) async fn respond(node: Arc<dyn Observed>, request: Parts) -> Response
         Route::Actors { kind } => {
             let mut actors = node.report_actors(kind.as_deref());
             actors.sort_unstable_by(|a, b| a.path.cmp(&b.path));
-            let json = serde_json::to_vec(&actors).expect("text and numbers are valid JSON");
-            response(StatusCode::OK, "application/json", json)
+            json(&actors)
+        }
+        Route::Connections { tenant } => {
+            let mut connections = node.report_connections();
+            connections.retain(|it| tenant.as_ref().is_none_or(|wanted| *wanted == it.tenant));
+            json(&connections)
         }
         Route::RestartActor { path } if node.kill_actor(&path) => {
             tracing::warn!(?path, "an operator has killed an actor");
@@ -69,4 +76,12 @@ pub(super) async fn respond(node: Arc<dyn Observed>, request: Parts) -> Response
             plain(StatusCode::NOT_FOUND, "No actor has that path. /actors lists them.")
         }
     }
+}
+
+fn json(list: &impl Serialize) -> Response {
+    response(
+        StatusCode::OK,
+        "application/json",
+        serde_json::to_vec(list).expect("text and numbers are valid JSON"),
+    )
 }

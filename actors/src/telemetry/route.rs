@@ -8,7 +8,8 @@ use subtle::ConstantTimeEq;
 
 use super::http::{Response, plain};
 
-const ROUTES: &str = "There is no such route. Try /metrics, /healthz, /readyz, /restartz or /actors.";
+const ROUTES: &str =
+    "There is no such route. Try /metrics, /healthz, /readyz, /restartz, /actors or /connections.";
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Route {
@@ -17,6 +18,7 @@ pub(super) enum Route {
     Readiness,
     RestartSafety,
     Actors { kind: Option<String> },
+    Connections { tenant: Option<String> },
     RestartActor { path: String },
 }
 
@@ -38,6 +40,7 @@ impl Route {
             "/readyz" => Self::Readiness,
             "/restartz" => Self::RestartSafety,
             "/actors" => Self::Actors { kind: parameter(request, "kind") },
+            "/connections" => Self::Connections { tenant: parameter(request, "tenant") },
             "/actors/restart" if request.method == Method::POST => {
                 authorize(request, token)?;
                 return Ok(Self::RestartActor { path: parameter(request, "path").ok_or(Refusal::NoPath)? });

@@ -10,6 +10,8 @@ settings! {
         AUTHORIZER_CLASS_NAME: String = "";
         /// The principals that may do everything, separated by `;`.
         SUPER_USERS: String = "", unlisted();
+        /// More principals that see the names of hidden namespaces, separated by `;`.
+        KLAMM_OPERATORS: String = "", unlisted();
         /// Whether everyone may use a resource that has no ACL at all.
         ALLOW_EVERYONE_IF_NO_ACL_FOUND: bool = false, unlisted();
         /// Controller listeners that open, for super users, before the ACLs have loaded; unset is all of them.

@@ -13,4 +13,5 @@ pub mod replicas;
 pub mod settings;
 pub mod shares;
 pub mod storage;
+pub mod tenants;
 pub mod transactions;

@@ -77,7 +77,7 @@ fn a_guard_that_cannot_be_enforced_stops_the_start() {
     for line in [
         "create.topic.policy.class.name=com.example.Policy",
         "listener.name.plaintext.principal.builder.class=com.example.Builder",
-        "klamm.tenant.acme.principals=User:a",
+        "klamm.tenant.acme.principal=User:a",
     ] {
         assert!(error(line).starts_with("server.properties:6: "), "{line}");
     }

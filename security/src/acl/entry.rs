@@ -63,11 +63,11 @@ impl Acl {
         }
     }
 
-    pub(super) fn is_prefixed(&self) -> bool {
+    pub(crate) fn is_prefixed(&self) -> bool {
         self.pattern_type == PatternType::Prefixed as i8
     }
 
-    pub(super) fn is_wildcard(&self) -> bool {
+    pub(crate) fn is_wildcard(&self) -> bool {
         self.pattern_type == PatternType::Literal as i8 && &*self.resource_name == WILDCARD
     }
 

@@ -159,6 +159,11 @@ impl ResourceType {
         }
     }
 
+    /// Whether its names belong to tenants.
+    pub fn has_owner(self) -> bool {
+        matches!(self, Self::Topic | Self::Group | Self::TransactionalId)
+    }
+
     /// As Kafka's log spells it.
     pub fn title(self) -> &'static str {
         ["Topic", "Group", "Cluster", "TransactionalId", "DelegationToken", "User"]

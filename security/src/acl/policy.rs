@@ -3,7 +3,7 @@
 use std::fmt;
 
 use foldhash::HashSet;
-use klamm_config::{Settings, broker, quoted};
+use klamm_config::{Settings, broker};
 
 use super::{Acls, Finding, Permission, Question, Resource, Rule};
 use crate::{Principal, SetupError};
@@ -28,17 +28,8 @@ pub enum Ground<'a> {
 
 impl Policy {
     pub fn new(settings: &Settings) -> Result<Self, SetupError> {
-        let listed = settings.get(&broker::SUPER_USERS);
-        let super_users = listed.split(';').map(str::trim).filter(|it| !it.is_empty()).map(|text| {
-            Principal::parse(text).ok_or_else(|| {
-                SetupError(format!(
-                    "super.users has {}, which lacks its type. Write User:NAME.",
-                    quoted(text)
-                ))
-            })
-        });
         Ok(Self {
-            super_users: super_users.collect::<Result<_, _>>()?,
+            super_users: Principal::all_in(settings, &broker::SUPER_USERS)?.into_iter().collect(),
             allows_without_acls: settings.get(&broker::ALLOW_EVERYONE_IF_NO_ACL_FOUND),
         })
     }

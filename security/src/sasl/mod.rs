@@ -107,7 +107,7 @@ impl Mechanism {
         }
     }
 
-    fn has_passwords(self) -> bool {
+    pub fn has_passwords(self) -> bool {
         matches!(self, Self::Plain | Self::Scram(_))
     }
 }

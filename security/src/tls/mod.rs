@@ -115,6 +115,11 @@ impl Setup {
         ))
     }
 
+    /// Who this node is to the others, if they ask for its certificate.
+    pub fn own_principal(&self) -> Option<Principal> {
+        self.principal(self.identity.as_ref()?.cert.first()?).ok()
+    }
+
     /// Whether this may take the place of `old` on a running node, without locking out those who knew the old one.
     pub fn check_succeeds(&self, old: &Self, listener: &ListenerSettings) -> Result<(), SetupError> {
         let fault = |fault: &str| Err(SetupError(format!("For the listener {}, {fault}.", listener.name())));

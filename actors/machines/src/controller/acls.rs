@@ -87,6 +87,10 @@ fn check(draft: &Draft, creation: &AclCreation) -> Result<Acl, ApiError> {
         operation: creation.operation,
         permission: creation.permission_type,
     };
+    if !draft.asked.reach.covers(&acl) {
+        let why = "Only an operator may write an ACL that reaches into a hidden namespace, or out of one.";
+        return Err(ApiError::new(KafkaError::ClusterAuthorizationFailed, why));
+    }
     let is_range = acl.host.contains('/');
     let fault = if let Some((what, code)) = acl.unknown_code() {
         format!("An ACL cannot have the {what} {code}.")
@@ -121,7 +125,10 @@ fn delete(
     if let Err(error) = filter.check() {
         return Ok(deleted(Err(&error)));
     }
-    for (id, acl) in draft.before().acls().candidates(&filter).filter(|(_, acl)| filter.matches(acl)) {
+    let reach = draft.asked.reach.clone();
+    for (id, acl) in
+        draft.before().acls().candidates(&filter).filter(|(_, acl)| filter.matches(acl) && reach.covers(acl))
+    {
         if draft.image.acls().has_id(id) {
             draft.write(RemoveAccessControlEntryRecord { id });
         } else {

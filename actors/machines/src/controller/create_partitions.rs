@@ -60,6 +60,7 @@ fn grow(draft: &mut Draft, wanted: &CreatePartitionsTopic) -> Result<(), ApiErro
         None => placement::striped(draft, added, replicas),
     };
     let placed = placed?;
+    draft.check_partition_budget(&topic.name, added)?;
     draft.mutate(added)?;
     placement::write_partitions(draft, topic.id, has, &placed);
     draft.inform(format!("topic {:?} has grown from {has} to {count} partitions", topic.name));

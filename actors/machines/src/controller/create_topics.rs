@@ -86,6 +86,7 @@ impl<'a> Plan<'a> {
         let settings = Change::check(draft, ResourceKind::Topic, &topic.name, edits)?;
         let partitions =
             if topic.assignments.is_empty() { placed(draft, topic) } else { assigned(draft, topic) }?;
+        draft.check_partition_budget(&topic.name, partitions.len())?;
         draft.mutate(partitions.len())?;
         Ok(Self { topic, settings, partitions })
     }

@@ -1,7 +1,7 @@
 //! The records of one operation, before they are handed to the log.
 
-use klamm_config::Settings;
 use klamm_config::limits::controller::{MAX_BATCH_BYTES, MAX_RECORDS_PER_BATCH};
+use klamm_config::{Budget, Settings};
 use klamm_protocol::features::MetadataVersion;
 use klamm_protocol::records::metadata::MetadataRecord;
 use klamm_protocol::{ApiError, KafkaError, Offset, TopicId};
@@ -81,6 +81,22 @@ impl<'a> Draft<'a> {
 
     pub(super) fn metadata_version(&self) -> MetadataVersion {
         self.image.features().metadata_version().expect("an active controller has a metadata.version")
+    }
+
+    pub(super) fn check_partition_budget(&self, topic: &str, added: usize) -> Result<(), ApiError> {
+        let owner = self.live_settings().tenants().owner_of(topic).clone();
+        let Some((prefix, budget)) = owner.namespace.as_ref().zip(owner.budget(Budget::Partitions)) else {
+            return Ok(());
+        };
+        let held = self.image.partitions_under(prefix);
+        if (held + added) as u64 <= budget {
+            return Ok(());
+        }
+        let why = format!(
+            "{}. It has {held} partitions, and cannot have {added} more.",
+            owner.says_spent(Budget::Partitions)
+        );
+        Err(ApiError::new(KafkaError::PolicyViolation, why))
     }
 
     /// The node's settings with the live values of this image, which may not have been published yet.

@@ -46,7 +46,7 @@ use klamm_protocol::records::metadata::{
 };
 use klamm_protocol::wire::{Request, StrBytes};
 use klamm_protocol::{ApiError, ClusterId, IncarnationId, KafkaError, LeaderEpoch, NodeId, Offset};
-use klamm_security::Principal;
+use klamm_security::{Principal, Reach};
 
 pub use acls::describe_filter;
 pub use census::{Census, Counts};
@@ -102,6 +102,7 @@ pub trait Operation: Request {
 #[derive(Debug, Clone, Default)]
 pub struct Asked {
     pub principal: Principal,
+    pub reach: Reach,
     pub version: i16,
     /// Whether a broker passed it on, having checked what only a broker can.
     pub is_forwarded: bool,

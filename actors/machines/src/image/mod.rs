@@ -94,6 +94,14 @@ impl Image {
         self.topics.iter()
     }
 
+    /// How many the topics have whose names begin so.
+    pub fn partitions_under(&self, prefix: &str) -> usize {
+        self.topics_from(prefix)
+            .take_while(|it| it.name.starts_with(prefix))
+            .map(|it| it.partitions.len())
+            .sum()
+    }
+
     /// The topics whose names sort at or after `first`, in order of name.
     pub fn topics_from(&self, first: &str) -> impl Iterator<Item = &Arc<TopicImage>> {
         self.topics.iter_from(FullName::new(first))

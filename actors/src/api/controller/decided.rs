@@ -60,6 +60,7 @@ pub(in crate::api) async fn commit<R: Served>(
 ) -> Result<R::Response, ApiError> {
     let asked = Asked {
         principal: call.principal.clone(),
+        reach: call.standing.reach.clone(),
         version: call.version,
         is_forwarded: call.is_forwarded,
         kraft_version: call.node.quorum.kraft_version(),

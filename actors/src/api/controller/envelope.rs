@@ -13,6 +13,7 @@ use klamm_security::acl::Operation;
 
 use super::decided::{Decided, Served, decide};
 use crate::api::forward::PRINCIPAL_VERSION;
+use crate::api::names::Names;
 use crate::api::needs::with_code;
 use crate::api::{Api, Call, Needs, changes, quorum};
 
@@ -76,13 +77,13 @@ async fn deliver(outer: &Call, envelope: EnvelopeRequest) -> Result<Bytes, Kafka
     )
 }
 
-async fn perform<R: Served>(
+async fn perform<R: Served + Names>(
     call: &Call,
     mut body: Bytes,
     recorded: Option<Bytes>,
 ) -> Result<Bytes, KafkaError> {
-    let request: Arc<R> =
-        wire::decode(&mut body, call.version).map(Arc::new).map_err(|_| KafkaError::UnsupportedVersion)?;
+    let request = wire::decode(&mut body, call.version).ok().and_then(|request| call.hear(request).ok());
+    let request: Arc<R> = Arc::new(request.ok_or(KafkaError::UnsupportedVersion)?);
     let response = match Decided::<R>::NEEDS.refusal(call, &request).await {
         Some(refusal) => refusal,
         None => match decide(call, request.clone()).await {

@@ -89,7 +89,10 @@ impl Served for DeleteTopicsRequest {
 impl Call {
     /// Whoever may create on the cluster may create any topic.
     pub(in crate::api) async fn creatable(&self, names: Vec<&str>) -> Permitted {
-        match names.is_empty() || self.may_quietly(Operation::Create, Resource::CLUSTER).await {
+        let are_in_reach =
+            names.iter().all(|name| self.standing.reach.allows(Operation::Create, Resource::topic(name)));
+        match names.is_empty() || are_in_reach && self.may_quietly(Operation::Create, Resource::CLUSTER).await
+        {
             true => Permitted::ALL,
             false => self.permitted(Operation::Create, ResourceType::Topic, names).await,
         }
@@ -99,7 +102,7 @@ impl Call {
 /// A refusal tells a topic's name, or that it does not exist, only to a client that may describe it.
 async fn check_deletion(call: &Call, target: &mut DeleteTopicState) -> Result<(), ApiError> {
     let (image, id) = (call.node.image(), TopicId(target.topic_id));
-    let name = match (&target.name, image.topic_by_id(id)) {
+    let name = match (&target.name, call.topic_by_id(&image, id).ok()) {
         (Some(name), _) => name.clone(),
         (None, Some(topic)) => TopicName(topic.name.to_wire()),
         // The machine refuses that.

@@ -2,6 +2,7 @@
 
 use bytes::BufMut;
 use klamm_protocol::{KafkaError, NodeId};
+use klamm_security::Reach;
 
 use super::partition::{Fetched, Topic};
 use crate::api::leader_hints::LeaderHints;
@@ -33,12 +34,13 @@ pub struct Response {
 struct Writer<'a> {
     output: &'a mut Output,
     version: i16,
+    reach: &'a Reach,
     splicer: Splicer,
 }
 
 impl Response {
-    pub async fn encode(self, output: &mut Output, version: i16) {
-        let mut writer = Writer { output, version, splicer: Splicer::new() };
+    pub async fn encode(self, output: &mut Output, version: i16, reach: &Reach) {
+        let mut writer = Writer { output, version, reach, splicer: Splicer::new() };
         writer.response(&self);
         writer.splicer.warm().await;
     }
@@ -92,6 +94,7 @@ impl Writer<'_> {
         match topic {
             Topic::Id(id) => self.output.bytes.put_slice(id.0.as_bytes()),
             Topic::Name(name) => {
+                let name = self.reach.spoken(name).unwrap_or(name);
                 match self.version {
                     FIRST_FLEXIBLE_VERSION.. => self.length(Some(name.len())),
                     _ => self.output.bytes.put_i16(name.len() as i16),

@@ -29,11 +29,11 @@ const FIRST_VERSION_WITH_IDS: i16 = 13;
 const FIRST_VERSION_WITH_LEADER_HINTS: i16 = 16;
 
 pub async fn answer(call: &Call, mut body: Bytes, output: &mut Output) -> Result<(), Closed> {
-    let request: FetchRequest = wire::decode(&mut body, call.version)?;
+    let request: FetchRequest = call.hear(wire::decode(&mut body, call.version)?)?;
     let deadline = Instant::now() + Duration::from_millis(request.max_wait_ms.max(0) as u64);
     let mut response =
         Response { read_committed: request.isolation_level == READ_COMMITTED, ..Response::default() };
-    match call.node.fetch_sessions.open(&request, call.version) {
+    match call.node.fetch_sessions.open(&request, call.version, &call.standing.tenant.name) {
         Err(error) => response.error = Some(error),
         Ok((_, wanted)) if !matches!(request.isolation_level, READ_UNCOMMITTED | READ_COMMITTED) => {
             response.error = Some(KafkaError::InvalidRequest);
@@ -50,9 +50,12 @@ pub async fn answer(call: &Call, mut body: Bytes, output: &mut Output) -> Result
             (response.partitions, is_withheld) = reading.within_quotas(deadline).await;
             response.session_id = match is_withheld {
                 true => session.id(),
-                false => {
-                    call.node.fetch_sessions.conclude(session, reading.wanted(), &mut response.partitions)
-                }
+                false => call.node.fetch_sessions.conclude(
+                    session,
+                    &call.standing.tenant.name,
+                    reading.wanted(),
+                    &mut response.partitions,
+                ),
             };
             response.throttle_time_ms = call.pause_ms();
             response
@@ -64,7 +67,7 @@ pub async fn answer(call: &Call, mut body: Bytes, output: &mut Output) -> Result
         name_leaders(call, &mut response);
     }
     call.apis.count_errors(call.key, &response);
-    response.encode(output, call.version).await;
+    response.encode(output, call.version, &call.standing.reach).await;
     Ok(())
 }
 

@@ -6,7 +6,6 @@ use klamm_protocol::batch::HEADER_BYTES;
 use klamm_protocol::messages::FetchRequest;
 use klamm_protocol::{KafkaError, PartitionId};
 use klamm_security::acl::{Operation, Resource, ResourceType};
-use klamm_security::quota::Kind;
 use klamm_storage::Region;
 use tokio::time::{Instant, timeout_at};
 
@@ -61,13 +60,7 @@ impl<'a> Reading<'a> {
             self.call.spare();
         }
         let fetched = self.call.timed(self.until_enough(deadline)).await;
-        let bytes = || fetched.iter().map(Fetched::record_bytes).sum::<usize>() as f64;
-        let (pause_ms, is_withheld) = self
-            .call
-            .meter(Kind::Fetch)
-            .filter(|_| is_consumer)
-            .map_or((0, false), |it| it.try_charge(bytes()));
-        self.call.pause_for(pause_ms);
+        let is_withheld = is_consumer && self.call.withholds(fetched.iter().map(Fetched::record_bytes).sum());
         (if is_withheld { Vec::new() } else { fetched }, is_withheld)
     }
 
@@ -255,7 +248,7 @@ async fn authorize(
     let image = call.node.image();
     let names = wanted.iter().map(|wanted| match &wanted.key.topic {
         Topic::Name(name) => Ok(name.as_str()),
-        by_id => by_id.find(&image).map(|topic| topic.name.as_str()),
+        Topic::Id(id) => call.topic_by_id(&image, *id).map(|topic| topic.name.as_str()),
     });
     let names: Vec<_> = names.collect();
     let permitted =

@@ -33,6 +33,8 @@ struct Cache {
 }
 
 struct Slot {
+    /// To any other, the session does not exist.
+    tenant: Arc<str>,
     session: Arc<Mutex<Session>>,
     size_bytes: usize,
     last_used: Instant,
@@ -75,6 +77,7 @@ impl FetchSessions {
         &self,
         request: &FetchRequest,
         version: i16,
+        tenant: &str,
     ) -> Result<(Opened, Vec<Wanted>), KafkaError> {
         let (id, uses_ids) = (request.session_id, version >= FIRST_VERSION_WITH_IDS);
         let topic =
@@ -83,8 +86,16 @@ impl FetchSessions {
             let topic = topic(&named.topic, named.topic_id);
             named.partitions.iter().map(move |partition| Wanted::new(topic.clone(), partition))
         });
+        let own = || {
+            self.cache
+                .lock()
+                .slots
+                .get(&id)
+                .filter(|slot| *slot.tenant == *tenant)
+                .map(|slot| slot.session.clone())
+        };
         if let epoch @ (OPENING_EPOCH | CLOSING_EPOCH) = request.session_epoch {
-            if id != NO_SESSION {
+            if id != NO_SESSION && own().is_some() {
                 self.cache.lock().remove(id);
             }
             return Ok((
@@ -93,8 +104,7 @@ impl FetchSessions {
             ));
         }
 
-        let shared =
-            self.cache.lock().slots.get(&id).ok_or(KafkaError::FetchSessionIdNotFound)?.session.clone();
+        let shared = own().ok_or(KafkaError::FetchSessionIdNotFound)?;
         let mut session = shared.lock();
         if session.next_epoch != request.session_epoch {
             return Err(KafkaError::InvalidFetchSessionEpoch);
@@ -123,7 +133,13 @@ impl FetchSessions {
     }
 
     /// Leaves in `fetched` what the client must be told, and gives the session's id.
-    pub(super) fn conclude(&self, opened: Opened, wanted: &[Wanted], fetched: &mut Vec<Fetched>) -> i32 {
+    pub(super) fn conclude(
+        &self,
+        opened: Opened,
+        tenant: &Arc<str>,
+        wanted: &[Wanted],
+        fetched: &mut Vec<Fetched>,
+    ) -> i32 {
         match opened {
             Opened::Without => NO_SESSION,
             Opened::New { uses_ids } => {
@@ -132,7 +148,7 @@ impl FetchSessions {
                 for (wanted, fetched) in wanted.iter().zip(&*fetched) {
                     session.put(wanted.clone()).report(fetched);
                 }
-                self.cache.lock().insert(session, self.max_sessions).unwrap_or(NO_SESSION)
+                self.cache.lock().insert(session, tenant.clone(), self.max_sessions).unwrap_or(NO_SESSION)
             }
             Opened::Continued { id, epoch, session } => {
                 let mut session = session.lock();
@@ -154,7 +170,7 @@ impl Opened {
 }
 
 impl Cache {
-    fn insert(&mut self, session: Session, max_sessions: usize) -> Option<i32> {
+    fn insert(&mut self, session: Session, tenant: Arc<str>, max_sessions: usize) -> Option<i32> {
         let size_bytes = cost_of(session.partitions.keys());
         while self.slots.len() >= max_sessions || self.size_bytes + size_bytes > MAX_SESSION_BYTES {
             let (&oldest, slot) = self.slots.iter().min_by_key(|(_, slot)| slot.last_used)?;
@@ -164,8 +180,10 @@ impl Cache {
             self.remove(oldest);
         }
         let id = std::iter::repeat_with(|| fastrand::i32(1..)).find(|id| !self.slots.contains_key(id))?;
-        self.slots
-            .insert(id, Slot { session: Arc::new(session.into()), size_bytes, last_used: Instant::now() });
+        self.slots.insert(
+            id,
+            Slot { tenant, session: Arc::new(session.into()), size_bytes, last_used: Instant::now() },
+        );
         self.size_bytes += size_bytes;
         Some(id)
     }

@@ -59,7 +59,7 @@ pub async fn find_topics<'a>(
     let mut topics = Vec::new();
     for (id, name) in asked {
         let topic = match has_ids {
-            true => image.topic_by_id(TopicId(id)).ok_or(KafkaError::UnknownTopicId),
+            true => call.topic_by_id(image, TopicId(id)),
             false => image.topic(&call.full_name(name)).ok_or(KafkaError::UnknownTopicOrPartition),
         };
         let name = topic.map_or(name.as_str(), |topic| topic.name.as_str());

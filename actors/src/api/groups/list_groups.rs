@@ -40,7 +40,7 @@ impl Api for ListGroups {
         });
         let listed = wanted.map(|(id, listing)| {
             ListedGroup::default()
-                .with_group_id(GroupId(call.spoken_name(&id)))
+                .with_group_id(GroupId(id.to_wire()))
                 .with_protocol_type(wire(&listing.protocol_type))
                 .with_group_state(StrBytes::from_static_str(listing.state.name()))
                 .with_group_type(StrBytes::from_static_str(type_name(listing.family)))

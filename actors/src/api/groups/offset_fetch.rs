@@ -97,12 +97,7 @@ impl View<'_> {
     fn name_of(self, topic: &OffsetFetchRequestTopics) -> Result<FullName, KafkaError> {
         let name = match self.call.version {
             ..FIRST_VERSION_WITH_TOPIC_IDS => self.call.full_name(&topic.name),
-            _ => self
-                .image
-                .topic_by_id(TopicId(topic.topic_id))
-                .ok_or(KafkaError::UnknownTopicId)?
-                .name
-                .clone(),
+            _ => self.call.topic_by_id(self.image, TopicId(topic.topic_id))?.name.clone(),
         };
         self.topics.check(&name).map(|()| name)
     }
@@ -139,7 +134,7 @@ impl View<'_> {
                 let id = id.or((self.call.version < FIRST_VERSION_WITH_TOPIC_IDS).then_some(TopicId::ZERO))?;
                 let current = fetched.iter().filter(|it| !self.is_for_deleted_topic(it));
                 let topic = OffsetFetchResponseTopics::default()
-                    .with_name(TopicName(self.call.spoken_name(name)))
+                    .with_name(TopicName(name.to_wire()))
                     .with_topic_id(id.0);
                 Some(topic.with_partitions(current.map(|it| self.partition(it)).collect()))
             });

@@ -1,4 +1,4 @@
-//! Under an authorizer, a pattern must match only topics that its member may know of.
+//! Under an authorizer, or beside a hidden namespace, a pattern must match only topics that its member may know of.
 //!
 //! A group cannot ask that. A member names its pattern only once, so its connection remembers it,
 //! matches it at every heartbeat, and tells the group when the result has changed.
@@ -33,7 +33,9 @@ struct Watched {
 
 /// `None` if the group has nothing new to hear.
 pub async fn sight(call: &Call, request: &ConsumerGroupHeartbeatRequest) -> Option<Sighting> {
-    if matches!(call.node.security.authorizer, Authorizer::None) || request.member_epoch < 0 {
+    let is_open =
+        matches!(call.node.security.authorizer, Authorizer::None) && !call.standing.tenants.hides_any();
+    if is_open || request.member_epoch < 0 {
         return None;
     }
     let member = text(&request.member_id);
@@ -51,7 +53,9 @@ pub async fn sight(call: &Call, request: &ConsumerGroupHeartbeatRequest) -> Opti
     let matching: Vec<_> = image
         .topics()
         .map(|it| it.name.as_str())
-        .filter(|it| watched.regex.is_match(it.as_bytes()))
+        .filter(|it| {
+            call.standing.reach.spoken(it).is_some_and(|short| watched.regex.is_match(short.as_bytes()))
+        })
         .collect();
     let visible = call.visible(ResourceType::Topic, matching.clone()).await;
     let topics = Arc::new(matching.into_iter().filter(|it| visible.has(it)).map(Text::from).collect());

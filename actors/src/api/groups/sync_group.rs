@@ -3,8 +3,9 @@
 use std::ops::RangeInclusive;
 
 use bytes::Bytes;
-use klamm_machines::group::{Request, SyncAssignments, Synced};
+use klamm_machines::group::{Description, Request, SyncAssignments, Synced};
 use klamm_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
+use klamm_protocol::records::consumer::PROTOCOL_TYPE;
 use klamm_protocol::{FullName, KafkaError};
 use klamm_security::acl::Operation;
 
@@ -22,7 +23,7 @@ impl Api for SyncGroup {
         Needs::Group(Operation::Read, |request| &request.group_id, with_code!(SyncGroupResponse));
 
     async fn handle(call: &Call, request: SyncGroupRequest) -> SyncGroupResponse {
-        let outcome = match admit(call, request) {
+        let outcome = match finish_translating(call, request).await.and_then(|request| admit(call, request)) {
             Ok((group, sync)) => ask(&call.node, group, Request::Sync(sync)).await,
             Err(error) => Err(error),
         };
@@ -42,6 +43,27 @@ impl Api for SyncGroup {
 }
 
 const FIRST_VERSION_THAT_NAMES_ITS_PROTOCOL: i16 = 5;
+
+/// Older versions do not say what kind of bytes they assign, so the group is asked.
+async fn finish_translating(
+    call: &Call,
+    mut request: SyncGroupRequest,
+) -> Result<SyncGroupRequest, KafkaError> {
+    if call.standing.reach.prefix().is_some()
+        && request.protocol_type.is_none()
+        && !request.assignments.is_empty()
+    {
+        match ask::<Description>(&call.node, named_group(call, &request.group_id)?, Request::Describe).await {
+            Ok(group) if *group.listing.protocol_type != *PROTOCOL_TYPE => {}
+            // DescribeGroups does not know a group of the newer protocol.
+            Ok(_) | Err(KafkaError::GroupIdNotFound) => {
+                request.assignments.iter_mut().for_each(|it| call.hear_assignment(&mut it.assignment))
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(request)
+}
 
 /// Checks what needs no group, and lets go of the request's buffer before the wait.
 fn admit(call: &Call, request: SyncGroupRequest) -> Result<(FullName, SyncAssignments), KafkaError> {

@@ -82,7 +82,7 @@ async fn describe(call: &Call, disk: &Arc<Disk>, replicas: &[Arc<ReplicaHandle>]
         topics.entry(&replica.name.topic).or_default().push(partition);
     }
     let topics = topics.into_iter().map(|(name, partitions)| {
-        DescribeLogDirsTopic::default().with_name(call.spoken_name(name).into()).with_partitions(partitions)
+        DescribeLogDirsTopic::default().with_name(name.to_wire().into()).with_partitions(partitions)
     });
     result
         .with_topics(topics.collect())

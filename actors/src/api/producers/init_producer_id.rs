@@ -8,6 +8,7 @@ use klamm_protocol::KafkaError;
 use klamm_protocol::messages::{InitProducerIdRequest, InitProducerIdResponse};
 use klamm_security::acl::{Operation, Resource, ResourceType};
 
+use super::budget::{admit_producer, has_room_for};
 use crate::api::outcome::code;
 use crate::api::transactions::{ask, producer};
 use crate::api::{Api, Call, Needs};
@@ -23,6 +24,10 @@ impl Api for InitProducerId {
 
     async fn handle(call: &Call, request: InitProducerIdRequest) -> InitProducerIdResponse {
         let granted = grant(call, &request).await;
+        // It takes a place at once, so that ids which never write are bounded too.
+        if let Ok(granted) = &granted {
+            has_room_for(call, Some(granted.id));
+        }
         let Producer { id, epoch } = granted.unwrap_or(producer(-1, -1));
         InitProducerIdResponse::default()
             .with_error_code(code(&granted))
@@ -38,6 +43,10 @@ async fn grant(call: &Call, request: &InitProducerIdRequest) -> Result<Producer,
         (-1, _) | (_, -1) => return Err(KafkaError::InvalidRequest),
         (id, epoch) => Some(producer(id, epoch)),
     };
+    if !has_room_for(call, None) && !is_known(call, request).await? {
+        // Every client tries again after this code.
+        admit_producer(call, None).map_err(|_| KafkaError::CoordinatorLoadInProgress)?;
+    }
     // One that names its old id gets a new one too: only a transaction coordinator raises epochs.
     let Some(transactional_id) = &request.transactional_id else {
         let id = call.node.lifecycle.new_producer_id().await.ok_or(KafkaError::CoordinatorLoadInProgress)?;
@@ -51,6 +60,15 @@ async fn grant(call: &Call, request: &InitProducerIdRequest) -> Result<Producer,
     match ask(call, transactional_id, Request::Init { timeout_ms, known }, FIRST_VERSION_WITH_FENCED).await? {
         Answer::Producer(producer) => Ok(producer),
         other => panic!("a transactional id gave the wrong kind of answer: {other:?}"),
+    }
+}
+
+/// A transactional id that exists keeps its producer id.
+async fn is_known(call: &Call, request: &InitProducerIdRequest) -> Result<bool, KafkaError> {
+    let Some(id) = &request.transactional_id else { return Ok(false) };
+    match ask(call, id, Request::Describe, 0).await {
+        Err(KafkaError::TransactionalIdNotFound) => Ok(false),
+        described => described.map(|_| true),
     }
 }
 

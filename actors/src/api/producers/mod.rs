@@ -1,5 +1,6 @@
 //! The calls of producers, and the one that describes them.
 
+mod budget;
 mod describe_producers;
 mod init_producer_id;
 mod produce;

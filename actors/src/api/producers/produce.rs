@@ -17,6 +17,7 @@ use klamm_security::acl::{Operation, Resource};
 use klamm_security::quota::Kind;
 use klamm_storage::Appended;
 
+use super::budget::admit_producer;
 use super::validation::Validator;
 use crate::api::Call;
 use crate::api::leader_hints::LeaderHints;
@@ -52,7 +53,7 @@ pub struct Producing {
 
 impl Producing {
     pub async fn begin(call: &Call, mut body: Bytes, frame_bytes: usize) -> Result<Self, Closed> {
-        let request: ProduceRequest = wire::decode(&mut body, call.version)?;
+        let request: ProduceRequest = call.hear(wire::decode(&mut body, call.version)?)?;
         let mut producing = call.timed(Self::dispatch(call, request)).await;
         call.charge(Kind::Produce, frame_bytes);
         producing.response.throttle_time_ms = call.pause_ms();
@@ -82,7 +83,7 @@ impl Producing {
         };
         for data in request.topic_data.into_iter().filter(|data| !data.partition_data.is_empty()) {
             let topic = if call.version >= FIRST_VERSION_WITH_IDS {
-                image.topic_by_id(TopicId(data.topic_id)).ok_or(KafkaError::UnknownTopicId)
+                call.topic_by_id(&image, TopicId(data.topic_id))
             } else {
                 image.topic(&data.name).ok_or(KafkaError::UnknownTopicOrPartition)
             };
@@ -142,9 +143,10 @@ impl Producing {
         if self.version >= FIRST_VERSION_WITH_LEADER_HINTS {
             name_leaders(call, &mut response, self.version);
         }
+        call.tell(&mut response);
         output.begin_frame(self.correlation_id, ProduceRequest::KEY, self.version);
         output.encode(&response, self.version)?;
-        call.apis.route(ProduceRequest::KEY).meters.response_bytes.increment(output.end_frame() as u64);
+        call.end_frame(ProduceRequest::KEY, output);
         Ok(())
     }
 
@@ -184,6 +186,15 @@ impl Producing {
                 return Err(ApiError::new(KafkaError::TransactionalIdAuthorizationFailed, why).into());
             }
         };
+        if let Some(producer) = batch.header().producer_id() {
+            admit_producer(call, Some(producer))?;
+        }
+        call.node.tenancy.store(
+            &call.node,
+            &call.standing.tenants,
+            &topic.name,
+            batch.header().size_bytes(),
+        )?;
         let acks =
             if self.acks == ALL_ACKS { Acks::Isr { timeout_ms: self.timeout_ms } } else { Acks::Leader };
         replica.send_append(

@@ -28,8 +28,12 @@ impl Api for DescribeAcls {
         if let Err(error) = check_has_acls(call).and_then(|()| filter.check()) {
             return refusal(error);
         }
-        let mut found: Vec<_> =
-            image.acls().candidates(&filter).map(|(_, acl)| acl).filter(|acl| filter.matches(acl)).collect();
+        let mut found: Vec<_> = image
+            .acls()
+            .candidates(&filter)
+            .map(|(_, acl)| acl)
+            .filter(|acl| filter.matches(acl) && call.standing.reach.covers(acl))
+            .collect();
         found.dedup();
         let is_same = |a: &&Acl, b: &&Acl| {
             (a.resource_type, &a.resource_name, a.pattern_type)

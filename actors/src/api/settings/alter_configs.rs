@@ -27,7 +27,7 @@ impl Api for AlterConfigs {
             settings: &settings,
             image: &image,
             telemetry: &call.node.telemetry,
-            tls: Some(&call.node.security.tls),
+            node: Some(&call.node),
         };
         let mut response =
             alter_configs(local, &request, async |open| forward_change(call, &open).await).await;

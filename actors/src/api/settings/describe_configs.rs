@@ -48,7 +48,7 @@ impl Api for DescribeConfigs {
             settings: &settings,
             image: &image,
             telemetry: &call.node.telemetry,
-            tls: Some(&call.node.security.tls),
+            node: Some(&call.node),
         };
         let mut response = describe_configs(local, &request).await;
         response.results.extend(denied);

@@ -33,12 +33,8 @@ async fn alter(
 ) -> IncrementalAlterConfigsResponse {
     let denied = request.take_denied(call, on_loggers).await;
     let (settings, image) = (call.node.settings(), call.node.image());
-    let local = Local {
-        settings: &settings,
-        image: &image,
-        telemetry: &call.node.telemetry,
-        tls: Some(&call.node.security.tls),
-    };
+    let local =
+        Local { settings: &settings, image: &image, telemetry: &call.node.telemetry, node: Some(&call.node) };
     let mut response =
         incremental_alter_configs(local, &request, async |open| forward_change(call, &open).await).await;
     if request.touches_tls() {

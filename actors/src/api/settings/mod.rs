@@ -24,7 +24,7 @@ pub use describe_configs::DescribeConfigs;
 pub use incremental_alter_configs::{IncrementalAlterConfigs, IncrementalAlterConfigsOnController};
 pub use list_config_resources::ListConfigResources;
 
-use crate::security::tls::Tls;
+use crate::Node;
 use crate::telemetry::Telemetry;
 
 /// What these calls see of the node that answers them.
@@ -33,8 +33,8 @@ pub struct Local<'a> {
     pub settings: &'a Settings,
     pub image: &'a Image,
     pub telemetry: &'a Telemetry,
-    /// Tries new certificates before they are stored.
-    pub(crate) tls: Option<&'a Tls>,
+    /// Tries new certificates and tenants before they are stored.
+    pub(crate) node: Option<&'a Node>,
 }
 
 impl Local<'_> {

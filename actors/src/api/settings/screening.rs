@@ -1,6 +1,7 @@
 //! What a broker decides of a change before the controller hears of it. Both calls share it.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use klamm_config::{Edit, KLAMM_PREFIX, Overrides, ResourceKind, quoted, validate_broker_change};
 use klamm_machines::image::ResourceType;
@@ -105,10 +106,15 @@ fn check_broker(local: Local<'_>, call: Manner, name: &str, edits: &Edits) -> Re
     let after = validate_broker_change(&resulting, edits.keys(), name.is_empty(), local.settings)?;
     let touches_tls =
         current.iter().map(|(key, _)| key).chain(edits.keys().copied()).any(|key| key.contains("ssl."));
-    match local.tls.filter(|_| touches_tls) {
-        Some(tls) => off_the_runtime(|| tls.check_change(&after)).map_err(|error| invalid_request(error.0)),
-        None => Ok(()),
+    let Some(node) = local.node else { return Ok(()) };
+    if !Arc::ptr_eq(after.tenants(), local.settings.tenants()) {
+        node.tenancy.check(after.tenants()).map_err(|error| invalid_request(error.0))?;
     }
+    if touches_tls {
+        off_the_runtime(|| node.security.tls.check_change(&after))
+            .map_err(|error| invalid_request(error.0))?;
+    }
+    Ok(())
 }
 
 /// Hands this worker's other tasks to another thread meanwhile, if there can be one.

@@ -39,7 +39,7 @@ impl Fixture {
     }
 
     fn local(&self) -> Local<'_> {
-        Local { settings: &self.0, image: &self.1, telemetry: &self.2, tls: None }
+        Local { settings: &self.0, image: &self.1, telemetry: &self.2, node: None }
     }
 
     async fn describe(&self, resources: &[(i8, &str)], keys: &[&str]) -> Vec<DescribeConfigsResult> {

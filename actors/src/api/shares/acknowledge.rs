@@ -144,10 +144,8 @@ pub async fn leases(
         return session.leases(&call.node, ids).await;
     }
     let image = call.node.image();
-    let names: Vec<_> = ids
-        .iter()
-        .map(|id| image.topic_by_id(id.topic).map(|it| it.name.as_str()).ok_or(KafkaError::UnknownTopicId))
-        .collect();
+    let names: Vec<_> =
+        ids.iter().map(|id| call.topic_by_id(&image, id.topic).map(|it| it.name.as_str())).collect();
     let permitted =
         call.permitted(Operation::Read, ResourceType::Topic, names.iter().flatten().copied()).await;
     let verdicts: Vec<_> = names.into_iter().map(|name| permitted.check(name?)).collect();

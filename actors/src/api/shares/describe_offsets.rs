@@ -76,7 +76,7 @@ async fn describe(call: &Call, asked: &AskedGroup) -> Result<GroupOffsets, ApiEr
         topics.extend(stateful.chunk_by(|a, b| a.0.topic == b.0.topic).filter_map(|same| {
             let topic = image.topic_by_id(same[0].0.topic)?;
             let partitions = same.iter().map(|(id, _)| blank(id.index)).collect();
-            Some(TopicOffsets { topic_name: call.spoken_name(&topic.name), topic_id: topic.id.0, partitions })
+            Some(TopicOffsets { topic_name: topic.name.to_wire(), topic_id: topic.id.0, partitions })
         }));
     }
     let names: Vec<_> = topics.iter().map(|it| it.topic_name.as_str()).collect();

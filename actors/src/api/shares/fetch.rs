@@ -28,7 +28,7 @@ const WHOLE_BATCHES: i8 = 0;
 const RECORD_LIMIT: i8 = 1;
 
 pub async fn answer(call: &Call, mut body: Bytes, output: &mut Output) -> Result<(), Closed> {
-    let request: ShareFetchRequest = wire::decode(&mut body, call.version)?;
+    let request: ShareFetchRequest = call.hear(wire::decode(&mut body, call.version)?)?;
     let deadline = Instant::now() + Duration::from_millis(request.max_wait_ms.max(0) as u64);
     let fetched = call.timed(fetch(call, request, deadline)).await;
     let (mut response, regions) = fetched.unwrap_or_else(|failure| (refusal(failure), Regions::new()));
@@ -40,6 +40,7 @@ pub async fn answer(call: &Call, mut body: Bytes, output: &mut Output) -> Result
         sleep_until(deadline).await;
     }
     call.apis.count_errors(call.key, &response);
+    call.tell(&mut response);
     encode(&response, &regions, output).await;
     Ok(())
 }

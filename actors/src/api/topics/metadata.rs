@@ -33,8 +33,8 @@ impl Api for Metadata {
             request.allow_auto_topic_creation && node.settings().get(&broker::AUTO_CREATE_TOPICS_ENABLE);
         let names = asked(&request, call.version).map(|asked| {
             let named = asked.iter().filter_map(|it| {
-                image
-                    .topic_by_id(TopicId(it.topic_id))
+                call.topic_by_id(&image, TopicId(it.topic_id))
+                    .ok()
                     .map(|it| it.name.as_str())
                     .or(it.name.as_deref().map(|it| it.as_str()))
             });
@@ -100,7 +100,7 @@ pub(super) fn answer(
         Some((asked, Asked::Nonsense)) => return refusal(asked),
         Some((_, Asked::Ids(ids))) => {
             for id in ids {
-                match view.image.topic_by_id(id) {
+                match view.image.topic_by_id(id).filter(|topic| view.reach.has(&topic.name)) {
                     Some(topic) if !view.topics.has(&topic.name) => topics.push(failed(None, id, denied)),
                     Some(topic) => topics.push(described(view, topic, version)),
                     None => unknown_ids.push(failed(None, id, KafkaError::UnknownTopicId)),

@@ -47,8 +47,13 @@ fn ask(
     version: i16,
     topics: Option<Vec<MetadataRequestTopic>>,
 ) -> (MetadataResponse, Vec<String>) {
-    let view =
-        View { cluster: &ClusterId::new("cluster"), image: &image(), listener, topics: &Permitted::ALL };
+    let view = View {
+        cluster: &ClusterId::new("cluster"),
+        image: &image(),
+        listener,
+        topics: &Permitted::ALL,
+        reach: &klamm_security::Reach::All,
+    };
     let mut created = Vec::new();
     let request = MetadataRequest::default().with_topics(topics);
     let response = metadata::answer(view, &request, version, |topic| {
@@ -112,6 +117,7 @@ fn following_the_cursor_gives_every_partition_once_whatever_the_limit() {
         image: &image(),
         listener: "INSIDE",
         topics: &Permitted::ALL,
+        reach: &klamm_security::Reach::All,
     };
     let listed = ["b", "a"].map(|name| TopicRequest::default().with_name(TopicName(name.into())));
     for (limit, topics) in (1..=6).flat_map(|limit| [(limit, vec![]), (limit, listed.to_vec())]) {
@@ -139,8 +145,13 @@ fn following_the_cursor_gives_every_partition_once_whatever_the_limit() {
 #[test]
 fn a_fenced_broker_is_listed_only_if_all_are() {
     let listed = |image: &Image| {
-        let view =
-            View { cluster: &ClusterId::new("cluster"), image, listener: "INSIDE", topics: &Permitted::ALL };
+        let view = View {
+            cluster: &ClusterId::new("cluster"),
+            image,
+            listener: "INSIDE",
+            topics: &Permitted::ALL,
+            reach: &klamm_security::Reach::All,
+        };
         metadata::answer(view, &MetadataRequest::default(), 12, |_| Ok(())).brokers.len()
     };
     let mut image = image();

@@ -4,6 +4,7 @@ use klamm_machines::controller::check_topic_name;
 use klamm_machines::image::{BrokerImage, Endpoint, Image, PartitionImage};
 use klamm_protocol::messages::BrokerId;
 use klamm_protocol::{ClusterId, KafkaError, NodeId};
+use klamm_security::Reach;
 
 use crate::api::Call;
 use crate::api::access::Permitted;
@@ -15,11 +16,18 @@ pub struct View<'a> {
     pub listener: &'a str,
     /// The topics that it may describe.
     pub topics: &'a Permitted,
+    pub reach: &'a Reach,
 }
 
 impl<'a> View<'a> {
     pub fn of(call: &'a Call, image: &'a Image, topics: &'a Permitted) -> Self {
-        Self { cluster: &call.node.cluster_id, image, listener: &call.listener, topics }
+        Self {
+            cluster: &call.node.cluster_id,
+            image,
+            listener: &call.listener,
+            topics,
+            reach: &call.standing.reach,
+        }
     }
 
     /// The brokers that have this listener, fenced or not.

@@ -62,8 +62,7 @@ async fn serve(call: &Call, transaction: &AddPartitionsToTxnTransaction) -> AddP
             let result = AddPartitionsToTxnPartitionResult::default().with_partition_index(partition.index);
             result.with_partition_error_code(code(outcome))
         });
-        let result =
-            AddPartitionsToTxnTopicResult::default().with_name(call.spoken_name(&same[0].0.topic).into());
+        let result = AddPartitionsToTxnTopicResult::default().with_name(same[0].0.topic.to_wire().into());
         result.with_results_by_partition(partitions.collect())
     });
     let result =

@@ -41,16 +41,16 @@ async fn answer(
     let producers: HashSet<_> = request.producer_id_filters.iter().map(|id| id.0).collect();
     let (mut listed, now_ms) = (Vec::new(), now_ms());
     for (id, listing) in list::<Transactions>(&call.node).await? {
-        let id = call.spoken_name(&id);
+        let Some(spoken) = call.standing.reach.spoken(&id) else { continue };
         if (states.is_empty() || states.contains(listing.state.name()))
             && (producers.is_empty() || producers.contains(&listing.producer.0))
             && (request.duration_filter < 0
                 || now_ms.saturating_sub(listing.start_ms) > request.duration_filter)
-            && pattern.as_ref().is_none_or(|pattern| pattern.is_match(&id))
+            && pattern.as_ref().is_none_or(|pattern| pattern.is_match(spoken))
             && call.may_quietly(Operation::Describe, Resource::transactional_id(&id)).await
         {
             let state = TransactionState::default()
-                .with_transactional_id(id.into())
+                .with_transactional_id(id.to_wire().into())
                 .with_producer_id(listing.producer.0.into());
             listed.push(state.with_transaction_state(StrBytes::from_static_str(listing.state.name())));
         }

@@ -16,11 +16,13 @@ use crate::group::request::Text;
 use crate::image::Image;
 
 impl ConsumerGroup {
-    /// Under an authorizer a pattern gains only topics that a member has sighted.
+    /// Under an authorizer, or beside a hidden namespace, a pattern gains only topics that a member has sighted.
     pub(super) fn match_patterns(&mut self, reshaped: &Reshaped, step: &mut Step) -> Result<(), BadRecord> {
         self.drop_unused_patterns(step)?;
         let (image, sighting) = (&step.context.image, self.own.sighting.take());
-        let is_guarded = !step.context.settings.get(&broker::AUTHORIZER_CLASS_NAME).is_empty();
+        let settings = &step.context.settings;
+        let is_guarded =
+            !settings.get(&broker::AUTHORIZER_CLASS_NAME).is_empty() || settings.tenants().hides_any();
         for pattern in self.own.patterns.clone().items() {
             let known = self.own.matches.get(pattern).cloned();
             let topics = if is_guarded {
