@@ -137,6 +137,12 @@ impl Settings {
         &self.tenants
     }
 
+    /// The keys of the node's own file that say whose names are whose, and how many partitions they may have.
+    pub fn namespaces_in_file(&self) -> impl Iterator<Item = (&str, &str)> {
+        let pairs = self.start.layer.0.iter().map(|(key, text)| (key.as_str(), text.as_str()));
+        pairs.filter(|(key, _)| crate::tenants::concerns_controller(key))
+    }
+
     pub fn node_id(&self) -> NodeId {
         self.start.topology.node_id
     }

@@ -13,7 +13,7 @@ class Site:
     """Users log in at `address`. Whoever does not is what the nodes are to each other, and so an operator."""
 
     def __init__(self, cluster: Cluster, settings: Settings | None = None) -> None:
-        self.cluster, self.node = cluster, cluster.nodes[0]
+        self.cluster, self.node = cluster, cluster.brokers[0]
         quick = {"connection.failed.authentication.delay.ms": 0, "klamm.operators": "User:root"}
         self.address = secure(cluster, "SASL_PLAINTEXT", {**plain_users(*USERS), **quick, **(settings or {})})
         launch(cluster)

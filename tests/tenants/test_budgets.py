@@ -155,3 +155,22 @@ def test_prometheus_takes_the_tenants_metrics(site):
     metrics = site.telemetry.get("/metrics")
     assert 'klamm_tenant_budget{tenant="quiet",budget="max.partitions"}' in metrics
     run("promtool", "check", "metrics", stdin=metrics)
+
+
+def test_budgets_that_come_late_turn_away_neither_a_live_producer_nor_a_retry(unstarted):
+    site = Site(unstarted())
+    site.declare("late", principals="User:ann", namespace="late.")
+    new_topic(ann := site.client("ann"), "t")
+    assert produce(ann, "t", 6000, producer=(1, 0, 0))["base_offset"] == 1
+    site.declare("late", max_producer_ids=0)
+    assert produce(ann, "t", producer=(1, 0, 1))["base_offset"] == 2
+    assert produce(ann, "t", producer=(2, 0, 0))["error_code"] == THROTTLED
+    site.declare("late", max_storage_bytes=5000)
+    assert produce(ann, "t", 6000, producer=(1, 0, 0))["base_offset"] == 1
+    assert produce(ann, "t", producer=(1, 0, 2))["error_code"] == POLICY_VIOLATION
+
+    site.declare("default", max_producer_ids=0, produce_byte_rate=1, max_connections=0)
+    assert Client(site.address).plain("bob")["error_code"] == AUTHENTICATION_FAILED
+    new_topic(root := site.client("root"), "t")
+    answer = produce(root, "t", 6000, producer=(3, 0, 0))
+    assert (answer["error_code"], answer["pause_ms"]) == (0, 0)

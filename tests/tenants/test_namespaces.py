@@ -5,9 +5,9 @@ import struct
 
 import pytest
 
-from rig import wait_for
+from rig import BROKER, COMBINED, CONTROLLER, wait_for
 from security.client import ALL, CLUSTER, GROUP, LITERAL, PREFIXED, READ, TOPIC, TOPIC_DENIED, Client, acl
-from security.setups import AUDITED, STANDARD_AUTHORIZER, audited
+from security.setups import AUDITED, STANDARD_AUTHORIZER, audited, plain_users
 from security.sides import codes
 
 from .site import Site, new_topic, produce, topics
@@ -214,3 +214,38 @@ def test_a_tenant_with_the_right_to_write_acls_writes_sees_and_deletes_only_its_
     deleted = ann.ask("DeleteAcls", {"filters": [anything]})["filter_results"][0]["matching_acls"]
     assert {it["resource_name"] for it in deleted} == {"*", "g"}
     assert listed(site.operator) == {("kafka-cluster", LITERAL), ("*", LITERAL), ("b", PREFIXED)}
+
+
+def test_a_prefix_that_begins_ordinary_words_spoils_no_message(site):
+    site.declare("terse", principals="User:hal", namespace="topi")
+    new_topic(hal := site.client("hal"), "x")
+    assert hal.create("x")["topics"][0]["error_message"] == 'A topic "x" already exists.'
+
+
+def test_no_namespace_is_hidden_while_that_would_shut_out_a_node(unstarted):
+    cluster = unstarted("klamm", "klamm", roles=[COMBINED, BROKER])
+    for node, user in zip(cluster.nodes, ("one", "two"), strict=True):
+        node.settings |= plain_users("one", "two", listener="controller", own=user)
+        node.settings["sasl.mechanism.controller.protocol"] = "PLAIN"
+        node.settings["listener.security.protocol.map"] = "PLAINTEXT:PLAINTEXT,CONTROLLER:SASL_PLAINTEXT"
+    site = Site(cluster)
+    for node in cluster.nodes:
+        site.operator = Client(node.port)
+        assert '"User:two". List it in klamm.operators' in site.try_to_declare("a", namespace="a.")["error_message"]
+    site.declare("a", namespace="a.", namespace_visible="true")
+    cluster.close()
+
+
+@pytest.mark.parametrize("controller_knows", [False, True])
+def test_a_broker_forwards_for_a_tenant_only_to_a_controller_whose_file_has_it_too(unstarted, controller_knows):
+    cluster = unstarted("klamm", "klamm", roles=[CONTROLLER, BROKER])
+    for node in cluster.nodes if controller_knows else cluster.brokers:
+        node.settings |= {"klamm.tenant.a.principals": "User:ann", "klamm.tenant.a.namespace": "a."}
+    site = Site(cluster)
+    (created,) = site.client("ann").create("t")["topics"]
+    assert (created["error_code"] == 0) == controller_knows
+    assert controller_knows or "Every node needs the same klamm.tenant. settings" in created["error_message"]
+    assert codes(site.client("root").create("a.u")) == []
+    assert codes(site.client("cy").ask("DeleteTopics", {"topics": [{"name": "a.u"}], "timeout_ms": 5000}))
+    assert site.client("root").describes("a.u") == 0
+    cluster.close()

@@ -36,7 +36,7 @@ pub struct Call {
     /// Of its actor.
     path: Arc<str>,
     /// `None` until the client has logged in.
-    seat: Option<Seat>,
+    pub(super) seat: Option<Seat>,
     /// The latest request names something beyond its sender's reach.
     pub(super) oversteps: AtomicBool,
     pub(super) allowances: Allowances,

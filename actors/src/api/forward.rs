@@ -1,5 +1,6 @@
 //! Passes a client's request on to the active controller, in an Envelope that says whose it is.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -7,7 +8,10 @@ use bytes::Bytes;
 use klamm_config::limits::controller::{
     CHANGE_VISIBLE_TIMEOUT, FORWARD_RETRY_DELAY, FORWARD_TIMEOUT, MAX_FORWARD_TIMEOUT, MIN_FORWARD_TIMEOUT,
 };
+use klamm_config::{ResourceKind, Source};
 use klamm_machines::image::Image;
+use klamm_protocol::messages::DescribeConfigsRequest;
+use klamm_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use klamm_protocol::messages::describe_quorum_request::{PartitionData, TopicData};
 use klamm_protocol::messages::{
     DescribeQuorumRequest, EnvelopeRequest, RequestHeader, ResponseHeader, TopicName,
@@ -24,6 +28,9 @@ use crate::peers::{PeerError, Purpose};
 
 /// Kafka writes this before a principal, as the version of its encoding.
 pub(super) const PRINCIPAL_VERSION: i16 = 0;
+
+const DESCRIBE_CONFIGS_VERSION: i16 = 4;
+const NO_CONTROLLER: &str = "no controller is active";
 
 /// For a change of settings, which names no time-out. When it is answered, the change is in effect here.
 pub async fn forward_change<R: Request>(call: &Call, request: &R) -> Result<R::Response, ApiError> {
@@ -49,20 +56,11 @@ pub async fn forward_within<R: Request>(
     let deadline = Instant::now() + patience;
     let envelope = seal(request, call.version, call.client_id.clone(), &call.principal, call.client_address)
         .map_err(failed)?;
-    let controller = call.node.peers.controller(Purpose::Forwarding);
     loop {
-        let obstacle = match controller.call(envelope.clone(), 0, deadline - Instant::now()).await {
-            Ok(answer) => match KafkaError::try_from_code(answer.error_code) {
-                None => {
-                    return open::<R>(answer.response_data.unwrap_or_default(), call.version).map_err(failed);
-                }
-                Some(KafkaError::NotController) => "no controller is active".to_owned(),
-                Some(error) => return Err(failed(error)),
-            },
-            Err(error @ (PeerError::TooLarge(_) | PeerError::Malformed(_) | PeerError::Unencodable(_))) => {
-                return Err(failed(error));
-            }
-            Err(error) => error.to_string(),
+        let obstacle = match attempt(call, &envelope, deadline).await {
+            Ok(response) => return open::<R>(response, call.version).map_err(failed),
+            Err(Setback::Lasting(cause)) => return Err(failed(cause)),
+            Err(Setback::Passing(cause)) => cause,
         };
         if Instant::now() + FORWARD_RETRY_DELAY >= deadline {
             let message = format!("The controller did not answer within {patience:?}: {obstacle}.");
@@ -70,6 +68,73 @@ pub async fn forward_within<R: Request>(
         }
         sleep(FORWARD_RETRY_DELAY).await;
     }
+}
+
+enum Setback {
+    Passing(String),
+    Lasting(String),
+}
+
+impl From<PeerError> for Setback {
+    fn from(error: PeerError) -> Self {
+        match error {
+            PeerError::TooLarge(_) | PeerError::Malformed(_) | PeerError::Unencodable(_) => {
+                Self::Lasting(error.to_string())
+            }
+            _ => Self::Passing(error.to_string()),
+        }
+    }
+}
+
+async fn attempt(call: &Call, envelope: &EnvelopeRequest, deadline: Instant) -> Result<Bytes, Setback> {
+    if !call.standing.is_operator {
+        check_controller_has_tenants(&call.node, deadline).await?;
+    }
+    let answer = call
+        .node
+        .peers
+        .controller(Purpose::Forwarding)
+        .call(envelope.clone(), 0, deadline - Instant::now())
+        .await?;
+    match KafkaError::try_from_code(answer.error_code) {
+        None => Ok(answer.response_data.unwrap_or_default()),
+        Some(KafkaError::NotController) => Err(Setback::Passing(NO_CONTROLLER.into())),
+        Some(error) => Err(Setback::Lasting(error.to_string())),
+    }
+}
+
+/// The controller confines a forwarded request, and so must know the namespaces that this node's file declares.
+async fn check_controller_has_tenants(node: &Node, deadline: Instant) -> Result<(), Setback> {
+    let (settings, no_controller) = (node.settings(), || Setback::Passing(NO_CONTROLLER.into()));
+    let own: BTreeMap<_, _> = settings.namespaces_in_file().collect();
+    if own.is_empty() {
+        return Ok(());
+    }
+    let resource = DescribeConfigsResource::default()
+        .with_resource_type(ResourceKind::Broker.code())
+        .with_resource_name(node.quorum.leader().leader.ok_or_else(no_controller)?.to_string().into())
+        .with_configuration_keys(Some(own.keys().map(|key| key.to_string().into()).collect()));
+    let request =
+        DescribeConfigsRequest::default().with_resources(vec![resource]).with_include_synonyms(true);
+    let answer = node
+        .peers
+        .controller(Purpose::Forwarding)
+        .call(request, DESCRIBE_CONFIGS_VERSION, deadline - Instant::now())
+        .await?;
+    let result = answer.results.first().ok_or_else(no_controller)?;
+    if let Some(error) = KafkaError::try_from_code(result.error_code) {
+        return Err(Setback::Passing(format!("its tenants cannot be compared with this broker's: {error}")));
+    }
+    let in_file = result
+        .configs
+        .iter()
+        .flat_map(|it| &it.synonyms)
+        .filter(|it| it.source == Source::StaticBroker.code());
+    let theirs: BTreeMap<_, _> =
+        in_file.map(|it| (it.name.as_str(), it.value.as_deref().unwrap_or_default())).collect();
+    let differs =
+        "its file and this broker's declare other tenants. Every node needs the same klamm.tenant. settings";
+    (own == theirs).then_some(()).ok_or_else(|| Setback::Lasting(differs.into()))
 }
 
 /// Waits briefly until this node's image `shows` a change, and its replicas have followed.

@@ -16,6 +16,7 @@ use super::{
 };
 use crate::connection::{Closed, Output};
 use crate::telemetry::{ApiMeters, Meters};
+use crate::tenants::Seat;
 
 /// By key.
 pub struct Apis {
@@ -154,6 +155,7 @@ impl Apis {
                     None => {
                         if needs.is_between_nodes() {
                             call.spare();
+                            call.seat.iter().for_each(Seat::note_peer);
                         }
                         call.timed(A::handle(call, request)).await
                     }

@@ -39,6 +39,7 @@ pub(crate) struct Standing {
     pub tenant: Arc<Tenant>,
     pub account: Arc<Account>,
     pub reach: Reach,
+    /// It is in no tenant, and held to no budget of the default one.
     pub is_operator: bool,
     /// What its requests draw on.
     pub budgets: Arc<Budgets>,
@@ -60,7 +61,7 @@ impl Tenancy {
 
     /// Whether the nodes could still reach each other with these tenants.
     pub fn check(&self, tenants: &Tenants) -> Result<(), SetupError> {
-        self.operators.check(tenants)
+        self.operators.check(tenants, self.peers())
     }
 
     /// Once the node has the settings that follow `before`.
@@ -109,22 +110,27 @@ impl Standing {
             }
             None => Reach::All,
         };
+        let budget = |budget| tenant.budget(budget).filter(|_| !is_operator);
         let (account, shared) = (tenancy.account(node, &tenant), &node.listeners.budgets);
-        let budgets = match tenant.budget(Budget::MemoryBytes).filter(|_| !is_operator) {
+        let budgets = match budget(Budget::MemoryBytes) {
             Some(bytes) => account.budgets(shared, bytes),
             None => shared.clone(),
         };
         let rates = [(Budget::ProduceByteRate, Kind::Produce), (Budget::FetchByteRate, Kind::Fetch)].map(
-            |(budget, kind)| {
+            |(rate, kind)| {
                 Some(node.security.quotas.meter(
                     kind,
                     Owner::Tenant(tenant.name.clone()),
-                    tenant.budget(budget)? as f64,
+                    budget(rate)? as f64,
                 ))
             },
         );
         let rates = rates.iter().any(Option::is_some).then(|| rates.into());
         Self { edition, tenants, tenant, account, reach, is_operator, budgets, rates }
+    }
+
+    pub fn budget(&self, budget: Budget) -> Option<u64> {
+        self.tenant.budget(budget).filter(|_| !self.is_operator)
     }
 
     pub fn rate(&self, kind: Kind) -> Option<&Meter> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use klamm_config::{DEFAULT_TENANT, SecurityProtocol, Settings, Tenants, broker};
+use klamm_config::{DEFAULT_TENANT, SecurityProtocol, Settings, Tenants, broker, quoted};
 use klamm_security::{Principal, SetupError};
 
 use crate::security::Security;
@@ -52,14 +52,21 @@ impl Operators {
         self.own.contains(principal.as_str())
     }
 
-    pub fn check(&self, tenants: &Tenants) -> Result<(), SetupError> {
-        for own in &self.own {
+    /// `peers` are the principals of the other nodes that are connected just now.
+    pub fn check(&self, tenants: &Tenants, peers: Vec<Principal>) -> Result<(), SetupError> {
+        for own in self.own.iter().map(String::as_str).chain(peers.iter().map(Principal::as_str)) {
             let tenant = &tenants.of_principal(own).name;
             if **tenant != *DEFAULT_TENANT {
                 return Err(SetupError(format!(
                     "klamm.tenant.{tenant}.principals has {own:?}, which is what the nodes are to each other."
                 )));
             }
+        }
+        if let Some(peer) = peers.iter().find(|peer| tenants.hides_any() && !self.has(peer)) {
+            return Err(SetupError(format!(
+                "A hidden namespace would shut out the node that logs in as {}. List it in klamm.operators on every node first.",
+                quoted(peer.as_str())
+            )));
         }
         if tenants.hides_any() && self.are_others_unknown && self.listed.is_empty() {
             return Err(SetupError::new(

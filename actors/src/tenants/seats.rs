@@ -1,12 +1,12 @@
 //! The connections that have logged in: counted against their tenants' budgets, and listed for operators.
 
 use std::net::SocketAddr;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use dashmap::DashMap;
 use klamm_config::limits::tenants::RECENT_BYTES_WINDOW;
-use klamm_config::{Budget, Tenant};
+use klamm_config::{Budget, DEFAULT_TENANT, Tenant};
 use klamm_security::Principal;
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -38,6 +38,7 @@ pub(super) struct Entry {
     sitter: Sitter,
     tenant: Arc<Tenant>,
     activity: Mutex<Activity>,
+    is_peer: AtomicBool,
 }
 
 /// Bytes are counted in pairs: in, and out.
@@ -76,8 +77,7 @@ impl Tenancy {
                 tenant.name
             ));
         }
-        // Or nobody could come to raise it.
-        let budget = tenant.budget(Budget::Connections).filter(|_| !standing.is_operator).unwrap_or(u64::MAX);
+        let budget = standing.budget(Budget::Connections).unwrap_or(u64::MAX);
         if account
             .connections
             .fetch_update(Relaxed, Relaxed, |open| (open < budget).then_some(open + 1))
@@ -89,7 +89,12 @@ impl Tenancy {
                 "it has that many connections to this node",
             ));
         }
-        let entry = Arc::new(Entry { sitter, tenant: tenant.clone(), activity: Mutex::default() });
+        let entry = Arc::new(Entry {
+            sitter,
+            tenant: tenant.clone(),
+            activity: Mutex::default(),
+            is_peer: AtomicBool::new(false),
+        });
         self.seats.insert(entry.sitter.path.clone(), entry.clone());
         Ok(Seat { seats: self.seats.clone(), entry, account: account.clone() })
     }
@@ -99,6 +104,14 @@ impl Tenancy {
         let mut reports: Vec<_> = self.seats.iter().map(|entry| entry.report()).collect();
         reports.sort_by_key(|it| std::cmp::Reverse(it.recent_bytes_in + it.recent_bytes_out));
         reports
+    }
+
+    pub(super) fn peers(&self) -> Vec<Principal> {
+        self.seats
+            .iter()
+            .filter(|it| it.is_peer.load(Relaxed))
+            .map(|it| it.sitter.principal.clone())
+            .collect()
     }
 
     pub(super) fn close_the_reassigned(&self, node: &Node) {
@@ -117,6 +130,11 @@ impl Tenancy {
 }
 
 impl Seat {
+    /// It has made a call that only nodes make. A tenant that does so must not stand in the way of its own budgets.
+    pub fn note_peer(&self) {
+        self.entry.is_peer.store(*self.entry.tenant.name == *DEFAULT_TENANT, Relaxed);
+    }
+
     pub fn note_client_id(&self, client_id: Option<&str>) {
         self.entry.activity.lock().client_id = client_id.map(|it| clipped(it).to_owned());
     }

@@ -5,17 +5,15 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use klamm_config::limits::tenants::STORAGE_SURVEY_INTERVAL_MS;
 use klamm_config::{Budget, Tenant, Tenants, broker};
-use klamm_protocol::{ApiError, KafkaError};
 
 use super::Tenancy;
 use super::account::key;
 use crate::Node;
 
 impl Tenancy {
-    /// Takes a batch's bytes from the budget of the topic's owner.
-    pub fn store(&self, node: &Node, tenants: &Tenants, topic: &str, bytes: usize) -> Result<(), ApiError> {
-        let owner = tenants.owner_of(topic);
-        let Some(budget) = owner.budget(Budget::StorageBytes) else { return Ok(()) };
+    /// Takes a batch's bytes from the budget of its topic's owner, unless that is spent.
+    pub fn store(&self, node: &Node, tenants: &Tenants, owner: &Tenant, bytes: usize) -> bool {
+        let Some(budget) = owner.budget(Budget::StorageBytes) else { return true };
         let now_ms = node.replicas.now_ms();
         let is_due =
             |last_ms: i64| (now_ms.saturating_sub(last_ms) >= STORAGE_SURVEY_INTERVAL_MS).then_some(now_ms);
@@ -27,16 +25,7 @@ impl Tenancy {
                     .store(stored.get(&*tenant.name).copied().unwrap_or(0), Relaxed);
             }
         }
-        let account = self.account(node, owner);
-        if account.store(bytes, budget) {
-            return Ok(());
-        }
-        let why = account.refuse(
-            owner,
-            Budget::StorageBytes,
-            "its logs on this broker take that much. Delete records, or shorten a retention",
-        );
-        Err(ApiError::new(KafkaError::PolicyViolation, why))
+        self.account(node, owner).store(bytes, budget)
     }
 
     /// Brings the gauges up to date, for a scrape.

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use prefixes::Prefixes;
-pub(crate) use reading::{KEY_PREFIX, check_key};
+pub(crate) use reading::{KEY_PREFIX, check_key, concerns_controller};
 
 use crate::{Setting, tenant};
 

@@ -38,6 +38,16 @@ pub(crate) fn check_key(key: &str) -> Result<(), String> {
     Ok(())
 }
 
+pub(crate) fn concerns_controller(key: &str) -> bool {
+    let all = [
+        tenant::PRINCIPALS.name(),
+        tenant::NAMESPACE.name(),
+        tenant::NAMESPACE_VISIBLE.name(),
+        tenant::MAX_PARTITIONS.name(),
+    ];
+    split(key).is_some_and(|(_, rest)| all.contains(&rest))
+}
+
 impl Tenants {
     /// The layers come weakest first. An empty value takes back a weaker one.
     pub(crate) fn read(layers: &[&Layer]) -> Self {

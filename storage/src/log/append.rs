@@ -89,6 +89,15 @@ impl Log {
         Ok(self.lead_with(marker.to_batch(now_ms), Some(marker), epoch, now_ms))
     }
 
+    /// Whether appending it could only repeat an earlier answer, and so would store nothing.
+    pub fn may_have(&self, batch: &BatchHeader) -> bool {
+        matches!(self.producers.check(batch), Ok(Verdict::Duplicate(_) | Verdict::MaybeBefore(_)))
+    }
+
+    pub fn knows_producer_of(&self, batch: &BatchHeader) -> bool {
+        batch.producer_id().is_some_and(|id| self.producers.has_batches_of(id))
+    }
+
     /// Begins a new segment, unless the last is empty, so that retention or the cleaner can have that one.
     pub fn close_segment(&mut self) {
         if self.active().size_bytes > 0 {

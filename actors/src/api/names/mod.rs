@@ -93,13 +93,18 @@ impl Translator<'_> {
         self.longest_bytes = self.longest_bytes.max(name.len());
     }
 
-    /// Takes the prefix off each word of a sentence that begins with it.
+    /// Takes the prefix off each name in a sentence. One that ends in a letter could begin any word, so it needs a quote.
     fn sentence(&mut self, sentence: &mut StrBytes) {
-        if self.reach.prefix().is_some_and(|prefix| sentence.contains(prefix)) {
-            let words =
-                sentence.split_inclusive(|it: char| !it.is_ascii_alphanumeric() && !"._-".contains(it));
-            *sentence = words.map(|word| self.reach.spoken(word).unwrap_or(word)).collect::<String>().into();
+        let Some(prefix) = self.reach.prefix().filter(|prefix| sentence.contains(prefix)) else { return };
+        let is_in_name = |it: char| it.is_ascii_alphanumeric() || "._-".contains(it);
+        let (mut short, needs_quote) = (String::new(), prefix.ends_with(char::is_alphanumeric));
+        for word in sentence.split_inclusive(|it| !is_in_name(it)) {
+            let rest = word
+                .strip_prefix(prefix)
+                .filter(|rest| rest.starts_with(is_in_name) && (!needs_quote || short.ends_with('"')));
+            short += rest.unwrap_or(word);
         }
+        *sentence = short.into();
     }
 }
 

@@ -1,30 +1,45 @@
-//! Holds a tenant to its `max.producer.ids`.
+//! Holds tenants to `max.producer.ids` and `max.storage.bytes`.
 
 use klamm_config::limits::tenants::PRODUCER_REFUSAL_PAUSE_MS;
 use klamm_config::{Budget, broker};
+use klamm_protocol::batch::BatchHeader;
 use klamm_protocol::{ApiError, KafkaError, ProducerId};
 
 use crate::api::Call;
+use crate::replica::ReplicaHandle;
 use crate::tenants::Standing;
 
-/// Notes a use of the id, or with `None` only asks whether a new one would have room.
-pub fn admit_producer(call: &Call, id: Option<ProducerId>) -> Result<(), ApiError> {
-    if has_room_for(call, id) {
+/// What the log has already is never refused: a producer that is in it goes on, and a retry gets its offset.
+pub async fn admit_batch(call: &Call, replica: &ReplicaHandle, batch: BatchHeader) -> Result<(), ApiError> {
+    let (node, owner) = (&call.node, call.standing.tenants.owner_of(&replica.name.topic));
+    if batch.producer_id().is_some_and(|id| !has_room_for(call, Some(id)))
+        && !Box::pin(replica.inspect(move |log, _| log.knows_producer_of(&batch))).await?
+    {
+        return Err(refuse_producer(call));
+    }
+    if node.tenancy.store(node, &call.standing.tenants, owner, batch.size_bytes())
+        || Box::pin(replica.inspect(move |log, _| log.may_have(&batch))).await?
+    {
         return Ok(());
     }
-    call.pause_for(PRODUCER_REFUSAL_PAUSE_MS);
-    let Standing { tenant, account, .. } = &call.standing;
-    let why = account.refuse(
-        tenant,
-        Budget::ProducerIds,
-        "that many have been used on this broker within producer.id.expiration.ms",
-    );
-    Err(ApiError::new(KafkaError::ThrottlingQuotaExceeded, why))
+    let cause = "its logs on this broker take that much. Delete records, or shorten a retention";
+    Err(ApiError::new(
+        KafkaError::PolicyViolation,
+        node.tenancy.account(node, owner).refuse(owner, Budget::StorageBytes, cause),
+    ))
 }
 
+/// Notes a use of the id, or with `None` only asks whether a new one would have room.
 pub fn has_room_for(call: &Call, id: Option<ProducerId>) -> bool {
     let expiration_ms = || call.node.settings().get(&broker::PRODUCER_ID_EXPIRATION_MS).into();
     let admits =
         |budget| call.standing.account.admit_producer(id, budget, expiration_ms, call.node.replicas.now_ms());
-    call.standing.tenant.budget(Budget::ProducerIds).is_none_or(admits)
+    call.standing.budget(Budget::ProducerIds).is_none_or(admits)
+}
+
+pub fn refuse_producer(call: &Call) -> ApiError {
+    call.pause_for(PRODUCER_REFUSAL_PAUSE_MS);
+    let Standing { tenant, account, .. } = &call.standing;
+    let cause = "that many have been used on this broker within producer.id.expiration.ms";
+    ApiError::new(KafkaError::ThrottlingQuotaExceeded, account.refuse(tenant, Budget::ProducerIds, cause))
 }

@@ -8,7 +8,7 @@ use klamm_protocol::KafkaError;
 use klamm_protocol::messages::{InitProducerIdRequest, InitProducerIdResponse};
 use klamm_security::acl::{Operation, Resource, ResourceType};
 
-use super::budget::{admit_producer, has_room_for};
+use super::budget::{has_room_for, refuse_producer};
 use crate::api::outcome::code;
 use crate::api::transactions::{ask, producer};
 use crate::api::{Api, Call, Needs};
@@ -44,8 +44,9 @@ async fn grant(call: &Call, request: &InitProducerIdRequest) -> Result<Producer,
         (id, epoch) => Some(producer(id, epoch)),
     };
     if !has_room_for(call, None) && !is_known(call, request).await? {
+        refuse_producer(call);
         // Every client tries again after this code.
-        admit_producer(call, None).map_err(|_| KafkaError::CoordinatorLoadInProgress)?;
+        return Err(KafkaError::CoordinatorLoadInProgress);
     }
     // One that names its old id gets a new one too: only a transaction coordinator raises epochs.
     let Some(transactional_id) = &request.transactional_id else {

@@ -17,7 +17,7 @@ use klamm_security::acl::{Operation, Resource};
 use klamm_security::quota::Kind;
 use klamm_storage::Appended;
 
-use super::budget::admit_producer;
+use super::budget::admit_batch;
 use super::validation::Validator;
 use crate::api::Call;
 use crate::api::leader_hints::LeaderHints;
@@ -186,15 +186,7 @@ impl Producing {
                 return Err(ApiError::new(KafkaError::TransactionalIdAuthorizationFailed, why).into());
             }
         };
-        if let Some(producer) = batch.header().producer_id() {
-            admit_producer(call, Some(producer))?;
-        }
-        call.node.tenancy.store(
-            &call.node,
-            &call.standing.tenants,
-            &topic.name,
-            batch.header().size_bytes(),
-        )?;
+        admit_batch(call, &replica, *batch.header()).await?;
         let acks =
             if self.acks == ALL_ACKS { Acks::Isr { timeout_ms: self.timeout_ms } } else { Acks::Leader };
         replica.send_append(
