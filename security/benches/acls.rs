@@ -1,6 +1,6 @@
 //! What one decision costs among 100 ACLs and among 100,000.
 //!
-//! `cargo bench -p klamm-security`
+//! `cargo bench --workspace --bench acls`
 
 use std::hint::black_box;
 use std::time::Instant;
