@@ -18,6 +18,22 @@ pub enum Command {
     Start(Start),
     /// Prepare a node's directories, as `kafka-storage.sh format` does.
     Format(Format),
+    /// Show what can be saved of corrupt logs, and save it when asked.
+    ///
+    /// It is for a partition's last copy: a node replaces a corrupt log by itself if another replica is in sync.
+    /// Without --apply it changes nothing and can run beside the node, and it exits with 1 if it finds damage.
+    #[command(after_help = "Examples:\n  klamm repair /data\n  klamm repair /data/orders-0 --apply")]
+    Repair(Repair),
+}
+
+#[derive(Args)]
+pub struct Repair {
+    /// Log directories, or partitions' folders in them.
+    #[arg(required = true)]
+    pub paths: Vec<PathBuf>,
+    /// Rewrite these partitions without their damaged batches. The node must be stopped.
+    #[arg(long)]
+    pub apply: bool,
 }
 
 #[derive(Args)]

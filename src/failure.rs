@@ -1,5 +1,6 @@
 //! Why a command failed, and the exit code that says so.
 
+use klamm_storage::StorageError;
 use std::io;
 use std::process::ExitCode;
 
@@ -17,6 +18,12 @@ pub enum Failure {
     Format(#[from] FormatError),
     #[error(transparent)]
     Start(#[from] OpenError),
+    #[error(transparent)]
+    Storage(#[from] StorageError),
+    #[error(
+        "If another replica of a damaged partition is in sync, the node copies it from there. If none is, stop the node and run `klamm repair FOLDER --apply`."
+    )]
+    Damaged,
     #[error("cannot {0}: {1}")]
     System(&'static str, io::Error),
     /// Of the cluster that `--nodes` runs.
@@ -31,7 +38,13 @@ pub enum Failure {
 impl Failure {
     pub fn exit_code(&self) -> ExitCode {
         ExitCode::from(match self {
-            Self::Format(_) | Self::Start(_) | Self::System(..) | Self::Local(_) | Self::Stopped(_) => 1,
+            Self::Format(_)
+            | Self::Start(_)
+            | Self::Storage(_)
+            | Self::Damaged
+            | Self::System(..)
+            | Self::Local(_)
+            | Self::Stopped(_) => 1,
             Self::Usage(_) | Self::Settings(_) => 2,
             Self::Interrupted => 130,
         })

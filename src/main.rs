@@ -6,6 +6,7 @@ mod format;
 mod local;
 mod logging;
 mod process;
+mod repair;
 mod start;
 
 use std::process::ExitCode;
@@ -18,6 +19,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Start(Start { nodes: count @ 2.., overrides, .. }) => local::run(count, &overrides),
         Command::Start(arguments) => start::run(&arguments),
+        Command::Repair(arguments) => repair::run(&arguments),
         Command::Format(arguments) => format::run(arguments),
     };
     match outcome {

@@ -1,9 +1,10 @@
-//! Compacts this broker's logs, the dirtiest first.
+//! Compacts this broker's logs. Tenants share its time equally, and each one's dirtiest log goes first.
 //!
 //! Owns: the pass that is under way, and the list of partitions that could not be cleaned.
 //! Bounded by: one pass at a time, with `log.cleaner.dedupe.buffer.size` for its keys.
 //! A restart loses: the part of that pass which has not been swapped in.
 
+use klamm_machines::fair::FairQueue;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,6 +28,7 @@ pub fn cleaner_child(node: &Arc<Node>) -> Option<Child> {
         node: own.clone(),
         meters: CleanerMeters::new(&own.meters),
         uncleanable: BTreeMap::new(),
+        queue: FairQueue::default(),
     };
     is_enabled.then(|| Child::new("cleaner", &Handle::new(0), cleaner))
 }
@@ -36,6 +38,7 @@ struct Cleaner {
     meters: CleanerMeters,
     /// Each with the time of its next attempt.
     uncleanable: BTreeMap<PartitionId, Instant>,
+    queue: FairQueue<Arc<ReplicaHandle>>,
 }
 
 struct CleanerMeters {
@@ -66,10 +69,7 @@ impl Actor for Cleaner {
         let mut has_worked = false;
         loop {
             self.pause(has_worked).await;
-            has_worked = false;
-            for replica in self.due().await {
-                has_worked |= self.clean(&replica).await;
-            }
+            has_worked = self.round().await;
         }
     }
 
@@ -79,6 +79,25 @@ impl Actor for Cleaner {
 }
 
 impl Cleaner {
+    /// Says whether it got anywhere. A long round is cut short, since another tenant's log may be due by then.
+    async fn round(&mut self) -> bool {
+        for replica in self.due().await {
+            self.queue.push(&replica.tenant(), replica);
+        }
+        let (surveyed, mut has_worked) = (Instant::now(), false);
+        while !(has_worked
+            && self.node.settings().tenants().has_any()
+            && surveyed.elapsed() >= self.backoff())
+            && let Some((tenant, replica)) = self.queue.pop()
+        {
+            let (began, disk) = (Instant::now(), replica.disk());
+            has_worked |= disk.pulse.unless_hung(self.clean(&replica)).await.unwrap_or(false);
+            self.queue.charge(&tenant, began.elapsed().as_micros() as u64);
+        }
+        self.queue.clear();
+        has_worked
+    }
+
     /// The setting may be lowered meanwhile.
     async fn pause(&self, has_worked: bool) {
         let (began, mut images) = (Instant::now(), self.node.watch_image());
@@ -148,8 +167,9 @@ impl Cleaner {
             max_decompressed_bytes: settings.get(&broker::KLAMM_MAX_DECOMPRESSED_BATCH_BYTES) as usize,
         };
         let Ok(Some(mut cleaning)) = replica.plan_cleaning(limits).await else { return Ended::Void };
+        let disk = replica.disk();
         let ended = loop {
-            let step = self.node.disks.on_cleaning_lane(|| (cleaning.step(), cleaning));
+            let step = disk.cleaner.run(|| (cleaning.step(), cleaning));
             let Ok((progress, returned)) = step.await else {
                 return Ended::Failed("the cleaner panicked".to_owned());
             };
@@ -172,7 +192,7 @@ impl Cleaner {
                 Err(error) => break failure(replica, &error),
             }
         };
-        if let Ok(Err(error)) = self.node.disks.on_cleaning_lane(|| cleaning.finish()).await {
+        if let Ok(Err(error)) = disk.cleaner.run(|| cleaning.finish()).await {
             tracing::debug!(%error, "cannot remove what a cleaning has left");
         }
         ended

@@ -54,8 +54,11 @@ impl Actor for Housekeeping {
         match chore {
             Chore::Checkpoint => {
                 let changed =
-                    self.node.disks.data().iter().filter(|disk| !disk.is_offline() && disk.take_changed());
-                let written = join_all(changed.map(|disk| write_checkpoints(&self.node, disk)));
+                    self.node.disks.data().iter().filter(|disk| disk.is_usable() && disk.take_changed());
+                let written = join_all(changed.map(|disk| {
+                    let (pulse, written) = (disk.pulse.clone(), write_checkpoints(&self.node, disk));
+                    async move { pulse.unless_hung(written).await }
+                }));
                 let interval = self.checkpoint_interval();
                 ctx.spawn(async move {
                     written.await;
@@ -65,7 +68,7 @@ impl Actor for Housekeeping {
             }
             Chore::Sweep => {
                 self.busy = self.node.replicas.sweep(&self.busy);
-                for disk in self.node.disks.data() {
+                for disk in self.node.disks.data().iter().filter(|disk| !disk.pulse.is_hung()) {
                     let own = disk.clone();
                     disk.readers.submit(move || {
                         own.dir.close_idle_files();

@@ -17,6 +17,7 @@ pub mod peers;
 pub mod quorum;
 pub mod replica;
 pub mod runtime;
+pub mod scrubber;
 pub mod security;
 pub mod shares;
 pub mod sizing;

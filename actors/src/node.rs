@@ -17,7 +17,7 @@ use crate::controller::ControllerHandle;
 use crate::coordinator::Coordinators;
 use crate::disk::Disks;
 use crate::format::{self, FormatError};
-use crate::host::{Host, Network};
+use crate::host::{Host, Network, Threads};
 use crate::lifecycle::{self, LifecycleHandle};
 use crate::peers::Peers;
 use crate::quorum::Quorum;
@@ -48,6 +48,7 @@ pub struct Node {
     pub replicas: Replicas,
     pub coordinators: Coordinators,
     pub listeners: Listeners,
+    pub(crate) threads: Threads,
     pub(crate) security: Security,
     pub(crate) tenancy: Tenancy,
     pub(crate) couriers: Couriers,
@@ -88,7 +89,7 @@ impl Node {
         let (id, sizing, meters) = (settings.node_id(), Sizing::of(&settings), Arc::new(Meters::default()));
         let cluster_id = format::verify(&host.files, &settings)?;
         let security = Security::open(&settings, &host.threads, &meters)?;
-        let tenancy = Tenancy::open(&settings, &security)?;
+        let tenancy = Tenancy::open(&settings, &security, &sizing)?;
         let disks = Disks::open(&settings, &sizing, &host)?;
         let image = Arc::new(Image::default());
         Ok(Arc::new(Self {
@@ -105,6 +106,7 @@ impl Node {
             meters,
             disks,
             network: host.network,
+            threads: host.threads,
             peers: Peers::default(),
             quorum: Quorum::new(id),
             controller: ControllerHandle::default(),
@@ -151,11 +153,26 @@ impl Node {
         self.replicas.settle_at(offset).await;
     }
 
+    /// An error names what a restart of the process might cure.
+    pub fn health(&self) -> Result<(), String> {
+        match self.disks.metadata_pulse.is_hung() {
+            true => Err(format!(
+                "the directory {:?} hangs, and it holds the metadata log",
+                self.disks.metadata_dir().path()
+            )),
+            false => self.telemetry.stall().map_or(Ok(()), Err),
+        }
+    }
+
     /// Whether clients can be served, and if not, why.
     pub fn readiness(&self) -> Result<(), &'static str> {
         let is_broker = self.settings().is_broker();
         if self.is_stopping() {
             Err("the node is stopping")
+        } else if self.disks.metadata_pulse.is_hung() {
+            Err("the directory of the metadata log hangs")
+        } else if self.telemetry.is_frozen() {
+            Err("every thread that runs actors is stuck; /actors says in which")
         } else if !is_broker && !lifecycle::is_registered(self, &self.image()) {
             Err("the controller has not joined a quorum that has a leader")
         } else if is_broker && !self.lifecycle.is_serving() && self.quorum.leader().leader.is_none() {
@@ -164,9 +181,9 @@ impl Node {
             Err("the broker is not registered with the controller, or is fenced")
         } else if self.actors.has_quarantined(&["supervisor", "reconciler", "listener"]) {
             Err("a listener or a whole branch of actors is quarantined; /actors says which")
-        } else if is_broker && self.disks.data().iter().all(|disk| disk.is_offline() || disk.is_quarantined())
+        } else if is_broker && self.disks.data().iter().all(|disk| !disk.is_usable() || disk.is_quarantined())
         {
-            Err("every log directory is offline or quarantined")
+            Err("every log directory is offline, hung or quarantined")
         } else {
             Ok(())
         }

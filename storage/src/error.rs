@@ -64,6 +64,11 @@ impl StorageError {
         matches!(self.cause, Cause::Corrupt(_))
     }
 
+    /// The disk could not give these bytes. If that lasts, it is as good as corruption.
+    pub fn is_unreadable(&self) -> bool {
+        matches!(&self.cause, Cause::Io { action: "read", error } if error.raw_os_error() == Some(libc::EIO))
+    }
+
     /// The same job may succeed once there is space.
     pub fn is_disk_full(&self) -> bool {
         matches!(self.io_kind(), Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded))

@@ -31,6 +31,8 @@ pub struct Folder {
     suspect: AtomicBool,
     /// What this process knows to be synced, which may be more than the last checkpoint says.
     synced_end: AtomicI64,
+    /// What this process has seen written. No crash can have torn that, so recovery does not cut it.
+    written_end: AtomicI64,
     /// The kernel reports a lost write once only, so after that no sync in this folder proves anything.
     failed_sync: OnceLock<StorageError>,
 }
@@ -104,6 +106,7 @@ impl Folder {
             clean: clean.into(),
             suspect: false.into(),
             synced_end: 0.into(),
+            written_end: 0.into(),
             failed_sync: OnceLock::new(),
         }
     }
@@ -224,9 +227,9 @@ impl Folder {
         self.suspect.store(suspect, Ordering::SeqCst);
     }
 
-    /// Remembers a job's error if it was corruption or a failed sync.
+    /// Remembers a job's error if it was corruption, a failed read or a failed sync.
     pub fn note_failure(&self, error: &StorageError) {
-        self.suspect.fetch_or(error.is_corruption(), Ordering::SeqCst);
+        self.suspect.fetch_or(error.is_corruption() || error.is_unreadable(), Ordering::SeqCst);
         if error.is_failed_sync() {
             self.failed_sync.get_or_init(|| error.clone());
         }
@@ -242,6 +245,14 @@ impl Folder {
 
     pub fn note_synced(&self, end: Offset) {
         self.synced_end.store(end.0, Ordering::SeqCst);
+    }
+
+    pub fn written_end(&self) -> Offset {
+        Offset(self.written_end.load(Ordering::Acquire))
+    }
+
+    pub fn note_written(&self, end: Offset) {
+        self.written_end.store(end.0, Ordering::Release);
     }
 
     /// The log is about to lose batches, and what is synced of it will end at `synced_end`.

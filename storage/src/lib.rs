@@ -17,6 +17,7 @@ mod segment;
 #[cfg(test)]
 mod tests;
 
+pub use dir::repair::{Damage, Examination, partition_folders};
 pub use dir::{CheckpointEntry, FoundLog, LogCopy, LogDir, MetaProperties, RemoveJob};
 pub use disk::{
     DirEntry, Disk, DiskFile, MemoryDisk, OpenMode, OsDisk, create_dirs, read_file, replace_file, sync_dir,
@@ -24,8 +25,8 @@ pub use disk::{
 pub use error::StorageError;
 pub use log::{
     AbortedJob, AppendError, Appended, Cleaned, Cleaning, CleaningLimits, Flush, FlushDue, Flushed, Log,
-    LogConfig, Progress, Read, ReadJob, RecoveryHints, Region, Swap, TimeJob, TimeQuery, TimedOffset,
-    TrimJob, UnfitBatch, Write,
+    LogConfig, Progress, Read, ReadJob, RecoveryHints, Region, Scrub, Scrubbed, Swap, TimeJob, TimeQuery,
+    TimedOffset, TrimJob, UnfitBatch, Write,
 };
 pub use producers::{History, HistoryJob, ProducerSummary};
 pub use segment::Aborted;

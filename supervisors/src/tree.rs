@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use klamm_actors::runtime::Child;
 use klamm_actors::{
-    Node, cleaner, connection, controller, disk, housekeeping, lifecycle, peers, quorum, replica, security,
-    shares, telemetry, transactions,
+    Node, cleaner, connection, controller, disk, housekeeping, lifecycle, peers, quorum, replica, scrubber,
+    security, shares, telemetry, transactions,
 };
 
 use crate::coordinators::coordinators_child;
@@ -49,6 +49,7 @@ pub(crate) fn of(node: &Arc<Node>, alarm: &Alarm) -> Child {
             .child(controller::auto_creator_child(node))
             .child(housekeeping::housekeeping_child(node))
             .children(cleaner::cleaner_child(node))
+            .child(scrubber::scrubber_child(node))
             .essential(lifecycle::lifecycle_child(node));
         top = top
             .essential(broker)

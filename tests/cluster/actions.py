@@ -96,7 +96,7 @@ def produce(broker: Node, topic: str, value: bytes, acks: int = -1, timeout_ms: 
     """The partition's answer to one write, once the broker has learnt of the topic."""
     data = [(topic, [(index, batch(record(value)))])]
     request = ProduceRequest(version=11, acks=acks, timeout_ms=timeout_ms, topic_data=data)
-    return ask(broker.port, request, timeout_ms / 1000 + 20).responses[0].partition_responses[0]
+    return ask(broker, request, timeout_ms / 1000 + 20).responses[0].partition_responses[0]
 
 
 def append(leader: Node, topic: str, values: Iterable[bytes], acks: int = -1, index: int = 0) -> None:
@@ -115,13 +115,13 @@ def fetch(broker: Node, topic: str, rack: str = "") -> Any:
     """What a consumer in this rack gets from the start of partition 0."""
     wanted = FetchRequest.FetchTopic.FetchPartition(partition=0, fetch_offset=0, partition_max_bytes=1 << 20)
     topics = [FetchRequest.FetchTopic(topic=topic, partitions=[wanted])]
-    return ask(broker.port, FetchRequest(version=12, topics=topics, rack_id=rack)).responses[0].partitions[0]
+    return ask(broker, FetchRequest(version=12, topics=topics, rack_id=rack)).responses[0].partitions[0]
 
 
 def _through_a_broker(cluster: Cluster, request: Any, part: Callable[[Any], Any], broker: Node | None = None) -> Any:
     """Asks again while the quorum is between two leaders, as admin clients do."""
 
     def send() -> Any:
-        return part(ask((broker or awake(cluster.brokers)[0]).port, request, 30))
+        return part(ask(broker or awake(cluster.brokers)[0], request, 30))
 
     return until(request.name, send, lambda answer: answer.error_code not in (NOT_CONTROLLER, REQUEST_TIMED_OUT))

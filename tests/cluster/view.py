@@ -67,7 +67,7 @@ def partitions(broker: Node, *topics: str) -> dict[tuple[str, int], Partition]:
             set(one.last_known_elr or ()),
             set(one.offline_replicas),
         )
-        for topic in ask(broker.port, request).topics
+        for topic in ask(broker, request).topics
         for one in topic.partitions
     }
 
@@ -103,18 +103,18 @@ def wait_until_whole(cluster: Cluster) -> None:
 
 
 def unfenced(broker: Node) -> set[int]:
-    return {one.broker_id for one in ask(broker.port, DescribeClusterRequest(version=0)).brokers}
+    return {one.broker_id for one in ask(broker, DescribeClusterRequest(version=0)).brokers}
 
 
 def features(broker: Node) -> dict[str, int]:
     request = ApiVersionsRequest(version=3, client_software_name="by-hand", client_software_version="1")
-    return {one.name: one.max_version_level for one in ask(broker.port, request).finalized_features}
+    return {one.name: one.max_version_level for one in ask(broker, request).finalized_features}
 
 
 def coordinator(cluster: Cluster, key: str, key_type: int = GROUP) -> Node:
     request = FindCoordinatorRequest(version=3, key=key, key_type=key_type)
     broker = awake(cluster.brokers)[0]
-    found = until(f"a coordinator of {key}", lambda: ask(broker.port, request), lambda one: not one.error_code)
+    found = until(f"a coordinator of {key}", lambda: ask(broker, request), lambda one: not one.error_code)
     return cluster.node(found.node_id)
 
 

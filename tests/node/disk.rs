@@ -1,4 +1,4 @@
-//! The real disk, with a switch on the writes and syncs of one topic's segments.
+//! The real disk, with a switch on the writes and syncs of one topic's segments, and one on the metadata log.
 
 use std::any::Any;
 use std::io::{self, IoSlice};
@@ -9,13 +9,16 @@ use std::sync::Arc;
 use klamm_storage::{DirEntry, Disk, DiskFile, OpenMode, OsDisk};
 use parking_lot::{Condvar, Mutex};
 
-/// Only this topic is affected.
+/// Only this topic is affected, and those whose names begin with it and `-`.
 pub const TOPIC: &str = "orders";
 
 #[derive(Debug, Default)]
 pub struct SwitchedDisk {
     pub writes: Arc<Switch>,
     pub syncs: Arc<Switch>,
+    pub metadata: Arc<Switch>,
+    /// The path of each write that has passed a switch, in order.
+    pub written: Arc<Mutex<Vec<String>>>,
 }
 
 #[derive(Debug, Default)]
@@ -38,6 +41,8 @@ struct SwitchedFile {
     file: Arc<dyn DiskFile>,
     writes: Arc<Switch>,
     syncs: Arc<Switch>,
+    path: String,
+    written: Arc<Mutex<Vec<String>>>,
 }
 
 impl Switch {
@@ -64,10 +69,13 @@ impl Switch {
 impl Disk for SwitchedDisk {
     fn open(&self, path: &Path, mode: OpenMode) -> io::Result<Arc<dyn DiskFile>> {
         let (file, text) = (OsDisk.open(path, mode)?, path.to_string_lossy());
-        if !(text.contains(&format!("/{TOPIC}-")) && text.ends_with(".log")) {
-            return Ok(file);
-        }
-        Ok(Arc::new(SwitchedFile { file, writes: self.writes.clone(), syncs: self.syncs.clone() }))
+        let (writes, syncs) = match &text {
+            text if !text.ends_with(".log") => return Ok(file),
+            text if text.contains(&format!("/{TOPIC}-")) => (self.writes.clone(), self.syncs.clone()),
+            text if text.contains("/__cluster_metadata-") => (self.metadata.clone(), self.metadata.clone()),
+            _ => return Ok(file),
+        };
+        Ok(Arc::new(SwitchedFile { file, writes, syncs, path: text.into(), written: self.written.clone() }))
     }
 
     fn list(&self, dir: &Path) -> io::Result<Vec<DirEntry>> {
@@ -115,6 +123,7 @@ impl DiskFile for SwitchedFile {
     fn write_all_at(&self, parts: &mut [IoSlice<'_>], position: u64) -> io::Result<()> {
         if parts.iter().any(|part| !part.is_empty()) {
             self.writes.pass()?;
+            self.written.lock().push(self.path.clone());
         }
         self.file.write_all_at(parts, position)
     }

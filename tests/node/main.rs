@@ -2,6 +2,7 @@
 
 mod client;
 mod disk;
+mod fair_shares;
 mod fixture;
 mod quorum;
 mod replication;

@@ -31,7 +31,8 @@ def new_producer(cluster: Cluster, settings: dict[str, Any] | None = None) -> Pr
 def new_consumer(cluster: Cluster, group: str, settings: dict[str, Any] | None = None) -> Consumer:
     reading = {"group.id": group, "auto.offset.reset": "earliest", "enable.auto.commit": False, "check.crcs": True}
     quick = {"fetch.wait.max.ms": 50, "fetch.error.backoff.ms": 50, "heartbeat.interval.ms": 200}
-    return Consumer({**client_settings(cluster), **reading, **quick, **(settings or {})})
+    chosen = {**client_settings(cluster), **reading, **quick, **(settings or {})}
+    return Consumer({key: value for key, value in chosen.items() if value is not None})
 
 
 def numbered(count: int, start: int = 0, size: int = 100) -> list[bytes]:
@@ -87,10 +88,15 @@ def read_pairs(cluster: Cluster, topic: str, partition: int = 0, isolation: str 
 
 
 def read_messages(
-    cluster: Cluster, topic: str, partition: int = 0, start: int = OFFSET_BEGINNING, isolation: str = "read_committed"
+    cluster: Cluster,
+    topic: str,
+    partition: int = 0,
+    start: int = OFFSET_BEGINNING,
+    isolation: str = "read_committed",
+    settings: dict[str, Any] | None = None,
 ) -> list[Any]:
     strict = {"enable.partition.eof": True, "auto.offset.reset": "error", "isolation.level": isolation}
-    consumer = new_consumer(cluster, "unused", strict)
+    consumer = new_consumer(cluster, "unused", strict | (settings or {}))
     consumer.assign([TopicPartition(topic, partition, start)])
     messages: list[Any] = []
     deadline = time.monotonic() + TIMEOUT_S

@@ -13,11 +13,11 @@ Actor = dict[str, Any]
 
 class Telemetry:
     def __init__(self, node: Node) -> None:
-        self.port = node.admin_port
+        self.host, self.port = node.host, node.admin_port
 
     def call(self, method: str, target: str, token: str | None = None) -> tuple[int, str]:
         """The status and the body."""
-        with contextlib.closing(HTTPConnection("127.0.0.1", self.port, timeout=20)) as connection:
+        with contextlib.closing(HTTPConnection(self.host, self.port, timeout=20)) as connection:
             connection.request(method, target, headers={"Authorization": f"Bearer {token}"} if token else {})
             response = connection.getresponse()
             return response.status, response.read().decode()

@@ -9,10 +9,10 @@ import signal
 import sys
 import tempfile
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from .node import Node
+from .node import LOOPBACK, Node
 from .programs import tool
 
 Settings = Mapping[str, object]
@@ -43,23 +43,24 @@ class Cluster:
         directories: int = 1,
         dynamic_quorum: bool = False,
         format_args: Iterable[str] = (),
+        host_of: Callable[[int], str] = lambda _: LOOPBACK,
     ) -> None:
         self.id = kafka_uuid()
         self.root = Path(tempfile.mkdtemp(prefix="cluster-"))
-        self.nodes = [Node(number, kind, self.root) for number, kind in enumerate(kinds, 1)]
+        self.nodes = [Node(number, kind, self.root, host_of(number)) for number, kind in enumerate(kinds, 1)]
         roles = roles or [COMBINED if node.id <= voters else BROKER for node in self.nodes]
         cast = dict(zip(self.nodes, roles, strict=True))
         # The first ones: a dynamic quorum may have others by now.
         self.voters = [node for node in self.nodes if CONTROLLER in cast[node]]
         brokers = [node for node in self.nodes if BROKER in cast[node]]
         self.bootstrap = ",".join(node.address for node in brokers)
-        self.bootstrap_controllers = self._each_voter("127.0.0.1:{port}")
+        self.bootstrap_controllers = self._each_voter("{address}")
         self.format_args = list(format_args)
         if dynamic_quorum:
             quorum = {"controller.quorum.bootstrap.servers": self.bootstrap_controllers}
-            self.initial_controllers = ["--initial-controllers", self._each_voter("{id}@127.0.0.1:{port}:{directory}")]
+            self.initial_controllers = ["--initial-controllers", self._each_voter("{id}@{address}:{directory}")]
         else:
-            quorum = {"controller.quorum.voters": self._each_voter("{id}@127.0.0.1:{port}")}
+            quorum = {"controller.quorum.voters": self._each_voter("{id}@{address}")}
             self.initial_controllers = []
         self._replicas, self._directories = min(3, len(brokers)), directories
         self._settings = {**quorum, **(settings or {})}
@@ -89,7 +90,9 @@ class Cluster:
         return node
 
     def _each_voter(self, pattern: str) -> str:
-        return ",".join(pattern.format(id=n.id, port=n.controller_port, directory=kafka_uuid()) for n in self.voters)
+        return ",".join(
+            pattern.format(id=n.id, address=n.controller_address, directory=kafka_uuid()) for n in self.voters
+        )
 
     def _defaults(self, node: Node, roles: str) -> dict[str, object]:
         replicas = self._replicas
@@ -111,7 +114,7 @@ class Cluster:
             "transaction.state.log.min.isr": min(2, replicas),
             "share.coordinator.state.topic.replication.factor": replicas,
             "share.coordinator.state.topic.min.isr": min(2, replicas),
-            "klamm.admin.listener": f"127.0.0.1:{node.admin_port}",
+            "klamm.admin.listener": f"{node.host}:{node.admin_port}",
             "klamm.admin.token": ADMIN_TOKEN,
         }
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from .programs import kafka_command, kafka_environment, klamm_binary, run, tool
 from .waiting import wait_for
 
+LOOPBACK = "127.0.0.1"
 # A port looks free until its node starts, and again while that node is stopped.
 _given_ports: set[int] = set()
 
@@ -23,12 +24,12 @@ _given_ports: set[int] = set()
 class Node:
     """One process and its folder. Change `kind`, `settings` or `wrapper` while it is stopped."""
 
-    def __init__(self, node_id: int, kind: str, root: Path) -> None:
-        self.id, self.kind = node_id, kind
+    def __init__(self, node_id: int, kind: str, root: Path, host: str = LOOPBACK) -> None:
+        self.id, self.kind, self.host = node_id, kind, host
         self.dir = root / f"node{node_id}"
         self.data, self.log = self.dir / "data", self.dir / "output.log"
         self.port, self.controller_port, self.admin_port = free_port(), free_port(), free_port()
-        self.address = f"127.0.0.1:{self.port}"
+        self.address = f"{host}:{self.port}"
         self.settings: dict[str, object] = {}
         # A command that the node runs under. It must become the node, and not stay on as its parent.
         self.wrapper: list[str] = []
@@ -53,7 +54,7 @@ class Node:
 
     @property
     def controller_address(self) -> str:
-        return f"127.0.0.1:{self.controller_port}"
+        return f"{self.host}:{self.controller_port}"
 
     @property
     def log_dirs(self) -> list[Path]:
@@ -97,7 +98,7 @@ class Node:
             raise RuntimeError(f"node {self.id} ended: {self.output()[-1500:]}")
         port = self.port if self.is_broker else self.controller_port
         try:
-            with socket.create_connection(("127.0.0.1", port), timeout=5) as connection:
+            with socket.create_connection((self.host, port), timeout=5) as connection:
                 connection.sendall(struct.pack(">ihhih", 10, 18, 0, 1, 0))
                 return len(connection.recv(4)) == 4
         except OSError:
@@ -108,7 +109,7 @@ class Node:
 
     def restart_obstacle(self) -> str | None:
         """What Klamm's `/restartz` says against stopping this node now, or None if it says nothing against it."""
-        with contextlib.closing(HTTPConnection("127.0.0.1", self.admin_port, timeout=20)) as connection:
+        with contextlib.closing(HTTPConnection(self.host, self.admin_port, timeout=20)) as connection:
             try:
                 connection.request("GET", "/restartz")
                 response = connection.getresponse()

@@ -1,6 +1,7 @@
 //! Pure state machines: they take inputs and the time, and return effects.
 
 pub mod controller;
+pub mod fair;
 pub mod group;
 pub mod image;
 pub mod lifecycle;

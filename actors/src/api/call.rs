@@ -6,7 +6,6 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use klamm_config::SecurityProtocol;
-use klamm_protocol::FullName;
 use klamm_protocol::messages::RequestHeader;
 use klamm_protocol::wire::{self, Encodable, StrBytes};
 use klamm_security::Principal;
@@ -19,7 +18,7 @@ use super::throttling::Allowances;
 use crate::Node;
 use crate::connection::{Budgets, Closed, Output, Permit};
 use crate::shares::sessions::Tie;
-use crate::tenants::{Seat, Sitter, Standing, is_same_place};
+use crate::tenants::{Seat, Sitter, Slice, Standing, is_same_place};
 
 /// A connection has one, which describes its latest request.
 pub struct Call {
@@ -141,6 +140,10 @@ impl Call {
         Ok(())
     }
 
+    pub(crate) fn slice(&self) -> Option<Arc<Slice>> {
+        self.standing.slice()
+    }
+
     /// Nobody who has not logged in draws on a tenant's.
     pub fn budgets(&self) -> &Budgets {
         if self.seat.is_some() { &self.standing.budgets } else { &self.node.listeners.budgets }
@@ -227,10 +230,5 @@ impl Call {
         let mut ties = self.ties.lock();
         ties.retain(|earlier| !earlier.is_loose());
         ties.push(tie);
-    }
-
-    /// For a name in a request, which has been translated by now.
-    pub fn full_name(&self, translated: &StrBytes) -> FullName {
-        FullName::new(translated)
     }
 }

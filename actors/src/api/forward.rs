@@ -20,7 +20,7 @@ use klamm_protocol::wire::{self, DecodeError, EncodeError, Request, StrBytes};
 use klamm_protocol::{ApiError, KafkaError};
 use klamm_security::Principal;
 use klamm_storage::quorum::METADATA_TOPIC;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::Call;
 use crate::Node;
@@ -87,6 +87,8 @@ impl From<PeerError> for Setback {
 }
 
 async fn attempt(call: &Call, envelope: &EnvelopeRequest, deadline: Instant) -> Result<Bytes, Setback> {
+    let turn = timeout_at(deadline, call.node.tenancy.forwarding.take(&call.standing.tenant.name)).await;
+    let _turn = turn.map_err(|_| Setback::Passing("it is busy with earlier requests".into()))?;
     if !call.standing.is_operator {
         check_controller_has_tenants(&call.node, deadline).await?;
     }

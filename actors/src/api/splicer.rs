@@ -7,7 +7,7 @@ use bytes::BufMut;
 use klamm_config::limits::network::{MAX_COPIED_REGION_BYTES, MAX_COPIED_RESPONSE_BYTES};
 use klamm_storage::Region;
 
-use crate::connection::Output;
+use crate::connection::{Closed, Output};
 use crate::replica::ReplicaHandle;
 
 pub const NO_TAGS: u8 = 0;
@@ -40,15 +40,15 @@ impl Splicer {
     }
 
     /// When it returns, the records are in the page cache, so that sending them blocks no worker.
-    pub async fn warm(self) {
+    pub async fn warm(self) -> Result<(), Closed> {
         let warming = self.cold.iter().map(|(region, replica)| {
             let region = region.clone();
             replica.on_disk(move || region.warm())
         });
         for warmed in warming.collect::<Vec<_>>() {
-            // The replica has been told. Sending the region will fail too, and close the connection.
-            let _unreadable = warmed.await;
+            warmed.await.map_err(Closed::Unreadable)?;
         }
+        Ok(())
     }
 }
 

@@ -4,15 +4,16 @@
 //! Bounded by: the node's budgets, and `MAX_IN_FLIGHT_BYTES` and `MAX_IN_FLIGHT_REQUESTS`.
 //! A restart loses: nothing, because there is none. The client connects again.
 
+use crate::tenants::Slice;
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::future::poll_fn;
 use std::net::SocketAddr;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use futures_util::FutureExt;
 use klamm_config::limits::actors::TIMED_MESSAGE_INTERVAL;
 use klamm_config::limits::network::{INBOX_BYTES, MAX_IN_FLIGHT_BYTES, MAX_IN_FLIGHT_REQUESTS};
@@ -21,7 +22,7 @@ use parking_lot::Mutex;
 use tokio::time::{sleep, timeout_at};
 
 use super::admission::Admitted;
-use super::frames::{Frame, Frames};
+use super::frames::{Frame, Frames, Loan};
 use super::login::{self, Session};
 use super::sockets::Endpoint;
 use super::{Closed, Output};
@@ -66,8 +67,7 @@ pub(super) struct Conversation<'a> {
     pub call: &'a mut Call,
     /// `None` on a listener without SASL.
     pub session: Option<Session>,
-    /// Each with the size of its frame.
-    in_flight: VecDeque<(Producing, usize)>,
+    in_flight: VecDeque<(Producing, Loan)>,
     in_flight_bytes: usize,
 }
 
@@ -118,9 +118,11 @@ async fn converse(
         Box::pin(sleep(penalty)).await;
         return Err(Closed::TooFrequent);
     }
+    let node = call.node.clone();
+    let strangers = node.settings().tenants().has_any().then_some(&node.tenancy.strangers);
     // What only a login needs is boxed, so that it is not part of every connection for life.
     if endpoint.protocol.has_tls() {
-        socket = Box::pin(login::secure(socket, endpoint, call)).await?;
+        socket = within(strangers, Box::pin(login::secure(socket, endpoint, call)).as_mut()).await?;
     }
     let mut conversation = Conversation {
         endpoint,
@@ -133,49 +135,54 @@ async fn converse(
         in_flight_bytes: 0,
     };
     if endpoint.protocol.has_sasl() {
-        Box::pin(conversation.log_in(None)).await?;
+        within(strangers, Box::pin(conversation.log_in(None)).as_mut()).await?;
     } else {
         conversation.call.take_seat(conversation.call.principal().clone()).map_err(Closed::Unseated)?;
     }
-    conversation.serve(ctx).await
+    let mut requests = 0_u64;
+    loop {
+        let (slice, is_timed) = (conversation.call.slice(), requests.is_multiple_of(TIMED_MESSAGE_INTERVAL));
+        within(slice.as_deref(), pin!(conversation.serve_next(is_timed, ctx))).await?;
+        requests += 1;
+    }
+}
+
+async fn within<T>(slice: Option<&Slice>, work: Pin<&mut impl Future<Output = T>>) -> T {
+    match slice {
+        Some(slice) => slice.run(work).await,
+        None => work.await,
+    }
 }
 
 impl Conversation<'_> {
-    async fn serve(&mut self, ctx: &mut Context<ConnectionActor>) -> Result<Infallible, Closed> {
-        let mut requests = 0_u64;
-        loop {
-            let frame = match self.next_frame().await {
-                Ok(frame) => frame,
-                // What came before a bad frame, or before the end, is still answered.
-                Err(cause) => return self.answer_all().await.and(Err(cause)),
-            };
-            if self.session.is_some() && frame.is::<SaslHandshakeRequest>() {
-                self.answer_all().await?;
-                Box::pin(self.log_in(Some(frame))).await?;
-                continue;
-            }
-            if self.session.as_ref().is_some_and(Session::has_expired) {
-                return self.answer_all().await.and(Err(Closed::Expired));
-            }
-            let arrived = requests.is_multiple_of(TIMED_MESSAGE_INTERVAL).then(Instant::now);
-            requests += 1;
-            let overlaps = frame.is::<ProduceRequest>();
-            if !overlaps {
-                self.answer_all().await?;
-            }
-            let began = arrived.map(|_| Instant::now());
-            if overlaps {
-                if let Err(cause) = self.begin_produce(frame).await {
-                    return self.answer_all().await.and(Err(cause));
-                }
-            } else {
-                self.run_alone(frame).await?;
-            }
-            if let (Some(arrived), Some(began)) = (arrived, began) {
-                let handled = if self.call.is_parked() { Duration::ZERO } else { began.elapsed() };
-                ctx.record_timing(began - arrived, handled);
-            }
+    async fn serve_next(&mut self, is_timed: bool, ctx: &mut Context<ConnectionActor>) -> Result<(), Closed> {
+        let frame = match self.next_frame().await {
+            Ok(frame) => frame,
+            // What came before a bad frame, or before the end, is still answered.
+            Err(cause) => return self.answer_all().await.and(Err(cause)),
+        };
+        if self.session.is_some() && frame.is::<SaslHandshakeRequest>() {
+            self.answer_all().await?;
+            return Box::pin(self.log_in(Some(frame))).await;
         }
+        if self.session.as_ref().is_some_and(Session::has_expired) {
+            return self.answer_all().await.and(Err(Closed::Expired));
+        }
+        let (arrived, overlaps) = (is_timed.then(Instant::now), frame.is::<ProduceRequest>());
+        if !overlaps {
+            self.answer_all().await?;
+        }
+        let began = arrived.map(|_| Instant::now());
+        if !overlaps {
+            self.run_alone(frame).await?;
+        } else if let Err(cause) = self.begin_produce(frame).await {
+            return self.answer_all().await.and(Err(cause));
+        }
+        if let (Some(arrived), Some(began)) = (arrived, began) {
+            let handled = if self.call.is_parked() { Duration::ZERO } else { began.elapsed() };
+            ctx.record_timing(began - arrived, handled);
+        }
+        Ok(())
     }
 
     /// Meanwhile it answers the writes that finish.
@@ -210,10 +217,9 @@ impl Conversation<'_> {
     }
 
     async fn begin_produce(&mut self, frame: Frame) -> Result<(), Closed> {
-        let frame_bytes = frame.bytes.len();
-        // The permit is freed with the last slice of the buffer, when the disk has written it.
-        let body = self.call.begin(Bytes::from_owner(frame), None)?;
-        self.in_flight.push_back((Producing::begin(self.call, body, frame_bytes).await?, frame_bytes));
+        let (bytes, loan) = frame.lend();
+        let (frame_bytes, body) = (loan.bytes, self.call.begin(bytes, None)?);
+        self.in_flight.push_back((Producing::begin(self.call, body, frame_bytes).await?, loan));
         self.in_flight_bytes += frame_bytes;
         Ok(())
     }
@@ -245,8 +251,9 @@ impl Conversation<'_> {
     /// All that are ready leave in one system call.
     async fn answer_finished(&mut self) -> Result<(), Closed> {
         let is_finished = |(producing, _): &mut (Producing, _)| producing.finished().now_or_never().is_some();
-        while let Some((producing, frame_bytes)) = self.in_flight.pop_front_if(is_finished) {
-            self.in_flight_bytes -= frame_bytes;
+        while let Some((producing, loan)) = self.in_flight.pop_front_if(is_finished) {
+            self.in_flight_bytes -= loan.bytes;
+            loan.write_off();
             if let Err(cause) = producing.answer(self.call, &mut self.output) {
                 self.in_flight.clear();
                 return self.flush().await.and(Err(cause));

@@ -32,6 +32,8 @@ pub enum Closed {
     Unencodable(#[from] EncodeError),
     #[error("a log was truncated while its records were being sent")]
     Truncated,
+    #[error("records that a response had promised could not be read: {0}")]
+    Unreadable(KafkaError),
     /// The cause holds no secret.
     #[error("its login failed: {0}")]
     Refused(String),
@@ -59,7 +61,7 @@ impl Closed {
             Self::TooFrequent | Self::Unseated(_) | Self::Reassigned => "refused",
             Self::Undersized(_) | Self::Oversized { .. } | Self::Malformed(_) => "malformed",
             Self::Unsupported { .. } => "unsupported",
-            Self::Unacknowledged(_) | Self::Unencodable(_) | Self::Truncated => "error",
+            Self::Unacknowledged(_) | Self::Unencodable(_) | Self::Truncated | Self::Unreadable(_) => "error",
         }
     }
 

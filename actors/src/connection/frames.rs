@@ -1,12 +1,14 @@
 //! Cuts a socket's bytes into requests, spending memory only on bytes that have really come.
 
 use std::pin::Pin;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use bytes::BufMut;
+use bytes::{BufMut, Bytes};
 use klamm_config::limits::network::{FIRST_FRAME_BUFFER_BYTES, INBOX_BYTES, RESERVATION_GRACE};
 use klamm_protocol::messages::ProduceRequest;
 use klamm_protocol::wire::Request;
+use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 use tokio::time::{Instant, Sleep, sleep_until, timeout_at};
 
@@ -23,6 +25,17 @@ const SHORTEST_HEADER_BYTES: i32 = 10;
 pub(super) struct Frame {
     pub bytes: Vec<u8>,
     pub permit: Permit,
+}
+
+/// What is kept of a frame whose buffer has gone to the logs.
+pub(super) struct Loan {
+    pub bytes: usize,
+    permit: Weak<Mutex<Option<Permit>>>,
+}
+
+struct Lent {
+    bytes: Vec<u8>,
+    _permit: Arc<Mutex<Option<Permit>>>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -70,6 +83,26 @@ struct Patience {
 impl Frame {
     pub fn is<R: Request>(&self) -> bool {
         self.bytes.starts_with(&R::KEY.to_be_bytes())
+    }
+
+    /// The permit is freed with the last slice of the buffer, when the disk has written it.
+    pub fn lend(self) -> (Bytes, Loan) {
+        let permit = Arc::new(Mutex::new(Some(self.permit)));
+        let loan = Loan { bytes: self.bytes.len(), permit: Arc::downgrade(&permit) };
+        (Bytes::from_owner(Lent { bytes: self.bytes, _permit: permit }), loan)
+    }
+}
+
+impl Loan {
+    /// For a request that has been answered. A hung disk may hold its buffer, and must not keep others from writing.
+    pub fn write_off(self) {
+        self.permit.upgrade().into_iter().for_each(|permit| drop(permit.lock().take()));
+    }
+}
+
+impl AsRef<[u8]> for Lent {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
     }
 }
 

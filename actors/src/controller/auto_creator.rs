@@ -1,7 +1,7 @@
 //! Asks the active controller for the topics that clients use without creating them.
 //!
 //! Owns: the names that are being asked for, or that were refused a moment ago, and why.
-//! Bounded by: `MAX_AUTO_CREATIONS`.
+//! Bounded by: `MAX_AUTO_CREATIONS` for each tenant.
 //! A restart loses: those names. A client that still wants one asks again.
 
 use std::collections::{HashMap, HashSet};
@@ -25,7 +25,7 @@ const CREATE_TOPICS_VERSION: i16 = 4;
 pub fn auto_creator_child(node: &Arc<Node>) -> Child {
     let owned = node.clone();
     let creator =
-        move || AutoCreator { node: owned.clone(), asked: HashSet::new(), refusals: HashMap::new() };
+        move || AutoCreator { node: owned.clone(), asked: HashMap::new(), refusals: HashMap::new() };
     Child::new("auto-creator", &node.controller.auto_creator, creator)
 }
 
@@ -40,7 +40,8 @@ pub(super) enum Message {
 
 struct AutoCreator {
     node: Arc<Node>,
-    asked: HashSet<FullName>,
+    /// By tenant.
+    asked: HashMap<Arc<str>, HashSet<FullName>>,
     refusals: HashMap<FullName, String>,
 }
 
@@ -61,7 +62,7 @@ impl Actor for AutoCreator {
             }
             Message::Attempted(name, Ok(())) => {
                 self.refusals.remove(&name);
-                self.asked.remove(&name);
+                self.forget(&name);
             }
             Message::Attempted(name, Err(reason)) => {
                 tracing::warn!("topic {name:?} could not be created automatically: {reason}");
@@ -72,7 +73,7 @@ impl Actor for AutoCreator {
                     .insert(name.clone(), reason[..reason.floor_char_boundary(MAX_QUOTED_BYTES)].to_owned());
                 ctx.send_after(AUTO_CREATION_RETRY_DELAY, Message::Forget(name));
             }
-            Message::Forget(name) => drop(self.asked.remove(&name)),
+            Message::Forget(name) => self.forget(&name),
         }
         Ok(())
     }
@@ -86,10 +87,18 @@ impl AutoCreator {
         replicas_setting: &'static str,
         ctx: &mut Context<Self>,
     ) {
-        if self.asked.len() < MAX_AUTO_CREATIONS && self.asked.insert(name.clone()) {
-            let node = self.node.clone();
-            ctx.spawn(async move { Message::Attempted(name, create(&node, topic, replicas_setting).await) });
+        let (node, tenant) = (self.node.clone(), self.node.settings().tenants().owner_of(&name).name.clone());
+        let asked = self.asked.entry(tenant.clone()).or_default();
+        if asked.len() < MAX_AUTO_CREATIONS && asked.insert(name.clone()) {
+            ctx.spawn(async move {
+                let _turn = node.tenancy.forwarding.take(&tenant).await;
+                Message::Attempted(name, create(&node, topic, replicas_setting).await)
+            });
         }
+    }
+
+    fn forget(&mut self, name: &FullName) {
+        self.asked.values_mut().for_each(|asked| _ = asked.remove(name));
     }
 }
 

@@ -1,6 +1,6 @@
 //! One log directory's IO.
 //!
-//! Owns: the writes that have not yet been handed to a lane.
+//! Owns: which lanes have writes that their threads have not been woken for.
 //! Bounded by: one write and one flush for each replica.
 //! A restart loses: the news of what is under way, so the directory's replicas restart too.
 
@@ -22,7 +22,7 @@ pub fn disk_children(node: &Arc<Node>) -> impl Iterator<Item = Child> {
         let (node, own) = (node.clone(), disk.clone());
         Child::new(index.to_string(), &disk.mailbox, move || DiskActor {
             node: node.clone(),
-            gathered: own.lanes.iter().map(|_| Vec::new()).collect(),
+            unwoken: vec![false; own.lanes.len()],
             disk: own.clone(),
             messages: 0,
         })
@@ -43,7 +43,8 @@ pub(crate) enum Done {
 pub(crate) struct Ticket(Option<Address<replica::Message>>);
 
 pub(super) enum Message {
-    Submit(usize, Job, Ticket),
+    /// With the lane and the tenant.
+    Submit(usize, Arc<str>, Job, Ticket),
     Fence(usize, Reply<()>),
     Finished(Vec<(Done, Ticket)>),
     Offline,
@@ -53,7 +54,7 @@ struct DiskActor {
     node: Arc<Node>,
     disk: Arc<Disk>,
     /// By lane.
-    gathered: Vec<Vec<(Write, Ticket)>>,
+    unwoken: Vec<bool>,
     messages: usize,
 }
 
@@ -64,7 +65,7 @@ impl Actor for DiskActor {
     async fn start(&mut self, _: &mut Context<Self>) -> Result<(), Fault> {
         if !self.disk.is_offline() {
             let dir = self.disk.dir.clone();
-            let marked = self.disk.lanes[0].run(move || dir.mark_in_use()).await?;
+            let marked = self.disk.lanes[0].thread.run(move || dir.mark_in_use()).await?;
             marked.inspect_err(|error| self.disk.note_failure(error)).map_err(Fault::new)?;
         }
         self.check_node_can_go_on()
@@ -72,16 +73,16 @@ impl Actor for DiskActor {
 
     fn handle(&mut self, message: Message, ctx: &mut Context<Self>) -> Result<(), Fault> {
         match message {
-            Message::Submit(lane, Job::Write(write), ticket) => self.gathered[lane].push((write, ticket)),
-            Message::Submit(_, Job::Flush(flush), ticket) => {
+            Message::Submit(lane, tenant, Job::Write(write), ticket) => {
+                self.disk.lanes[lane].push(&tenant, write, ticket);
+                self.unwoken[lane] = true;
+            }
+            Message::Submit(_, tenant, Job::Flush(flush), ticket) => {
                 let back = ctx.address();
                 let run = move || _ = back.send(Message::Finished(vec![(Done::Flush(flush.run()), ticket)]));
-                self.disk.syncers.submit(run);
+                self.disk.syncers.submit_for(&tenant, run);
             }
-            Message::Fence(lane, reply) => {
-                self.hand_over(ctx);
-                self.disk.lanes[lane].submit(|| reply.send(()));
-            }
+            Message::Fence(lane, reply) => self.disk.lanes[lane].fence(reporter(ctx), || reply.send(())),
             Message::Finished(finished) => {
                 self.disk.note_changed();
                 for (done, ticket) in finished {
@@ -106,16 +107,17 @@ impl Actor for DiskActor {
 
     /// The replicas have closed their logs by now.
     async fn stop(&mut self, _: &mut Context<Self>) {
-        if self.disk.is_offline() {
+        if self.disk.is_offline() || self.disk.pulse.is_hung() {
             return;
         }
         let (dir, entries) = (self.disk.dir.clone(), self.node.replicas.checkpoints(&self.disk));
         let epoch = self.node.lifecycle.broker_epoch().or(dir.previous_broker_epoch());
-        let marked = self.disk.lanes[0].run(move || {
+        let epoch = epoch.filter(|_| !self.node.replicas.has_lost_records_on(&self.disk));
+        let marked = self.disk.lanes[0].thread.run(move || {
             dir.write_checkpoints(&entries)?;
             epoch.map_or(Ok(()), |epoch| dir.mark_clean_shutdown(epoch))
         });
-        if let Ok(Err(error)) = marked.await {
+        if let Some(Ok(Err(error))) = self.disk.pulse.unless_hung(marked).await {
             tracing::warn!(%error, "cannot record a clean stop, so the next start will run recovery");
         }
     }
@@ -125,18 +127,10 @@ impl DiskActor {
     /// One job for each lane, so that its thread is woken once and reports once.
     fn hand_over(&mut self, ctx: &Context<Self>) {
         self.messages = 0;
-        for (lane, gathered) in self.disk.lanes.iter().zip(&mut self.gathered) {
-            if gathered.is_empty() {
-                continue;
+        for (lane, unwoken) in self.disk.lanes.iter().zip(&mut self.unwoken) {
+            if std::mem::take(unwoken) {
+                lane.wake(reporter(ctx));
             }
-            let (writes, back) = (std::mem::take(gathered), ctx.address());
-            lane.submit(move || {
-                let finished = writes.into_iter().map(|(mut write, ticket)| {
-                    let outcome = write.run();
-                    (Done::Write(write, outcome), ticket)
-                });
-                back.send(Message::Finished(finished.collect()));
-            });
         }
     }
 
@@ -154,6 +148,11 @@ impl DiskActor {
         }
         Ok(())
     }
+}
+
+fn reporter(ctx: &Context<DiskActor>) -> impl Fn(Vec<(Done, Ticket)>) + use<> {
+    let back = ctx.address();
+    move |finished| _ = back.send(Message::Finished(finished))
 }
 
 impl Drop for DiskActor {

@@ -3,6 +3,8 @@
 //! The threads belong to the node and not to the actor, so that a restart cannot reorder writes.
 
 mod actor;
+mod lane;
+mod pulse;
 mod workers;
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -20,6 +22,8 @@ use parking_lot::Mutex;
 use actor::Message;
 pub use actor::disk_children;
 pub(crate) use actor::{Done, Job, Ticket};
+use lane::Lane;
+pub(crate) use pulse::Pulse;
 pub(crate) use workers::Workers;
 
 use crate::host::{Host, Threads};
@@ -34,7 +38,7 @@ pub struct Disks {
     /// Raft's commits never wait behind a partition's writes.
     metadata_lane: Workers,
     beside_metadata_lane: Workers,
-    cleaning_lane: Workers,
+    pub(crate) metadata_pulse: Arc<Pulse>,
 }
 
 /// One directory of `log.dirs`.
@@ -42,10 +46,13 @@ pub struct Disk {
     pub dir: Arc<LogDir>,
     /// For cold reads, recovery and other work that changes no log.
     pub(crate) readers: Workers,
+    /// Jobs run in order, so the steps of two passes over a log never overlap.
+    pub(crate) cleaner: Workers,
+    pub(crate) pulse: Arc<Pulse>,
     /// Held from a look at the replicas until their checkpoints are written, so that none goes back.
     pub(crate) checkpointing: Mutex<()>,
     mailbox: Handle<Message>,
-    lanes: Vec<Workers>,
+    lanes: Vec<Lane>,
     syncers: Workers,
     offline: AtomicBool,
     /// Some log has moved since the checkpoints were written.
@@ -60,10 +67,14 @@ impl Disks {
         // A node that is only a controller holds no partitions.
         let paths = settings.log_dirs().iter().filter(|_| settings.is_broker());
         let (mut dirs, mut unopened) = (Vec::new(), Vec::new());
+        let open = |path| {
+            let pulse = Arc::<Pulse>::default();
+            LogDir::open(pulse.watch(files), path).map(|dir| (dir, pulse))
+        };
         for path in paths {
             let is_needed =
                 path == settings.metadata_log_dir() || unopened.len() + 1 == settings.log_dirs().len();
-            match LogDir::open(files.clone(), path) {
+            match open(path.as_path()) {
                 Err(error) if error.is_io() && !is_needed => {
                     tracing::error!(dir = ?path, %error, "a log directory is offline until the node restarts");
                     unopened.push(path.clone());
@@ -71,17 +82,21 @@ impl Disks {
                 dir => dirs.push(dir?),
             }
         }
-        let metadata = match dirs.iter().find(|dir| dir.path() == settings.metadata_log_dir()) {
-            Some(shared) => shared.clone(),
-            None => LogDir::open(files.clone(), settings.metadata_log_dir())?,
-        };
+        let (metadata, metadata_pulse) =
+            match dirs.iter().find(|(dir, _)| dir.path() == settings.metadata_log_dir()) {
+                Some(shared) => shared.clone(),
+                None => open(settings.metadata_log_dir())?,
+            };
         Ok(Self {
-            data: dirs.into_iter().map(|dir| Disk::new(dir, threads, sizing.write_lanes).into()).collect(),
+            data: dirs
+                .into_iter()
+                .map(|(dir, pulse)| Disk::new(dir, pulse, threads, sizing.write_lanes).into())
+                .collect(),
             unopened,
             metadata,
             metadata_lane: Workers::new(threads, "klamm-metadata", 1),
             beside_metadata_lane: Workers::new(threads, "klamm-snapshot", 2),
-            cleaning_lane: Workers::new(threads, "klamm-cleaner", 1),
+            metadata_pulse,
         })
     }
 
@@ -102,14 +117,6 @@ impl Disks {
         self.metadata_lane.run(job)
     }
 
-    /// Jobs run in order, so the steps of two passes never overlap.
-    pub(crate) fn on_cleaning_lane<T: Send + 'static>(
-        &self,
-        job: impl FnOnce() -> T + Send + 'static,
-    ) -> Answer<T> {
-        self.cleaning_lane.run(job)
-    }
-
     pub fn beside_metadata_lane<T: Send + 'static>(
         &self,
         job: impl FnOnce() -> T + Send + 'static,
@@ -119,13 +126,15 @@ impl Disks {
 }
 
 impl Disk {
-    fn new(dir: Arc<LogDir>, threads: &Threads, lanes: usize) -> Self {
+    fn new(dir: Arc<LogDir>, pulse: Arc<Pulse>, threads: &Threads, lanes: usize) -> Self {
         Self {
             dir,
             readers: Workers::new(threads, "klamm-read", READ_THREADS),
+            cleaner: Workers::new(threads, "klamm-cleaner", 1),
+            pulse,
             checkpointing: Mutex::default(),
             mailbox: Handle::new(DISK_MAILBOX),
-            lanes: (0..lanes).map(|_| Workers::new(threads, "klamm-write", 1)).collect(),
+            lanes: (0..lanes).map(|_| Lane::new(threads)).collect(),
             syncers: Workers::new(threads, "klamm-sync", SYNC_THREADS),
             offline: false.into(),
             changed: false.into(),
@@ -160,14 +169,24 @@ impl Disk {
         self.mailbox.is_quarantined()
     }
 
+    /// Whether it is neither offline nor hung.
+    pub(crate) fn is_usable(&self) -> bool {
+        !self.is_offline() && !self.pulse.is_hung()
+    }
+
+    /// Has `/actors` show whether it hangs.
+    pub(crate) fn show_pulse(&self) {
+        self.mailbox.set_stuck(self.pulse.is_hung());
+    }
+
     /// A topic's partitions take the lanes in turn.
     pub(crate) fn lane_of(&self, name: &TopicPartition) -> usize {
         let first = BuildHasherDefault::<DefaultHasher>::default().hash_one(&name.topic) as usize;
         first.wrapping_add(name.index as usize) % self.lanes.len()
     }
 
-    pub(crate) fn submit(&self, lane: usize, job: Job, ticket: Ticket) {
-        self.mailbox.send(Message::Submit(lane, job, ticket));
+    pub(crate) fn submit(&self, lane: usize, tenant: Arc<str>, job: Job, ticket: Ticket) {
+        self.mailbox.send(Message::Submit(lane, tenant, job, ticket));
     }
 
     /// Waits until the lane has finished every write that was submitted before.
@@ -187,7 +206,7 @@ impl Disk {
     pub(crate) fn note_failure(&self, error: &StorageError) {
         if error.fails_directory() && !self.offline.swap(true, Relaxed) {
             tracing::error!(dir = ?self.dir.path(), %error, "a log directory is offline until the node restarts");
-            self.mailbox.send(Message::Offline);
+            self.mailbox.insist(Message::Offline);
         }
     }
 }

@@ -1,8 +1,10 @@
 //! Threads for work that blocks. They start when they are needed, and end when they are idle.
 
+use klamm_machines::fair::FairQueue;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use tokio::time::Instant;
 
 use klamm_config::limits::replicas::IDLE_THREAD_TIMEOUT;
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -11,7 +13,10 @@ use crate::host::{Job, JobQueue, Threads};
 use crate::runtime::{Answer, Gather};
 
 /// With one thread, jobs run in the order in which they came. Its callers bound its queue.
-pub struct Workers(Box<dyn JobQueue>);
+pub struct Workers {
+    threads: Box<dyn JobQueue>,
+    by_tenant: Arc<Mutex<FairQueue<Job>>>,
+}
 
 struct OsThreads(Arc<Shared>);
 
@@ -31,13 +36,14 @@ struct State {
 
 impl Workers {
     pub fn new(threads: &Threads, name: &'static str, max_threads: usize) -> Self {
-        Self(match threads {
+        let threads: Box<dyn JobQueue> = match threads {
             Threads::Os => {
                 let shared = Shared { name, max_threads, state: Mutex::default(), work: Condvar::new() };
                 Box::new(OsThreads(shared.into()))
             }
             Threads::Supplied(executor) => executor.queue(name, max_threads),
-        })
+        };
+        Self { threads, by_tenant: Arc::default() }
     }
 
     /// The job is queued at once, and runs whether or not the future is awaited.
@@ -48,7 +54,30 @@ impl Workers {
     }
 
     pub fn submit(&self, job: impl FnOnce() + Send + 'static) {
-        self.0.submit(Box::new(job));
+        self.threads.submit(Box::new(job));
+    }
+
+    pub fn run_for<T: Send + 'static>(
+        &self,
+        tenant: &Arc<str>,
+        job: impl FnOnce() -> T + Send + 'static,
+    ) -> Answer<T> {
+        let (reply, answer) = Gather::one();
+        self.submit_for(tenant, move || reply.send(job()));
+        answer
+    }
+
+    /// A thread that is free takes the next job of the tenant that has had the least of their time.
+    pub fn submit_for(&self, tenant: &Arc<str>, job: impl FnOnce() + Send + 'static) {
+        let by_tenant = self.by_tenant.clone();
+        by_tenant.lock().push(tenant, Box::new(job));
+        self.submit(move || {
+            let (next, began) = (by_tenant.lock().pop(), Instant::now());
+            if let Some((tenant, job)) = next {
+                job();
+                by_tenant.lock().charge(&tenant, began.elapsed().as_micros() as u64);
+            }
+        });
     }
 }
 

@@ -213,6 +213,8 @@ impl LifecycleActor {
 }
 
 async fn perform(node: &Node, call: Call) -> Result<Answer, CallError> {
+    // A broker that cannot follow the metadata falls silent, so that it is fenced and its leaders move.
+    node.disks.metadata_pulse.answers().await;
     match call {
         Call::Register => requests::register_broker(node).await.map(Answer::Registered),
         Call::Heartbeat(heartbeat) => requests::heartbeat(node, heartbeat).await.map(Answer::Heartbeat),

@@ -81,7 +81,13 @@ impl Actor for ReplicaActor {
     const KIND: &'static str = "replica";
 
     async fn start(&mut self, ctx: &mut Ctx) -> Result<(), Fault> {
-        let log = files::open(&self.replica).await?;
+        let disk = self.replica.disk();
+        // A retry waits in quarantine, and so ends as soon as it can.
+        if self.replica.mailbox.is_quarantined() {
+            disk.pulse.answers().await;
+        }
+        let opening = Box::pin(disk.pulse.unless_hung(files::open(&self.node, &self.replica)));
+        let log = opening.await.ok_or_else(|| files::hung(&disk))??;
         self.take_up(log, Waiters::default(), ctx)
     }
 
@@ -118,11 +124,16 @@ impl Actor for ReplicaActor {
             return;
         }
         // The result of a job would come by the mailbox, which is no longer read.
-        let log = match self.open.take().filter(|open| open.is_idle() && !open.disk_is_full) {
-            Some(open) => Ok(open.log),
-            None => files::open(&self.replica).await,
+        let (disk, open) =
+            (self.replica.disk(), self.open.take().filter(|open| open.is_idle() && !open.disk_is_full));
+        let closing = async {
+            let log = match open {
+                Some(open) => open.log,
+                None => files::open(&self.node, &self.replica).await?,
+            };
+            files::close(&self.replica, log).await
         };
-        if let Err(fault) = async { files::close(&self.replica, log?).await }.await {
+        if let Some(Err(fault)) = disk.pulse.unless_hung(closing).await {
             tracing::warn!(log = %self.replica.name, %fault, "cannot close a log");
         }
     }

@@ -131,7 +131,10 @@ fn need_of(node: &Node, replica: &ReplicaHandle, has_asked: bool) -> Need {
     if node.is_stopping() || disk.is_offline() && recorded == Some(own) {
         // Heartbeats report a directory that has failed.
         Need::Nothing
-    } else if disk.is_offline() || replica.mailbox.is_quarantined() || replica.cell.is_mending() || makes_way
+    } else if disk.is_offline()
+        || replica.mailbox.is_out_of_service()
+        || replica.cell.is_mending()
+        || makes_way
     {
         assign(DirectoryId::LOST)
     } else if !replica.cell.is_serving() {

@@ -181,6 +181,12 @@ impl Cell {
         self.high_watermark.fetch_min(end.0, Release);
     }
 
+    pub(super) fn note_emptied(&self) {
+        self.set_mending(true);
+        self.note_cutting_at(Offset::ZERO);
+        self.synced_end.store(0, Release);
+    }
+
     /// A log that is closed has synced all that it wrote.
     pub(super) fn note_closed_at(&self, end: Offset) {
         self.written_end.store(end.0, Release);

@@ -43,11 +43,13 @@ pub struct Replicas {
     started: Instant,
 }
 
-/// The actors to stop, by name, and then those to start.
+/// What to do to the actors, in this order. Each is given with its tenant.
 #[derive(Default)]
 pub struct Changes {
-    pub retired: Vec<String>,
-    pub added: Vec<Child>,
+    pub retired: Vec<(Arc<str>, String)>,
+    /// Their topics have another owner, under whom they are added again.
+    pub displaced: Vec<(Arc<str>, String)>,
+    pub added: Vec<(Arc<str>, Child)>,
 }
 
 struct Applied {
@@ -113,8 +115,8 @@ impl Replicas {
     }
 
     /// An actor for each replica, for a supervisor that has just started.
-    pub fn children(&self, node: &Arc<Node>) -> Vec<Child> {
-        self.all().iter().map(|replica| replica_child(node, replica)).collect()
+    pub fn children(&self, node: &Arc<Node>) -> Vec<(Arc<str>, Child)> {
+        self.all().iter().map(|replica| (replica.tenant(), replica_child(node, replica))).collect()
     }
 
     /// Follows the node's image, at a cost in proportion to what has changed, and has `apply` do likewise.
@@ -184,6 +186,20 @@ impl Replicas {
         }
     }
 
+    /// For a disk that hangs. They stay quarantined until it answers.
+    pub(crate) fn quarantine_those_on(&self, disk: &Arc<Disk>) {
+        self.on(disk).for_each(|replica| _ = replica.mailbox.insist(Message::Fail(files::hung(disk))));
+    }
+
+    pub(crate) fn has_lost_records_on(&self, disk: &Arc<Disk>) -> bool {
+        self.on(disk).any(|replica| replica.cell.is_mending())
+    }
+
+    /// Has the controller told of any that has gone out of service, or come back.
+    pub(crate) fn review_directories(&self) {
+        self.all().iter().for_each(|replica| self.unassigned.add(replica.id));
+    }
+
     /// Those of `busy` that have not been written to since give back their buffers. Gives the ones that have.
     pub(crate) fn sweep(&self, busy: &[PartitionId]) -> Vec<PartitionId> {
         let still_busy: std::collections::BTreeSet<_> =
@@ -215,7 +231,7 @@ impl Replicas {
             replica.files.mark_deleted();
             self.followed.change(&replica, replica.peek_terms().follows, None);
             replica.disk().count_replicas(-1);
-            changes.retired.push(replica.name.to_string());
+            changes.retired.push((replica.tenant(), replica.name.to_string()));
             let (departing, departed) = watch::channel(());
             applied.departing.insert(replica.name.clone(), departed);
             tokio::spawn(files::delete(replica, departing));
@@ -245,6 +261,10 @@ impl Replicas {
                     self.followed.change(replica, old.follows, follows);
                     self.unassigned.add(replica.id);
                 }
+                if old.tenant != replica.tenant() {
+                    changes.displaced.push((old.tenant.clone(), replica.name.to_string()));
+                    changes.added.push((replica.tenant(), replica_child(node, replica)));
+                }
                 continue;
             }
             let (id, name) =
@@ -271,7 +291,7 @@ impl Replicas {
                 is_gone && partition.replicas.len() > 1 && trusted.iter().any(|ids| ids.contains(&node.id)),
             );
             self.followed.change(&replica, None, replica.peek_terms().follows);
-            changes.added.push(replica_child(node, &replica));
+            changes.added.push((replica.tenant(), replica_child(node, &replica)));
             held.insert(index, replica.clone());
             self.by_id.insert(id, replica);
         }

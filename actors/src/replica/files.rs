@@ -1,5 +1,7 @@
 //! Opens, cuts, moves, closes and deletes a replica's log, so that no two incarnations ever touch it together.
 
+use crate::Node;
+use crate::disk::Disk;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
@@ -28,6 +30,8 @@ pub(crate) enum Operation {
     Truncate(Offset),
     RestartAt(Offset),
     Move(Box<Handover>),
+    /// Rebuilds the indexes of the segment with this base.
+    Reindex(Offset),
     /// The reply says whether the log has taken it.
     Swap(Box<(Swap, Reply<bool>)>),
 }
@@ -53,7 +57,7 @@ impl Files {
 }
 
 /// Waits for the writes of earlier incarnations, and recovers the log from what they left.
-pub(super) async fn open(replica: &Arc<ReplicaHandle>) -> Result<Log, Fault> {
+pub(super) async fn open(node: &Node, replica: &Arc<ReplicaHandle>) -> Result<Log, Fault> {
     replica.files.incarnation.fetch_add(1, SeqCst);
     let disk = replica.disk();
     if disk.is_offline() {
@@ -64,14 +68,22 @@ pub(super) async fn open(replica: &Arc<ReplicaHandle>) -> Result<Log, Fault> {
         true => Fault::lasting("its disk's actor is quarantined"),
         false => Fault::collateral("its disk's actor has restarted"),
     })?;
-    let log = exclusively(replica.clone(), open_log).await?;
+    let healed = node.replicas.meters.healed.clone();
+    let log = exclusively(replica.clone(), move |replica| match open_log(replica) {
+        Err(error) if error.is_corruption() && can_copy_again(replica) => {
+            set_aside(replica, &error)?;
+            healed.increment(1);
+            open_log(replica)
+        }
+        opened => opened,
+    });
+    let log = log.await?;
 
     // As a leader it would give readers other records at offsets that they have seen, and as a member of the ISR
     // it could become one. It can only copy them from another leader, while the controller cannot elect it.
     let (end, written, terms) = (log.end_offset(), replica.cell.written_end(), replica.terms());
     if end < written || replica.cell.is_mending() && !terms.follows_in_sync() {
-        let is_electable = terms.partition.directory_of(disk.dir.meta().node_id) == Some(disk.id());
-        if terms.follows.is_none() || terms.is_in_isr || is_electable {
+        if !can_copy_again(replica) {
             let loss = match end < written {
                 true => format!("its log ends at offset {end}, though it was written up to {written}"),
                 false => "its log has lost records".to_owned(),
@@ -105,6 +117,7 @@ pub(super) fn operate(
         Operation::Truncate(end) => log.truncate(end),
         Operation::RestartAt(start) => log.restart_at(start),
         Operation::Move(handover) => handover.run(replica, log).and_then(|()| open_log(replica)),
+        Operation::Reindex(base) => log.close_unindexed(base).and_then(|()| open_log(replica)),
         Operation::Swap(swap) => {
             let (swap, reply) = *swap;
             reply.send(log.swap(swap)?);
@@ -151,7 +164,37 @@ pub(super) async fn delete(replica: Arc<ReplicaHandle>, departing: watch::Sender
 /// How a failure of storage ends the actor.
 pub(super) fn fault(replica: &ReplicaHandle, error: &StorageError) -> Fault {
     replica.disk().note_failure(error);
-    if error.is_corruption() || error.fails_directory() { Fault::lasting(error) } else { Fault::new(error) }
+    if error.is_corruption() {
+        Fault::lasting(format!(
+            "{error}. The log is copied again if another replica is in sync. If none is, `klamm repair` shows what can be saved"
+        ))
+    } else if error.fails_directory() {
+        Fault::lasting(error)
+    } else {
+        Fault::new(error)
+    }
+}
+
+pub(super) fn hung(disk: &Disk) -> Fault {
+    Fault::lasting(format!("its directory {:?} hangs", disk.dir.path()))
+}
+
+/// Another broker leads, and the controller neither counts on this replica nor could elect it.
+fn can_copy_again(replica: &ReplicaHandle) -> bool {
+    let (terms, disk) = (replica.terms(), replica.disk());
+    let is_electable = terms.partition.directory_of(disk.dir.meta().node_id) == Some(disk.id());
+    terms.follows.is_some() && !terms.is_in_isr && !is_electable
+}
+
+/// Leaves a corrupt log's files for an operator. The replica then stays unelectable until it is in sync again.
+fn set_aside(replica: &ReplicaHandle, cause: &StorageError) -> Result<(), StorageError> {
+    let disk = replica.disk();
+    // No checkpoint of the old log may be written for the new one.
+    let _in_turn = disk.checkpointing.lock();
+    disk.dir.set_aside(&replica.name)?;
+    replica.cell.note_emptied();
+    tracing::warn!(log = %replica.name, %cause, "a corrupt log now ends in -stray, and is copied again from its leader");
+    Ok(())
 }
 
 fn open_log(replica: &ReplicaHandle) -> Result<Log, StorageError> {

@@ -14,7 +14,7 @@ use super::following::Delivered;
 use super::leading::Append;
 use super::{Acks, Content, Delivery, Found, Lookup, Message, Reader, Terms};
 use crate::disk::Disk;
-use crate::runtime::{Gather, Handle, Reply};
+use crate::runtime::{Gather, Handle, Reply, Unanswered};
 
 /// It lasts as long as the partition is assigned to this node.
 pub struct ReplicaHandle {
@@ -57,6 +57,10 @@ impl ReplicaHandle {
 
     pub fn terms(&self) -> Arc<Terms> {
         self.terms.load_full()
+    }
+
+    pub fn tenant(&self) -> Arc<str> {
+        self.peek_terms().tenant.clone()
     }
 
     /// Cheaper than [`Self::terms`], for a look that does not wait.
@@ -111,9 +115,10 @@ impl ReplicaHandle {
         &self,
         job: F,
     ) -> impl Future<Output = Result<T, KafkaError>> + Send + use<'_, T, F> {
-        let done = self.disk().readers.run(job);
-        async {
-            match done.await {
+        let disk = self.disk();
+        let done = disk.readers.run_for(&self.peek_terms().tenant, job);
+        async move {
+            match Box::pin(disk.pulse.unless_hung(done)).await.unwrap_or(Err(Unanswered)) {
                 Ok(Ok(value)) => Ok(value),
                 Ok(Err(error)) if error.is_superseded() || self.files.is_deleted() => {
                     Err(KafkaError::NotLeaderOrFollower)
@@ -138,7 +143,7 @@ impl ReplicaHandle {
 
     /// Why the actor has not answered. A client retries on either.
     pub fn absence(&self) -> KafkaError {
-        if self.mailbox.is_quarantined() || self.disk().is_offline() {
+        if self.mailbox.is_out_of_service() || !self.disk().is_usable() {
             KafkaError::KafkaStorageError
         } else {
             KafkaError::NotLeaderOrFollower

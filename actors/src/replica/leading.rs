@@ -130,7 +130,7 @@ impl OpenReplica {
                         let content = Content::Client(batch, enlistment);
                         self.behind_history.push_back(Append { content, epoch, acks, reply });
                         self.jobs_outstanding += 1;
-                        let history = self.disk.readers.run(|| job.run());
+                        let history = self.disk.readers.run_for(&self.replica.tenant(), || job.run());
                         return ctx.spawn(async { Message::History(history.await) });
                     }
                 }

@@ -11,6 +11,7 @@ pub(crate) struct ReplicaMeters {
     pub fetched_bytes: Counter,
     pub failed_fetches: Counter,
     pub removed_bytes: Counter,
+    pub healed: Counter,
     isr_shrinks: Counter,
     isr_expansions: Counter,
 }
@@ -30,6 +31,10 @@ impl ReplicaMeters {
             removed_bytes: counter(
                 "klamm_retention_removed_bytes_total",
                 "Bytes of segments that were removed from the start of a log.",
+            ),
+            healed: counter(
+                "klamm_corrupt_logs_set_aside_total",
+                "Corrupt logs that were set aside, to be copied again.",
             ),
             isr_shrinks: counter(
                 "klamm_isr_shrinks_total",

@@ -87,7 +87,7 @@ impl OpenReplica {
             Message::Read(lookup, reader, reply) => reply.send(self.read(lookup, reader, ctx)?),
             Message::Inspect(look) => look(&self.log, self.high_watermark),
             Message::Deliver(delivery, delivered) => return Ok(self.deliver(delivery, delivered, ctx)),
-            Message::Operate(Operation::Swap(_)) if self.disk_is_full => {}
+            Message::Operate(Operation::Swap(_) | Operation::Reindex(_)) if self.disk_is_full => {}
             Message::Operate(operation) => return Ok(Some(operation)),
             Message::Done(done) => self.done(done, ctx).map_err(|error| self.fail(&error))?,
             Message::History(history) => {
@@ -255,7 +255,7 @@ impl OpenReplica {
 
     fn submit(&mut self, job: Job, ctx: &Ctx) {
         self.jobs_outstanding += 1;
-        self.disk.submit(self.lane, job, Ticket::new(ctx.address()));
+        self.disk.submit(self.lane, self.replica.tenant(), job, Ticket::new(ctx.address()));
     }
 
     fn fail(&mut self, error: &StorageError) -> Fault {

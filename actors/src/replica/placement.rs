@@ -47,7 +47,7 @@ impl Placement {
         let index = existing.unwrap_or_else(|| {
             let unfitness = |&index: &usize| {
                 let disk = &disks[index];
-                (!is_assigned(index), disk.is_offline(), disk.is_cordoned(settings), disk.replica_count())
+                (!is_assigned(index), !disk.is_usable(), disk.is_cordoned(settings), disk.replica_count())
             };
             (0..disks.len()).min_by_key(unfitness).expect("a broker has a log directory")
         });

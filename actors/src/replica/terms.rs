@@ -16,6 +16,8 @@ use klamm_protocol::{KafkaError, LeaderEpoch, NodeId};
 pub struct Terms {
     pub partition: Arc<PartitionImage>,
     pub settings: Arc<TopicSettings>,
+    /// The owner of its topic.
+    pub tenant: Arc<str>,
     /// For the latest version of Produce.
     pub rules: Rules,
     pub limits: Limits,
@@ -30,6 +32,7 @@ pub struct Terms {
 /// The part that a topic's partitions share.
 pub(super) struct TopicTerms {
     settings: Arc<TopicSettings>,
+    tenant: Arc<str>,
     rules: Rules,
     local: NodeId,
     /// False if another process has registered with this node's id. The partitions are then that one's.
@@ -83,6 +86,7 @@ impl TopicTerms {
                 local,
             ),
             settings: settings.into(),
+            tenant: node.tenants().owner_of(name).name.clone(),
         }
     }
 
@@ -93,6 +97,7 @@ impl TopicTerms {
         Terms {
             partition: partition.clone(),
             settings: self.settings.clone(),
+            tenant: self.tenant.clone(),
             rules: self.rules,
             limits: Limits { min_isr, max_lag_ms: self.max_lag_ms },
             leads: leader == Some(self.local),

@@ -43,6 +43,10 @@ impl ReplicaHandle {
         self.mailbox.ask(|reply| Message::Operate(Operation::Swap(Box::new((swap, reply))))).await == Ok(true)
     }
 
+    pub(crate) fn reindex(&self, segment: Offset) {
+        self.mailbox.send(Message::Operate(Operation::Reindex(segment)));
+    }
+
     pub(crate) fn tidy(&self, tidying: Tidying) {
         self.mailbox.send(Message::Tidy(tidying));
     }

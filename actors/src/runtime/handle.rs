@@ -47,6 +47,8 @@ pub(super) struct Standing {
     pub restarts: u64,
     /// The last incarnation was not asked to stop, so the next one is a restart.
     pub interrupted: bool,
+    /// It gets nowhere just now, so its callers are not left to wait.
+    pub is_stuck: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -73,7 +75,7 @@ impl<M: Send + 'static> Handle<M> {
         Self(Arc::new(Mailbox { capacity, route, seat: Arc::default() }))
     }
 
-    /// False if the message was dropped: the mailbox is full, or the actor is quarantined or stopped.
+    /// False if the message was dropped: the mailbox is full, or the actor is stuck, quarantined or stopped.
     pub fn send(&self, message: M) -> bool {
         self.send_within(message, self.0.capacity)
     }
@@ -87,6 +89,7 @@ impl<M: Send + 'static> Handle<M> {
         let mut route = self.0.route.lock();
         let refused = match &route.standing {
             Standing { state: State::Quarantined | State::Stopped, .. } => Some(message),
+            Standing { is_stuck: true, .. } if capacity != usize::MAX => Some(message),
             Standing { life: Some(life), .. } if life.depth() < capacity => {
                 let life = life.clone();
                 drop(route);
@@ -112,6 +115,17 @@ impl<M: Send + 'static> Handle<M> {
 
     pub fn is_quarantined(&self) -> bool {
         self.0.route.lock().standing.state == State::Quarantined
+    }
+
+    /// Whether it is quarantined or stuck.
+    pub fn is_out_of_service(&self) -> bool {
+        let standing = &self.0.route.lock().standing;
+        standing.is_stuck || standing.state == State::Quarantined
+    }
+
+    /// For an actor that runs, and waits for something that does not answer.
+    pub(crate) fn set_stuck(&self, is_stuck: bool) {
+        self.0.route.lock().standing.is_stuck = is_stuck;
     }
 
     /// Waits until the incarnation that is running now, if any, has dropped its state.

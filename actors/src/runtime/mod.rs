@@ -3,6 +3,7 @@
 //! This module can start, stop and kill an actor. When to do so is for a [`Supervision`] to decide.
 
 mod alarm;
+mod aside;
 mod context;
 mod fault;
 mod handle;
@@ -16,12 +17,14 @@ mod shell;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 pub(crate) use alarm::Alarm;
+pub(crate) use aside::aside;
 pub use context::Context;
 pub use fault::{Fault, Severity};
 pub use handle::{Address, Handle};
 pub use member::{Child, Member, Notice, Site};
 pub use pool::{Members, Pool, PoolPlan, Spawner, Stopping, Supervision};
 pub use registry::Registry;
+pub(crate) use registry::Step;
 pub use reply::{Answer, Gather, Reply, Unanswered};
 
 /// State that one task owns, and the messages that change it. Each incarnation is a new value.

@@ -30,7 +30,17 @@ pub(super) struct Entry {
     kind: &'static str,
     id: u64,
     mailbox: Arc<dyn AnyMailbox>,
+    /// It is odd during a step.
+    steps: AtomicU64,
 }
+
+/// One step of an actor that was under way at some moment.
+pub(crate) struct Step {
+    entry: Arc<Entry>,
+    number: u64,
+}
+
+pub(super) struct Stepping<'a>(&'a AtomicU64);
 
 impl Registry {
     pub fn new(meters: Arc<Meters>) -> Arc<Self> {
@@ -68,6 +78,13 @@ impl Registry {
         self.all().iter().any(|entry| kinds.contains(&entry.kind) && entry.state() == State::Quarantined)
     }
 
+    /// It looks at every actor.
+    pub(crate) fn steps_under_way(&self) -> Vec<Step> {
+        let steps =
+            self.all().into_iter().map(|entry| Step { number: entry.steps.load(Ordering::Relaxed), entry });
+        steps.filter(|step| !step.number.is_multiple_of(2)).collect()
+    }
+
     /// Brings the gauges up to date. Counting at a scrape costs the actors nothing.
     pub fn measure(&self) {
         let mut totals = BTreeMap::<&str, [usize; 3]>::new();
@@ -93,7 +110,8 @@ impl Registry {
             self.kinds.entry(child.kind).or_insert_with(|| self.meters.of_actors(child.kind).into()).clone();
         let (id, mailbox) = (self.next_id(), child.mailbox.clone());
         mailbox.update(&mut |standing| {
-            (standing.owner, standing.state, standing.life) = (id, State::Starting, None)
+            (standing.owner, standing.state, standing.life) = (id, State::Starting, None);
+            standing.is_stuck = false;
         });
         let entry = Arc::new(Entry {
             registry: self.clone(),
@@ -102,6 +120,7 @@ impl Registry {
             kind: child.kind,
             id,
             mailbox,
+            steps: AtomicU64::new(0),
         });
         self.entries.insert(entry.path.clone(), entry.clone());
         entry
@@ -116,7 +135,33 @@ impl Registry {
     }
 }
 
+impl Step {
+    pub fn path(&self) -> &Arc<str> {
+        &self.entry.path
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.entry.steps.load(Ordering::Relaxed) != self.number
+    }
+
+    pub fn set_stuck(&self, is_stuck: bool) {
+        self.entry.update(|standing| standing.is_stuck = is_stuck);
+    }
+}
+
+impl Drop for Stepping<'_> {
+    fn drop(&mut self) {
+        self.0.store(self.0.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+    }
+}
+
 impl Entry {
+    /// The step lasts until the result is dropped. Only the incarnation that has the seat may call this.
+    pub fn begin_step(&self) -> Stepping<'_> {
+        self.steps.store(self.steps.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+        Stepping(&self.steps)
+    }
+
     /// Does nothing once another member has taken over the handle.
     pub fn update(&self, mut change: impl FnMut(&mut Standing)) {
         self.mailbox.update(&mut |standing| {
@@ -152,10 +197,13 @@ impl Entry {
     }
 
     fn report(&self) -> ActorReport {
-        let (mut state, mut restarts) = (State::Stopped, 0);
-        self.mailbox.update(&mut |standing| (state, restarts) = (standing.state, standing.restarts));
+        let (mut state, mut restarts) = ("", 0);
+        self.mailbox.update(&mut |standing| {
+            (state, restarts) =
+                (if standing.is_stuck { "stuck" } else { standing.state.name() }, standing.restarts);
+        });
         let (path, mailbox) = (self.path.to_string(), self.mailbox.waiting());
-        ActorReport { path, kind: self.kind, state: state.name(), restarts, mailbox }
+        ActorReport { path, kind: self.kind, state, restarts, mailbox }
     }
 }
 

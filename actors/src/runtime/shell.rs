@@ -2,8 +2,10 @@
 //!
 //! However an incarnation ends, its state is dropped first, and then its supervisor is told.
 
+use std::future::poll_fn;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -31,8 +33,8 @@ pub(super) struct Launch {
 
 pub(super) fn spawn<A: Actor>(make: Make<A>, seat: Arc<Mutex<()>>, launch: Launch) -> Arc<Life> {
     let Launch { entry, parent, gate, report } = launch;
-    let farewell = Farewell { entry, life: None, outcome: None, report: Some(report) };
-    let state = Incarnation { live: None, unborn: Some((make, seat, gate)), farewell: Some(farewell) };
+    let farewell = Farewell { entry: entry.clone(), life: None, outcome: None, report: Some(report) };
+    let state = Incarnation { live: None, unborn: Some((make, seat, gate)), farewell: Some(farewell), entry };
     // Names are shared by the whole process, in which several nodes may run.
     let spawned = match parent {
         Some(parent) => ActorRuntime::spawn_linked_instant(None, Shell(PhantomData), state, parent),
@@ -51,6 +53,7 @@ struct Incarnation<A: Actor> {
     live: Option<Box<Live<A>>>,
     unborn: Option<Unborn<A>>,
     farewell: Option<Farewell>,
+    entry: Arc<Entry>,
 }
 
 struct Live<A: Actor> {
@@ -97,9 +100,10 @@ impl<A: Actor> ractor::Actor for Shell<A> {
         state: &mut Self::State,
     ) -> Result<(), ActorProcessingErr> {
         let Some(live) = &mut state.live else { return Ok(()) };
-        let span = live.ctx.entry.registry.span.clone();
+        let (span, entry) = (live.ctx.entry.registry.span.clone(), &state.entry);
         let outcome = match envelope {
             Envelope::Message(message, sent) => {
+                let _stepping = entry.begin_step();
                 span.in_scope(|| catch_unwind(AssertUnwindSafe(|| live.handle(message, sent))))
             }
             Envelope::Notice(pool, notice) => {
@@ -137,7 +141,14 @@ impl<A: Actor> Incarnation<A> {
         let _seat = seat.lock_owned().await;
         let live = self.live.insert(Box::new(Live { actor: make(), ctx, _seat }));
         let span = live.ctx.entry.registry.span.clone();
-        live.actor.start(&mut live.ctx).instrument(span).await?;
+        {
+            let mut starting = pin!(live.actor.start(&mut live.ctx).instrument(span));
+            poll_fn(|cx| {
+                let _stepping = self.entry.begin_step();
+                starting.as_mut().poll(cx)
+            })
+            .await?;
+        }
         life.note_reads_mailbox();
         live.ctx.announce_running();
         Ok(())

@@ -2,6 +2,7 @@
 //!
 //! A session ends with the connection that opened it, and its member's records are then released.
 
+use klamm_machines::fair::must_make_room;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
 
@@ -65,9 +66,17 @@ impl Sessions {
         let (mut open, key) = (self.open.lock(), (group.clone(), member.clone()));
         let limit = node.settings().get(&broker::GROUP_SHARE_MAX_SHARE_SESSIONS);
         if open.len() >= limit as usize && !open.contains_key(&key) {
-            let message =
-                format!("The broker has {limit} share sessions, which is group.share.max.share.sessions.");
-            return Err(ApiError::new(KafkaError::ShareSessionLimitReached, message));
+            // A tenant that has more than its share loses one, and its member then meets the limit.
+            let settings = node.settings();
+            let owner = |group: &FullName| &*settings.tenants().owner_of(group).name;
+            let greedy = must_make_room(open.keys().map(|(group, _)| (owner(group), 1)), (owner(&group), 1));
+            let Some(taken) = open.keys().find(|(group, _)| Some(owner(group)) == greedy).cloned() else {
+                let message = format!(
+                    "The broker has {limit} share sessions, which is group.share.max.share.sessions."
+                );
+                return Err(ApiError::new(KafkaError::ShareSessionLimitReached, message));
+            };
+            open.remove(&taken);
         }
         let mut partitions =
             open.get(&key).map(|last| std::mem::take(&mut last.state.lock().partitions)).unwrap_or_default();

@@ -1,18 +1,20 @@
-//! The actor that serves the admin listener.
+//! The actor that serves the admin listener and runs the watchdog, on a thread that no stuck actor can hold up.
 //!
 //! Owns: the admin listener's connections.
 //! Bounded by: `MAX_CONNECTIONS` of the admin limits.
 //! A restart loses: those connections. The port stays with the node.
 
+use crate::host::Threads;
 use std::convert::Infallible;
 use std::sync::Arc;
+use tokio::runtime;
 
 use futures_util::future::BoxFuture;
 use klamm_config::{Settings, broker};
 
 use super::{ActorReport, Observed};
 use crate::Node;
-use crate::runtime::{Actor, Child, Context, Fault, Handle};
+use crate::runtime::{Actor, Child, Context, Fault, Handle, aside};
 use crate::tenants::ConnectionReport;
 
 pub fn telemetry_child(node: &Arc<Node>) -> Child {
@@ -28,22 +30,27 @@ impl Actor for TelemetryActor {
 
     async fn start(&mut self, ctx: &mut Context<Self>) -> Result<(), Fault> {
         ctx.announce_running();
-        let (node, secured_as) = (&self.0, self.0.settings().get(&broker::KLAMM_ADMIN_SSL_LISTENER));
-        let acceptor = |name| {
-            node.security
-                .tls
-                .setup(name)
-                .server
-                .clone()
-                .expect("the node does not start without a key")
-                .into()
-        };
-        let Err(error) = node.telemetry.run(node.clone(), || secured_as.as_deref().map(acceptor)).await;
-        Err(Fault::new(error))
+        let (node, workers) = (self.0.clone(), runtime::Handle::current());
+        match node.threads {
+            Threads::Os => aside("klamm-admin", || serve(node, Some(workers))).await,
+            Threads::Supplied(_) => serve(node, None).await,
+        }
     }
 
     fn handle(&mut self, message: Infallible, _: &mut Context<Self>) -> Result<(), Fault> {
         match message {}
+    }
+}
+
+async fn serve(node: Arc<Node>, workers: Option<runtime::Handle>) -> Result<(), Fault> {
+    let secured_as = node.settings().get(&broker::KLAMM_ADMIN_SSL_LISTENER);
+    let acceptor = |name| {
+        node.security.tls.setup(name).server.clone().expect("the node does not start without a key").into()
+    };
+    tokio::select! {
+        biased;
+        Err(error) = node.telemetry.run(node.clone(), || secured_as.as_deref().map(acceptor)) => Err(Fault::new(error)),
+        never = super::watchdog::watch(&node, workers) => match never {},
     }
 }
 
@@ -69,6 +76,10 @@ impl Observed for Node {
 
     fn tend_metrics(&self) {
         self.meters.tend();
+    }
+
+    fn health(&self) -> Result<(), String> {
+        Node::health(self)
     }
 
     fn readiness(&self) -> Result<(), &'static str> {

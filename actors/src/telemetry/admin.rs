@@ -22,6 +22,8 @@ pub trait Observed: Send + Sync {
     fn render_metrics(&self) -> String;
     /// Folds the samples that histograms have gathered into their buckets.
     fn tend_metrics(&self);
+    /// An error names what a restart of the process might cure.
+    fn health(&self) -> Result<(), String>;
     /// Whether clients can be served, and if not, why.
     fn readiness(&self) -> Result<(), &'static str>;
     /// All actors, or those of one kind.
@@ -52,7 +54,9 @@ pub(super) async fn respond(node: Arc<dyn Observed>, request: Parts) -> Response
         Route::Metrics => {
             response(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", node.render_metrics())
         }
-        Route::Health => plain(StatusCode::OK, "alive"),
+        Route::Health => {
+            node.health().map_or_else(|why| unavailable(&why), |()| plain(StatusCode::OK, "alive"))
+        }
         Route::Readiness => node.readiness().map_or_else(unavailable, |()| plain(StatusCode::OK, "ready")),
         Route::RestartSafety => match node.restart_obstacles().await[..] {
             [] => plain(StatusCode::OK, "safe to stop"),

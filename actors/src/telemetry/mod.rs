@@ -1,4 +1,4 @@
-//! How an operator watches a node: the admin listener, and the levels of the log.
+//! How an operator watches a node: the admin listener, the watchdog, and the levels of the log.
 
 mod actor;
 mod admin;
@@ -8,7 +8,9 @@ mod meters;
 mod restart_probes;
 mod restart_safety;
 mod route;
+mod watchdog;
 
+use parking_lot::Mutex;
 use std::convert::Infallible;
 use std::io;
 use std::net::{SocketAddr, TcpListener};
@@ -30,6 +32,7 @@ pub(crate) use meters::{ActorMeters, ApiMeters};
 pub struct Telemetry {
     listener: Option<TcpListener>,
     log_levels: watch::Sender<LogLevels>,
+    sightings: Mutex<watchdog::Sightings>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -49,11 +52,25 @@ impl Telemetry {
             }
             listener => listener?,
         };
-        Ok(Self { listener, log_levels: watch::Sender::new(LogLevels::of(settings)) })
+        Ok(Self {
+            listener,
+            log_levels: watch::Sender::new(LogLevels::of(settings)),
+            sightings: Mutex::default(),
+        })
     }
 
     pub fn admin_address(&self) -> Option<SocketAddr> {
         self.listener.as_ref()?.local_addr().ok()
+    }
+
+    /// Names an actor or a worker that is stuck, if any is.
+    pub(crate) fn stall(&self) -> Option<String> {
+        self.sightings.lock().stall()
+    }
+
+    /// Whether every worker is stuck.
+    pub(crate) fn is_frozen(&self) -> bool {
+        self.sightings.lock().is_frozen()
     }
 
     /// Serves the admin listener and keeps the metrics in order, until it is dropped.

@@ -1,5 +1,6 @@
 //! What one tenant uses of this node, against its budgets.
 
+use super::Slice;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -17,6 +18,7 @@ pub(crate) struct Account {
     pub produced_bytes: Counter,
     pub fetched_bytes: Counter,
     pub throttled_ms: AtomicU64,
+    pub(super) slice: Arc<Slice>,
     pub(super) connections: AtomicU64,
     /// As of the last survey, with what has been let in since.
     pub(super) stored_bytes: AtomicU64,
@@ -34,7 +36,7 @@ struct Producers {
 }
 
 impl Account {
-    pub(super) fn new(tenant: &str, meters: &Meters) -> Self {
+    pub(super) fn new(tenant: &str, meters: &Meters, workers: usize) -> Self {
         let counter = |name, help| meters.counter(key(name, tenant, None), help);
         let refusals = Budget::ALL.map(|budget| {
             let help = "Logins, producer ids and batches that a tenant's budget refused.";
@@ -51,6 +53,7 @@ impl Account {
                 "Bytes of records sent to a tenant's consumers.",
             ),
             throttled_ms: AtomicU64::new(0),
+            slice: Slice::new(workers).into(),
             connections: AtomicU64::new(0),
             stored_bytes: AtomicU64::new(0),
             budgets: Mutex::default(),
@@ -133,7 +136,7 @@ mod tests {
 
     #[test]
     fn a_producer_keeps_its_place_while_it_is_used_and_frees_it_when_it_expires() {
-        let account = Account::new("acme", &Meters::default());
+        let account = Account::new("acme", &Meters::default(), 1);
         let admit = |id, now_ms| account.admit_producer(Some(ProducerId(id)), 2, || 5000, now_ms);
         assert_eq!([admit(1, 0), admit(2, 0), admit(3, 0), admit(1, 4000)], [true, true, false, true]);
         assert_eq!([admit(3, 5000), admit(2, 5000), admit(1, 5000)], [true, false, true]);

@@ -3,8 +3,12 @@
 mod account;
 mod operators;
 mod seats;
+mod slice;
 mod survey;
+mod turns;
 
+use crate::sizing::Sizing;
+use klamm_config::limits::tenants::CONTROLLER_TURNS;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
 
@@ -16,6 +20,8 @@ use klamm_security::{Principal, Reach, SetupError};
 use operators::Operators;
 pub use seats::ConnectionReport;
 pub(crate) use seats::{Seat, Sitter};
+pub(crate) use slice::Slice;
+pub(crate) use turns::Turns;
 
 use crate::Node;
 use crate::connection::Budgets;
@@ -30,6 +36,13 @@ pub(crate) struct Tenancy {
     accounts: DashMap<Arc<str>, Arc<Account>>,
     seats: seats::Seats,
     surveyed_ms: AtomicI64,
+    workers: usize,
+    /// The time of those who are still logging in.
+    pub strangers: Slice,
+    pub decompression: Turns,
+    /// For the connection to the controller, which makes one call at a time.
+    pub forwarding: Turns,
+    pub controller: Turns,
 }
 
 /// What follows from a principal's tenant, until a tenant changes.
@@ -48,13 +61,18 @@ pub(crate) struct Standing {
 }
 
 impl Tenancy {
-    pub fn open(settings: &Settings, security: &Security) -> Result<Self, SetupError> {
+    pub fn open(settings: &Settings, security: &Security, sizing: &Sizing) -> Result<Self, SetupError> {
         let tenancy = Self {
             edition: AtomicU64::new(0),
             operators: Operators::of(settings, security)?,
             accounts: DashMap::new(),
             seats: seats::Seats::default(),
             surveyed_ms: AtomicI64::new(i64::MIN),
+            workers: sizing.worker_threads,
+            strangers: Slice::new(sizing.worker_threads),
+            decompression: Turns::new(sizing.worker_threads),
+            forwarding: Turns::new(1),
+            controller: Turns::new(CONTROLLER_TURNS),
         };
         tenancy.check(settings.tenants()).map(|()| tenancy)
     }
@@ -83,7 +101,7 @@ impl Tenancy {
         }
         self.accounts
             .entry(tenant.name.clone())
-            .or_insert_with(|| Account::new(&tenant.name, &node.meters).into())
+            .or_insert_with(|| Account::new(&tenant.name, &node.meters, self.workers).into())
             .clone()
     }
 
@@ -131,6 +149,11 @@ impl Standing {
 
     pub fn budget(&self, budget: Budget) -> Option<u64> {
         self.tenant.budget(budget).filter(|_| !self.is_operator)
+    }
+
+    /// `None` if it has nobody to share with, or is an operator, as the nodes are.
+    pub fn slice(&self) -> Option<Arc<Slice>> {
+        (self.tenants.has_any() && !self.is_operator).then(|| self.account.slice.clone())
     }
 
     pub fn rate(&self, kind: Kind) -> Option<&Meter> {

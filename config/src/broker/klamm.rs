@@ -25,6 +25,12 @@ settings! {
         KLAMM_REQUEST_READ_TIMEOUT_MS: i64 = 30_000, at_least(1), unlisted();
         /// Bytes a second that this broker fetches for all its replicas that are outside their ISR.
         KLAMM_REPLICATION_CATCH_UP_BYTE_RATE: i64 = i64::MAX, at_least(1), live(), unlisted();
+        /// Bytes a second that the scrubber reads, to find rot in cold segments; 0 turns it off.
+        KLAMM_SCRUB_BYTE_RATE: i64 = 8 << 20, at_least(0), live(), unlisted();
+        /// The pause between two rounds of the scrubber.
+        KLAMM_SCRUB_INTERVAL_MS: i64 = 7 * 24 * 60 * 60 * 1000, at_least(1), live(), unlisted();
+        /// How long one call to a disk, or one step of an actor, may take before it counts as stuck.
+        KLAMM_STALL_TIMEOUT_MS: i64 = 30_000, between(100, 24 * 60 * 60 * 1000), unlisted();
         /// Threads that run actors; by default one for every two of the cgroup's processors.
         KLAMM_WORKER_THREADS: Option<i32> = None, between(1, 1024), unlisted();
     }

@@ -18,3 +18,6 @@ pub const MAX_BACK_OFF: Duration = Duration::from_secs(1);
 /// A quarantined child is tried again after this, and then after twice as long each time.
 pub const FIRST_QUARANTINE: Duration = Duration::from_secs(10);
 pub const MAX_QUARANTINE: Duration = Duration::from_secs(60);
+
+/// The watchdog looks this many times within `klamm.stall.timeout.ms`. It counts looks, so a pause of the process is no stall.
+pub const LOOKS_PER_STALL: u32 = 10;

@@ -44,7 +44,7 @@ pub const FORWARD_RETRY_DELAY: Duration = Duration::from_millis(50);
 /// How long a successful change waits to show on the broker that forwarded it. It succeeds either way.
 pub const CHANGE_VISIBLE_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// Topics being created automatically at once. A client that asks beyond this simply asks again.
+/// One tenant's topics being created automatically at once. A client that asks beyond this simply asks again.
 pub const MAX_AUTO_CREATIONS: usize = 1024;
 
 /// How long a topic that could not be created automatically is left alone, to spare the log.

@@ -71,3 +71,9 @@ pub const MAX_LOW_WATERMARK_POLL: Duration = Duration::from_millis(100);
 
 /// A cleaner that is throttled looks this often whether its rate has been raised.
 pub const MAX_THROTTLED_PAUSE: Duration = Duration::from_millis(500);
+
+/// What the scrubber checks at a time, and so the longest that it holds a thread for cold reads.
+pub const SCRUB_STEP_BYTES: u64 = 1 << 20;
+
+/// The first scrub begins this long after the start at the latest, so that a node that restarts often is scrubbed too.
+pub const MAX_FIRST_SCRUB_DELAY: Duration = Duration::from_secs(600);

@@ -16,3 +16,12 @@ pub const PRODUCER_REFUSAL_PAUSE_MS: i64 = 500;
 
 /// A connection's recent bytes are those of the current window and of the one before it.
 pub const RECENT_BYTES_WINDOW: Duration = Duration::from_secs(10);
+
+/// A tenant's connections may run for this long on each worker, and then let whatever else is ready go first.
+pub const WORKER_SLICE: Duration = Duration::from_micros(250);
+
+/// Clients' changes that the controller has under way. The rest wait by tenant, and these still share a commit.
+pub const CONTROLLER_TURNS: usize = 8;
+
+/// What a write costs a disk lane besides its bytes: about the bytes that it could copy during one system call.
+pub const WRITE_OVERHEAD_BYTES: u64 = 16 << 10;

@@ -70,6 +70,11 @@ impl Tenants {
         self.by_prefix.of(full_name).unwrap_or(&self.default)
     }
 
+    /// Whether there is any besides the default one.
+    pub fn has_any(&self) -> bool {
+        !self.declared.is_empty()
+    }
+
     pub fn hides_any(&self) -> bool {
         !self.hidden.is_empty()
     }

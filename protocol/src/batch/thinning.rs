@@ -3,7 +3,7 @@
 use super::header::{CODEC_BITS, DELETE_HORIZON_BIT, NO_TIMESTAMP, at};
 use super::record::{self, RawRecord, Step};
 use super::{Batch, BatchHeader, Codec, Records, TimestampType, ValidBatch, codec};
-use crate::Offset;
+use crate::{LeaderEpoch, Offset};
 
 /// What compaction needs to know of a record.
 #[derive(Debug, Clone, Copy)]
@@ -61,6 +61,16 @@ impl Records {
 }
 
 impl BatchHeader {
+    /// A batch without records that takes up `count` offsets, as compaction leaves them.
+    pub fn placeholder(first: Offset, count: i32, epoch: LeaderEpoch, timestamp_ms: i64) -> Batch {
+        let mut header = Self::blank();
+        header.set(at::BASE_OFFSET, first.0.to_be_bytes());
+        header.set(at::LEADER_EPOCH, epoch.0.to_be_bytes());
+        header.set(at::LAST_OFFSET_DELTA, (count - 1).to_be_bytes());
+        header.set(at::MAX_TIMESTAMP, timestamp_ms.to_be_bytes());
+        header.emptied()
+    }
+
     /// The batch without any record.
     pub fn emptied(mut self) -> Batch {
         self.set_flags(CODEC_BITS | DELETE_HORIZON_BIT, 0);

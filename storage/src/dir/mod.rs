@@ -5,6 +5,7 @@ mod copy;
 mod meta;
 mod names;
 mod open_files;
+pub(crate) mod repair;
 
 use std::any::Any;
 use std::collections::BTreeMap;

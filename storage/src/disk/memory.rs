@@ -178,7 +178,8 @@ impl Disk for MemoryDisk {
         let node = state.find(from)?;
         let ((old_dir, old_name), (new_dir, new_name)) = (state.place(from)?, state.place(to)?);
         if old_dir != new_dir {
-            return Err(ErrorKind::CrossesDevices.into());
+            state.relink(new_dir, vec![(new_name, Some(node))])?;
+            return state.relink(old_dir, vec![(old_name, None)]);
         }
         state.relink(old_dir, vec![(old_name, None), (new_name, Some(node))])
     }

@@ -34,6 +34,13 @@ pub fn read(fd: BorrowedFd<'_>, buffer: &mut [u8], position: u64) -> io::Result<
     }
 }
 
+/// Has the kernel drop the clean pages of a range, so that a scan pushes nothing else out.
+pub fn forget(fd: BorrowedFd<'_>, position: u64, len: u64) {
+    if let Some(len) = std::num::NonZeroU64::new(len) {
+        let _only_advice = rustix::fs::fadvise(fd, position, Some(len), rustix::fs::Advice::DontNeed);
+    }
+}
+
 fn cached_pages(fd: BorrowedFd<'_>, position: u64, len: u64) -> Option<u64> {
     let range = [position, len];
     let mut counts = [0u64; 5];

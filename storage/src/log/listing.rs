@@ -13,8 +13,8 @@ use crate::{OpenMode, StorageError};
 const DELETED_SUFFIX: &str = ".deleted";
 
 /// The cleaner writes a segment under this suffix, and renames it to `SWAP_SUFFIX` once it is whole.
-pub(super) const CLEANED_SUFFIX: &str = ".cleaned";
-pub(super) const SWAP_SUFFIX: &str = ".swap";
+pub(crate) const CLEANED_SUFFIX: &str = ".cleaned";
+pub(crate) const SWAP_SUFFIX: &str = ".swap";
 
 /// Both lists rise.
 #[derive(Default)]

@@ -1,7 +1,7 @@
 //! Creates a log, or recovers its segments.
 //!
 //! Above the recovery point a crash may have left anything, and the log is cut at the first fault. Below it
-//! nothing is ever cut: a fault there is corruption.
+//! nothing is ever cut, nor below what this process has seen written: a fault there is corruption.
 
 use std::sync::Arc;
 
@@ -78,6 +78,7 @@ impl Log {
         let (start, end, last_base) = (hints.log_start.max(first_base), last.end, last.base());
         let synced_end = if hints.clean { end } else { hints.recovery_point.clamp(first_base, end) };
         folder.note_synced(synced_end);
+        folder.note_written(end);
         let mut log = Self {
             dir: dir.clone(),
             name: name.clone(),
@@ -158,8 +159,12 @@ impl Recovery<'_> {
     /// Verifies every batch, so that a log in which a reader met corruption stays shut until that is gone.
     fn prove_whole(&self) -> Result<(), StorageError> {
         for segment in &self.segments {
-            let scanned = Segment::scan(self.folder, segment.base(), segment.end, u64::MAX)?;
-            scanned.damage.map_or(Ok(()), Err)?;
+            match Segment::scan(self.folder, segment.base(), segment.end, u64::MAX) {
+                Err(error) if error.is_unreadable() => {
+                    return Err(StorageError::corrupt(error.path(), "the disk cannot read it"));
+                }
+                scanned => scanned?.damage.map_or(Ok(()), Err)?,
+            }
         }
         self.folder.set_suspect(false);
         Ok(())
@@ -189,7 +194,7 @@ impl Recovery<'_> {
             } else {
                 !is_synced && segment.end >= recovery_point
             };
-            if !may_cut {
+            if !may_cut || segment.end < self.folder.written_end() {
                 return Err(damage.unwrap_or_else(|| self.lost_synced(&segment)));
             }
             let cause = damage.map_or_else(

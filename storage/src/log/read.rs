@@ -76,14 +76,24 @@ impl ReadJob {
         };
         let position = cursor.position();
         let verified_until = segment.file.verified_until(position);
+        if first.base_offset() > self.from && segment.file.verified_until(0) < position {
+            self.check_gap(position)?;
+        }
         let max_position = position.saturating_add(self.max_bytes.max(first.size_bytes()) as u64);
         let mut run = Run { position, len: 0, first_batch_bytes: first.size_bytes(), next_offset: self.from };
         let mut extend = |cursor: &mut Cursor<'_>| {
-            while let Some(header) = self.next_within(cursor, max_position)? {
-                if cursor.position() >= verified_until {
+            let mut next = self.next_within(cursor, max_position);
+            while let Some(header) = next? {
+                let is_new = cursor.position() >= verified_until;
+                if is_new {
                     cursor.verify(&header)?;
                 }
                 cursor.skip(&header);
+                next = self.next_within(cursor, max_position);
+                // No checksum covers its offsets. If they were raised, only the batch after it shows that.
+                if is_new && next.is_err() {
+                    continue;
+                }
                 (run.len, run.next_offset) = ((cursor.position() - position) as usize, header.next_offset());
             }
             Ok::<(), StorageError>(())
@@ -107,6 +117,17 @@ impl ReadJob {
             _ => {}
         }
         Ok(Some(Region::new(&segment.file, cursor.file().clone(), run, self.truncations)))
+    }
+
+    /// Offsets are missing before `position`. Compaction does that, and so does rot in a header that was passed over.
+    fn check_gap(&self, position: u64) -> Result<(), StorageError> {
+        let mut cursor = self.segment.cursor()?;
+        self.segment.skip_ahead(&mut cursor, &self.segment.offset_lookup(), self.from, position)?;
+        while let Some(header) = cursor.header()?.filter(|_| cursor.position() < position) {
+            cursor.verify(&header)?;
+            cursor.skip(&header);
+        }
+        Ok(())
     }
 
     fn next_within(

@@ -98,6 +98,7 @@ impl Log {
     fn forget_from(&mut self, end: Offset) -> Result<(), StorageError> {
         self.durability.synced_end = self.durability.synced_end.min(end);
         self.folder.note_shortened(self.durability.synced_end);
+        self.folder.note_written(self.folder.written_end().min(end));
         self.dir.lower_checkpoints(&self.name, end)
     }
 }

@@ -102,6 +102,7 @@ impl Log {
             }
         }
         (self.written_end, self.write_outstanding) = (end, false);
+        self.folder.note_written(end);
         self.durability.awaits_repairs = false;
         self.durability.unsynced_since_ms = self.durability.unsynced_since_ms.or(queue.since_ms.take());
         if self.queue.is_empty() && queue.batches.capacity() <= MAX_REUSED_BATCHES {

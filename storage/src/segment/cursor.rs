@@ -63,7 +63,12 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn rewind(&mut self) {
-        (self.position, self.offsets.start) = (0, self.segment.base());
+        self.resume(0, self.segment.base());
+    }
+
+    /// Moves to `position`, where no batch may begin before `offset`.
+    pub fn resume(&mut self, position: u64, offset: Offset) {
+        (self.position, self.offsets.start) = (position, offset);
     }
 
     /// The header of the batch here, which is then known to fit in the file. `None` at the end.

@@ -14,6 +14,7 @@ mod producers;
 mod reading;
 mod recovery;
 mod retention;
+mod rot;
 
 use std::io::IoSlice;
 use std::path::{Path, PathBuf};

@@ -5,3 +5,4 @@ mod directories;
 mod isr;
 mod reading;
 mod restarts;
+mod stalls;

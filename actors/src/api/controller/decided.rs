@@ -58,6 +58,11 @@ pub(in crate::api) async fn commit<R: Served>(
     request: Arc<R>,
     quota: Option<Mutations>,
 ) -> Result<R::Response, ApiError> {
+    // What the nodes themselves ask for waits for no tenant.
+    let _turn = match R::ON_CLUSTER {
+        Some(acl::Operation::ClusterAction) => None,
+        _ => Some(call.node.tenancy.controller.take(&call.standing.tenant.name).await),
+    };
     let asked = Asked {
         principal: call.principal.clone(),
         reach: call.standing.reach.clone(),

@@ -8,7 +8,7 @@ use super::partition::{Fetched, Topic};
 use crate::api::leader_hints::LeaderHints;
 use crate::api::outcome::{Errors, Outcome};
 use crate::api::splicer::{NO_TAGS, Splicer, put_text, put_varint};
-use crate::connection::Output;
+use crate::connection::{Closed, Output};
 
 const FIRST_VERSION_WITH_LOG_START: i16 = 5;
 /// Earlier clients do not know KAFKA_STORAGE_ERROR, and would not retry.
@@ -39,10 +39,10 @@ struct Writer<'a> {
 }
 
 impl Response {
-    pub async fn encode(self, output: &mut Output, version: i16, reach: &Reach) {
+    pub async fn encode(self, output: &mut Output, version: i16, reach: &Reach) -> Result<(), Closed> {
         let mut writer = Writer { output, version, reach, splicer: Splicer::new() };
         writer.response(&self);
-        writer.splicer.warm().await;
+        writer.splicer.warm().await
     }
 }
 

@@ -67,8 +67,7 @@ pub async fn answer(call: &Call, mut body: Bytes, output: &mut Output) -> Result
         name_leaders(call, &mut response);
     }
     call.apis.count_errors(call.key, &response);
-    response.encode(output, call.version, &call.standing.reach).await;
-    Ok(())
+    response.encode(output, call.version, &call.standing.reach).await
 }
 
 fn name_leaders(call: &Call, response: &mut Response) {

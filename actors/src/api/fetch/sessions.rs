@@ -1,5 +1,6 @@
 //! Incremental fetch sessions, in which a request and its response name only what has changed.
 
+use klamm_machines::fair::must_make_room;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -173,11 +174,7 @@ impl Cache {
     fn insert(&mut self, session: Session, tenant: Arc<str>, max_sessions: usize) -> Option<i32> {
         let size_bytes = cost_of(session.partitions.keys());
         while self.slots.len() >= max_sessions || self.size_bytes + size_bytes > MAX_SESSION_BYTES {
-            let (&oldest, slot) = self.slots.iter().min_by_key(|(_, slot)| slot.last_used)?;
-            if slot.last_used.elapsed() < SESSION_EVICTION_AGE {
-                return None;
-            }
-            self.remove(oldest);
+            self.remove(self.dispensable(&tenant, size_bytes, max_sessions)?);
         }
         let id = std::iter::repeat_with(|| fastrand::i32(1..)).find(|id| !self.slots.contains_key(id))?;
         self.slots.insert(
@@ -186,6 +183,20 @@ impl Cache {
         );
         self.size_bytes += size_bytes;
         Some(id)
+    }
+
+    /// One that has not been used for long, or else the least used of a tenant that has more than its share.
+    fn dispensable(&self, tenant: &str, size_bytes: usize, max_sessions: usize) -> Option<i32> {
+        let weight = |size_bytes| size_bytes + MAX_SESSION_BYTES / max_sessions.max(1);
+        let held = self.slots.values().map(|slot| (&*slot.tenant, weight(slot.size_bytes)));
+        let greedy = must_make_room(held, (tenant, weight(size_bytes)));
+        let may_go =
+            |slot: &Slot| Some(&*slot.tenant) == greedy || slot.last_used.elapsed() >= SESSION_EVICTION_AGE;
+        self.slots
+            .iter()
+            .filter(|(_, slot)| may_go(slot))
+            .min_by_key(|(_, slot)| slot.last_used)
+            .map(|(&id, _)| id)
     }
 
     /// Notes a use. False if the session has ended, because it is empty or too large.

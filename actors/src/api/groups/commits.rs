@@ -5,7 +5,7 @@ use std::sync::Arc;
 use klamm_machines::group::{Committed, Outcome};
 use klamm_machines::image::{Image, TopicImage};
 use klamm_protocol::wire::StrBytes;
-use klamm_protocol::{KafkaError, TopicId, TopicPartition};
+use klamm_protocol::{FullName, KafkaError, TopicId, TopicPartition};
 use klamm_security::acl::{Operation, Resource};
 use uuid::Uuid;
 
@@ -60,7 +60,7 @@ pub async fn find_topics<'a>(
     for (id, name) in asked {
         let topic = match has_ids {
             true => call.topic_by_id(image, TopicId(id)),
-            false => image.topic(&call.full_name(name)).ok_or(KafkaError::UnknownTopicOrPartition),
+            false => image.topic(&FullName::new(name)).ok_or(KafkaError::UnknownTopicOrPartition),
         };
         let name = topic.map_or(name.as_str(), |topic| topic.name.as_str());
         let may = matches!(topic, Err(KafkaError::UnknownTopicId))

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use klamm_machines::group::{Beat, ModernRequest, check_consumer_heartbeat};
 use klamm_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 use klamm_protocol::records::offsets::Family;
-use klamm_protocol::{ApiError, TopicId};
+use klamm_protocol::{ApiError, FullName, TopicId};
 use klamm_security::acl::Operation;
 
 use super::patterns::sight;
@@ -44,7 +44,7 @@ async fn heartbeat(
     check_subscription(call, request.subscribed_topic_names.iter().flatten().map(|it| it.as_str()).collect())
         .await?;
     check_consumer_heartbeat(&request, &call.node.settings())?;
-    let group = call.full_name(&request.group_id);
+    let group = FullName::new(&request.group_id);
     let sighting = sight(call, &request).await;
     let beat = Beat { sighting: sighting.clone(), ..beat(call, request) };
     let (member, asked) = (text(&beat.request.member_id), ModernRequest::Consumer(beat));

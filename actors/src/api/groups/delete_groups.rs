@@ -23,7 +23,7 @@ impl Api for DeleteGroups {
 
     async fn handle(call: &Call, request: DeleteGroupsRequest) -> DeleteGroupsResponse {
         let (mut ids, mut seen) = (request.groups_names, HashSet::new());
-        ids.retain(|id| seen.insert(call.full_name(id)));
+        ids.retain(|id| seen.insert(FullName::new(id)));
         let permitted =
             call.permitted(Operation::Delete, ResourceType::Group, ids.iter().map(|it| it.as_str())).await;
         let error_code = KafkaError::GroupAuthorizationFailed.code();
@@ -31,11 +31,11 @@ impl Api for DeleteGroups {
         let mut results: Vec<_> = denied
             .map(|group_id| DeletableGroupResult { group_id, error_code, error_message: None })
             .collect();
-        let questions = ids.iter().map(|id| (call.full_name(id), Request::Delete(Deletion::Group)));
+        let questions = ids.iter().map(|id| (FullName::new(id), Request::Delete(Deletion::Group)));
         let answers = ask_each_in_words(call, questions.collect()).await;
         for (group_id, answer) in ids.into_iter().zip(answers) {
             let outcome = match answer {
-                Ok(Deleted::Share(work)) => finish_share_group(call, call.full_name(&group_id), work).await,
+                Ok(Deleted::Share(work)) => finish_share_group(call, FullName::new(&group_id), work).await,
                 answer => answer.map(drop),
             };
             let error_code = outcome.err().map_or(0, |failure| failure.code());

@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 
 use klamm_config::quoted;
 use klamm_machines::group::{Description, Request};
-use klamm_protocol::KafkaError;
 use klamm_protocol::messages::describe_groups_response::{DescribedGroup, DescribedGroupMember};
 use klamm_protocol::messages::{DescribeGroupsRequest, DescribeGroupsResponse};
 use klamm_protocol::wire::StrBytes;
+use klamm_protocol::{FullName, KafkaError};
 use klamm_security::acl::{Operation, Resource, ResourceType};
 
 use super::translate::{ask_each, wire};
@@ -24,7 +24,7 @@ impl Api for DescribeGroups {
     async fn handle(call: &Call, mut request: DescribeGroupsRequest) -> DescribeGroupsResponse {
         // A small request that repeats a large group must not cost a large response.
         let mut seen = HashSet::new();
-        request.groups.retain(|id| seen.insert(call.full_name(id)));
+        request.groups.retain(|id| seen.insert(FullName::new(id)));
         let permitted = call
             .permitted(Operation::Describe, ResourceType::Group, request.groups.iter().map(|it| it.as_str()))
             .await;
@@ -34,7 +34,7 @@ impl Api for DescribeGroups {
             .extract_if(.., |id| !permitted.has(id))
             .map(|id| denial.clone().with_group_id(id))
             .collect();
-        let questions = request.groups.iter().map(|id| (call.full_name(id), Request::Describe));
+        let questions = request.groups.iter().map(|id| (FullName::new(id), Request::Describe));
         let answers = ask_each(call, questions.collect()).await;
         for (id, answer) in request.groups.into_iter().zip(answers) {
             let mut group = match answer {

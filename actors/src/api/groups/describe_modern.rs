@@ -13,7 +13,7 @@ use klamm_protocol::messages::{
 };
 use klamm_protocol::records::offsets::Family;
 use klamm_protocol::wire::StrBytes;
-use klamm_protocol::{ApiError, KafkaError};
+use klamm_protocol::{ApiError, FullName, KafkaError};
 use klamm_security::acl::{Operation, Resource, ResourceType};
 
 use super::translate::{ask_each_in_words, check_enabled, check_subscription};
@@ -89,7 +89,7 @@ where
 {
     // A small request that repeats a large group must not cost a large response.
     let mut seen = HashSet::new();
-    let distinct = ids.iter().filter(|id| seen.insert(call.full_name(id))).cloned();
+    let distinct = ids.iter().filter(|id| seen.insert(FullName::new(id))).cloned();
     if let Err(refusal) = check_enabled(call, family) {
         return distinct.map(|id| (id, Err(refusal.clone()))).collect();
     }
@@ -100,7 +100,7 @@ where
         distinct.into_iter().partition(|id| id.is_empty() || !permitted.has(id));
     let answers = ask_each_in_words(
         call,
-        named.iter().map(|id| (call.full_name(id), Request::DescribeModern(family))).collect(),
+        named.iter().map(|id| (FullName::new(id), Request::DescribeModern(family))).collect(),
     )
     .await;
     refused

@@ -114,7 +114,7 @@ fn locate(call: &Call, image: &Image, key_type: i8, key: &StrBytes) -> Result<Co
         Some(_) if key_type == SHARE && !is_share_key(call, key) => {
             "A share partition is found from version 6, by the key GROUP:TOPIC_ID:PARTITION.".to_owned()
         }
-        Some(topic) => return locate_leader(call, image, topic, &call.full_name(key)),
+        Some(topic) => return locate_leader(call, image, topic, &FullName::new(key)),
         None => format!("{key_type} is not a type of coordinator."),
     };
     Err(ApiError::new(KafkaError::InvalidRequest, fault))

@@ -26,7 +26,7 @@ impl Api for Heartbeat {
 }
 
 async fn beat(call: &Call, request: &HeartbeatRequest) -> Result<(), KafkaError> {
-    let group = named_group(call, &request.group_id)?;
+    let group = named_group(&request.group_id)?;
     let member = membership(&request.member_id, request.group_instance_id.as_ref(), request.generation_id);
     match ask(&call.node, group, Request::Heartbeat(member)).await {
         // Sessions start afresh once the group is loaded, so the member may carry on.

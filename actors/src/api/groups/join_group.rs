@@ -46,7 +46,7 @@ const FIRST_VERSION_THAT_SKIPS_ASSIGNMENT: i16 = 9;
 
 /// Checks what needs no group, and lets go of the request's buffer before the wait.
 fn admit(call: &Call, request: JoinGroupRequest) -> Result<(FullName, Join), KafkaError> {
-    let (group, settings) = (named_group(call, &request.group_id)?, call.node.settings());
+    let (group, settings) = (named_group(&request.group_id)?, call.node.settings());
     let sessions_ms = settings.get(&broker::GROUP_MIN_SESSION_TIMEOUT_MS)
         ..=settings.get(&broker::GROUP_MAX_SESSION_TIMEOUT_MS);
     if !sessions_ms.contains(&request.session_timeout_ms) {

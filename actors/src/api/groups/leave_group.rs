@@ -59,5 +59,5 @@ async fn leave(
         instance_id: member.group_instance_id.as_ref().map(text),
     };
     let leavers = members.iter().map(leaver).collect();
-    ask(&call.node, named_group(call, group)?, Request::Leave(leavers)).await
+    ask(&call.node, named_group(group)?, Request::Leave(leavers)).await
 }

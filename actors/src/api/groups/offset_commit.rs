@@ -7,7 +7,7 @@ use klamm_protocol::messages::offset_commit_response::{
     OffsetCommitResponsePartition, OffsetCommitResponseTopic,
 };
 use klamm_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
-use klamm_protocol::{KafkaError, TopicPartition};
+use klamm_protocol::{FullName, KafkaError, TopicPartition};
 use klamm_security::acl::Operation;
 
 use super::commits::{Screening, find_topics};
@@ -86,7 +86,7 @@ async fn store(
         transaction: None,
         knows_member_epochs: call.version >= FIRST_VERSION_WITH_GROUP_ID_NOT_FOUND,
     };
-    match ask(&call.node, call.full_name(&request.group_id), Request::Commit(commit)).await {
+    match ask(&call.node, FullName::new(&request.group_id), Request::Commit(commit)).await {
         Err(KafkaError::GroupIdNotFound) if call.version < FIRST_VERSION_WITH_GROUP_ID_NOT_FOUND => {
             Err(KafkaError::IllegalGeneration)
         }

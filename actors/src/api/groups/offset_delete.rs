@@ -7,7 +7,7 @@ use klamm_protocol::messages::offset_delete_response::{
     OffsetDeleteResponsePartition, OffsetDeleteResponseTopic,
 };
 use klamm_protocol::messages::{OffsetDeleteRequest, OffsetDeleteResponse};
-use klamm_protocol::{KafkaError, TopicPartition};
+use klamm_protocol::{FullName, KafkaError, TopicPartition};
 use klamm_security::acl::{Operation, ResourceType};
 
 use super::translate::{code, named_group};
@@ -43,7 +43,7 @@ impl Api for OffsetDelete {
 
 /// An outcome for each partition of the request, in its order.
 async fn delete(call: &Call, request: &OffsetDeleteRequest) -> Result<Vec<Outcome>, KafkaError> {
-    let group = named_group(call, &request.group_id)?;
+    let group = named_group(&request.group_id)?;
     let permitted = call
         .permitted(Operation::Read, ResourceType::Topic, request.topics.iter().map(|it| it.name.as_str()))
         .await;
@@ -65,7 +65,7 @@ fn existing_partitions(
 ) -> Vec<Result<TopicPartition, KafkaError>> {
     let image = call.node.image();
     let partitions = request.topics.iter().flat_map(|asked| {
-        let topic = image.topic(&call.full_name(&asked.name));
+        let topic = image.topic(&FullName::new(&asked.name));
         asked.partitions.iter().map(move |partition| {
             let index = partition.partition_index;
             permitted.check(&asked.name)?;

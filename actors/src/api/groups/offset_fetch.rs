@@ -50,7 +50,7 @@ impl Api for OffsetFetch {
             let is_member = group.member_id.is_some() || group.member_epoch >= 0;
             let member = is_member
                 .then(|| membership(&group.member_id.clone().unwrap_or_default(), None, group.member_epoch));
-            (call.full_name(&group.group_id), Request::Fetch(Fetch { partitions, require_stable, member }))
+            (FullName::new(&group.group_id), Request::Fetch(Fetch { partitions, require_stable, member }))
         });
         let answers: Vec<Result<Vec<Fetched>, _>> = ask_each(call, questions.collect()).await;
         let mut groups: Vec<_> =
@@ -96,7 +96,7 @@ impl View<'_> {
 
     fn name_of(self, topic: &OffsetFetchRequestTopics) -> Result<FullName, KafkaError> {
         let name = match self.call.version {
-            ..FIRST_VERSION_WITH_TOPIC_IDS => self.call.full_name(&topic.name),
+            ..FIRST_VERSION_WITH_TOPIC_IDS => FullName::new(&topic.name),
             _ => self.call.topic_by_id(self.image, TopicId(topic.topic_id))?.name.clone(),
         };
         self.topics.check(&name).map(|()| name)

@@ -3,6 +3,7 @@
 //! A group cannot ask that. A member names its pattern only once, so its connection remembers it,
 //! matches it at every heartbeat, and tells the group when the result has changed.
 
+use klamm_protocol::FullName;
 use klamm_protocol::messages::consumer_groups::DescribedConsumerGroup;
 use klamm_protocol::records::offsets::Family;
 use klamm_protocol::wire::StrBytes;
@@ -64,7 +65,7 @@ pub async fn sight(call: &Call, request: &ConsumerGroupHeartbeatRequest) -> Opti
 
 /// For a member that named its pattern, if it has one, on another connection.
 async fn stored_pattern(call: &Call, request: &ConsumerGroupHeartbeatRequest) -> Option<StrBytes> {
-    let (group, question) = (call.full_name(&request.group_id), Request::DescribeModern(Family::Consumer));
+    let (group, question) = (FullName::new(&request.group_id), Request::DescribeModern(Family::Consumer));
     let group: Box<DescribedConsumerGroup> = ask_in_words(&call.node, group, question).await.ok()?;
     let member = group.members.into_iter().find(|it| it.member_id == request.member_id)?;
     Some(member.subscribed_topic_regex.unwrap_or_default())

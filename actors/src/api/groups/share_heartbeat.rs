@@ -4,9 +4,9 @@ use std::ops::RangeInclusive;
 
 use klamm_config::limits::shares::INITIALIZING_PATIENCE;
 use klamm_machines::group::{ModernRequest, StateWork, check_share_heartbeat};
-use klamm_protocol::ApiError;
 use klamm_protocol::messages::{ShareGroupHeartbeatRequest, ShareGroupHeartbeatResponse};
 use klamm_protocol::records::offsets::Family;
+use klamm_protocol::{ApiError, FullName};
 use klamm_security::acl::Operation;
 
 use super::translate::{beat, check_enabled, check_subscription};
@@ -36,7 +36,7 @@ async fn heartbeat(
     check_subscription(call, request.subscribed_topic_names.iter().flatten().map(|it| it.as_str()).collect())
         .await?;
     check_share_heartbeat(&request)?;
-    let group = call.full_name(&request.group_id);
+    let group = FullName::new(&request.group_id);
     let answer: Box<(ShareGroupHeartbeatResponse, StateWork)> =
         ask_in_words(&call.node, group.clone(), ModernRequest::Share(beat(call, request)).into()).await?;
     let (response, work) = *answer;

@@ -5,11 +5,11 @@ use std::ops::RangeInclusive;
 use futures_util::future::join_all;
 use klamm_config::quoted;
 use klamm_machines::group::{ModernRequest, check_streams_heartbeat};
-use klamm_protocol::ApiError;
 use klamm_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
 use klamm_protocol::messages::{StreamsGroupHeartbeatRequest, StreamsGroupHeartbeatResponse};
 use klamm_protocol::records::offsets::Family;
 use klamm_protocol::records::streams::TopicInfo;
+use klamm_protocol::{ApiError, FullName};
 use klamm_security::acl::Operation;
 
 use super::translate::{beat, check_enabled, check_subscription};
@@ -46,7 +46,7 @@ async fn heartbeat(
     });
     let topics = topics.collect();
     check_subscription(call, topics).await?;
-    let group = call.full_name(&request.group_id);
+    let group = FullName::new(&request.group_id);
     let answer: Box<(StreamsGroupHeartbeatResponse, Vec<TopicInfo>)> =
         ask_in_words(&call.node, group, ModernRequest::Streams(beat(call, request)).into()).await?;
     let (mut response, missing) = *answer;

@@ -53,7 +53,7 @@ async fn finish_translating(
         && request.protocol_type.is_none()
         && !request.assignments.is_empty()
     {
-        match ask::<Description>(&call.node, named_group(call, &request.group_id)?, Request::Describe).await {
+        match ask::<Description>(&call.node, named_group(&request.group_id)?, Request::Describe).await {
             Ok(group) if *group.listing.protocol_type != *PROTOCOL_TYPE => {}
             // DescribeGroups does not know a group of the newer protocol.
             Ok(_) | Err(KafkaError::GroupIdNotFound) => {
@@ -71,7 +71,7 @@ fn admit(call: &Call, request: SyncGroupRequest) -> Result<(FullName, SyncAssign
     if call.version >= FIRST_VERSION_THAT_NAMES_ITS_PROTOCOL && !names_protocol {
         return Err(KafkaError::InconsistentGroupProtocol);
     }
-    let group = named_group(call, &request.group_id)?;
+    let group = named_group(&request.group_id)?;
     if !call.park() {
         return Err(KafkaError::CoordinatorLoadInProgress);
     }

@@ -9,7 +9,7 @@ use klamm_protocol::messages::{
     StreamsGroupTopologyDescriptionUpdateResponse as Updated,
 };
 use klamm_protocol::records::offsets::Family;
-use klamm_protocol::{ApiError, KafkaError, wire};
+use klamm_protocol::{ApiError, FullName, KafkaError, wire};
 use klamm_security::acl::Operation;
 
 use super::translate::check_enabled;
@@ -46,5 +46,5 @@ async fn update(call: &Call, request: Update) -> Result<(), ApiError> {
     if copy.group_id.is_empty() || copy.member_id.is_empty() {
         return Err(ApiError::new(KafkaError::InvalidRequest, "The group id or the member id is empty."));
     }
-    ask_in_words(&call.node, call.full_name(&copy.group_id), ModernRequest::Topology(copy).into()).await
+    ask_in_words(&call.node, FullName::new(&copy.group_id), ModernRequest::Topology(copy).into()).await
 }

@@ -17,8 +17,8 @@ pub use crate::api::outcome::code;
 use crate::coordinator::ask_in_words;
 
 /// The group of a call about members. Calls about offsets alone may use the empty id, as in Kafka.
-pub fn named_group(call: &Call, id: &StrBytes) -> Result<FullName, KafkaError> {
-    if id.is_empty() { Err(KafkaError::InvalidGroupId) } else { Ok(call.full_name(id)) }
+pub fn named_group(id: &StrBytes) -> Result<FullName, KafkaError> {
+    if id.is_empty() { Err(KafkaError::InvalidGroupId) } else { Ok(FullName::new(id)) }
 }
 
 /// Whether the cluster and this broker have the protocol turned on. No setting turns off share groups, as in Kafka.

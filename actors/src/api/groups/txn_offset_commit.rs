@@ -98,9 +98,9 @@ async fn store(
     if offsets.is_empty() {
         return Ok(Vec::new());
     }
-    let (node, group) = (&call.node, named_group(call, &request.group_id)?);
+    let (node, group) = (&call.node, named_group(&request.group_id)?);
     let (id, producer) =
-        (call.full_name(&request.transactional_id), producer(request.producer_id, request.producer_epoch));
+        (FullName::new(&request.transactional_id), producer(request.producer_id, request.producer_epoch));
     if producer.id < ProducerId::ZERO {
         return Err(KafkaError::InvalidProducerIdMapping);
     }

@@ -59,7 +59,7 @@ fn start(call: &Call, topic: &str, index: i32, path: &Path) -> Result<(), KafkaE
     let node = &call.node;
     let target =
         node.disks.data().iter().find(|disk| disk.dir.path() == path).ok_or(KafkaError::LogDirNotFound)?;
-    if target.is_offline() {
+    if !target.is_usable() {
         return Err(KafkaError::KafkaStorageError);
     }
     if target.is_cordoned(&node.settings()) {

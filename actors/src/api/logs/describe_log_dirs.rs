@@ -52,10 +52,14 @@ async fn describe(call: &Call, disk: &Arc<Disk>, replicas: &[Arc<ReplicaHandle>]
     let dir = disk.dir.clone();
     let result = DescribeLogDirsResult::default()
         .with_log_dir(StrBytes::from_string(dir.path().to_string_lossy().into()));
-    let space = if disk.is_offline() {
+    let space = if !disk.is_usable() {
         None
     } else {
-        disk.readers.run(move || dir.space().ok()).await.ok().flatten()
+        disk.pulse
+            .unless_hung(disk.readers.run(move || dir.space().ok()))
+            .await
+            .and_then(Result::ok)
+            .flatten()
     };
     let Some((total_bytes, usable_bytes)) = space else {
         return result.with_error_code(KafkaError::KafkaStorageError.code());

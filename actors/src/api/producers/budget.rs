@@ -15,7 +15,7 @@ pub async fn admit_batch(call: &Call, replica: &ReplicaHandle, batch: BatchHeade
     if batch.producer_id().is_some_and(|id| !has_room_for(call, Some(id)))
         && !Box::pin(replica.inspect(move |log, _| log.knows_producer_of(&batch))).await?
     {
-        return Err(refuse_producer(call));
+        return Err(ApiError::new(KafkaError::ThrottlingQuotaExceeded, note_refused_producer(call)));
     }
     if node.tenancy.store(node, &call.standing.tenants, owner, batch.size_bytes())
         || Box::pin(replica.inspect(move |log, _| log.may_have(&batch))).await?
@@ -37,9 +37,10 @@ pub fn has_room_for(call: &Call, id: Option<ProducerId>) -> bool {
     call.standing.budget(Budget::ProducerIds).is_none_or(admits)
 }
 
-pub fn refuse_producer(call: &Call) -> ApiError {
+/// Counts it and has the client pause. Gives the sentence, for a response that has room for one.
+pub fn note_refused_producer(call: &Call) -> String {
     call.pause_for(PRODUCER_REFUSAL_PAUSE_MS);
     let Standing { tenant, account, .. } = &call.standing;
     let cause = "that many have been used on this broker within producer.id.expiration.ms";
-    ApiError::new(KafkaError::ThrottlingQuotaExceeded, account.refuse(tenant, Budget::ProducerIds, cause))
+    account.refuse(tenant, Budget::ProducerIds, cause)
 }

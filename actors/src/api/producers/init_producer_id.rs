@@ -8,7 +8,7 @@ use klamm_protocol::KafkaError;
 use klamm_protocol::messages::{InitProducerIdRequest, InitProducerIdResponse};
 use klamm_security::acl::{Operation, Resource, ResourceType};
 
-use super::budget::{has_room_for, refuse_producer};
+use super::budget::{has_room_for, note_refused_producer};
 use crate::api::outcome::code;
 use crate::api::transactions::{ask, producer};
 use crate::api::{Api, Call, Needs};
@@ -44,7 +44,7 @@ async fn grant(call: &Call, request: &InitProducerIdRequest) -> Result<Producer,
         (id, epoch) => Some(producer(id, epoch)),
     };
     if !has_room_for(call, None) && !is_known(call, request).await? {
-        refuse_producer(call);
+        note_refused_producer(call);
         // Every client tries again after this code.
         return Err(KafkaError::CoordinatorLoadInProgress);
     }

@@ -75,7 +75,7 @@ impl Producing {
             version: call.version,
             acks: request.acks,
             timeout_ms: request.timeout_ms,
-            transactional_id: request.transactional_id.as_ref().map(|id| call.full_name(id)),
+            transactional_id: request.transactional_id.as_ref().map(|id| FullName::new(id)),
             response: ProduceResponse::default().with_responses(Vec::with_capacity(request.topic_data.len())),
             sent: Vec::with_capacity(partitions),
             waiting: Gather::with_capacity(partitions),
@@ -174,7 +174,7 @@ impl Producing {
             return Err(Refusal::by(&replica, KafkaError::NotEnoughReplicas.into()));
         }
         let rules = Rules { produce_version: self.version, ..terms.rules };
-        let batch = validator.validate(data.records.unwrap_or_default(), rules).await;
+        let batch = validator.validate(call, data.records.unwrap_or_default(), rules).await;
         let batch = batch.map_err(|rejection| Refusal::of_batch(&replica, rejection))?;
         let enlistment = match &self.transactional_id {
             _ if !batch.is_transactional() => None,

@@ -1,5 +1,6 @@
 //! Checks a request's batches: in place when that is quick, and otherwise off the threads that run actors.
 
+use crate::api::Call;
 use bytes::Bytes;
 use klamm_config::limits::network::{MAX_INLINE_CODEC_BYTES, MAX_INLINE_DECOMPRESSED_BYTES};
 use klamm_protocol::KafkaError;
@@ -19,7 +20,12 @@ impl Validator {
         Self { now_ms: now_ms(), inline_bytes: MAX_INLINE_CODEC_BYTES }
     }
 
-    pub async fn validate(&mut self, records: Bytes, rules: Rules) -> Result<ValidBatch, Rejection> {
+    pub async fn validate(
+        &mut self,
+        call: &Call,
+        records: Bytes,
+        rules: Rules,
+    ) -> Result<ValidBatch, Rejection> {
         let now_ms = self.now_ms;
         if !batch::needs_codec(&records, &rules) {
             return batch::validate(records, &rules, now_ms);
@@ -36,7 +42,13 @@ impl Validator {
                 }
             }
         }
-        let verdict = tokio::task::spawn_blocking(move || batch::validate(records, &rules, now_ms)).await;
-        verdict.unwrap_or_else(|failure| panic!("checking a batch failed: {failure}"))
+        Box::pin(off_the_workers(call, move || batch::validate(records, &rules, now_ms))).await
     }
+}
+
+/// Runs work with codecs on another thread, in the turn of the sender's tenant.
+async fn off_the_workers<T: Send + 'static>(call: &Call, work: impl FnOnce() -> T + Send + 'static) -> T {
+    let turn = call.node.tenancy.decompression.take(&call.standing.tenant.name).await;
+    let outcome = tokio::task::spawn_blocking(move || (work(), drop(turn)).0).await;
+    outcome.unwrap_or_else(|failure| panic!("checking a batch failed: {failure}"))
 }

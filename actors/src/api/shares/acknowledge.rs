@@ -86,7 +86,7 @@ pub async fn identify(
     }
     match (group, member.as_deref()) {
         (Some(group), Some(member)) if (1..=MAX_SHARE_MEMBER_ID_BYTES).contains(&member.len()) => {
-            Ok((call.full_name(group), member.into()))
+            Ok((FullName::new(group), member.into()))
         }
         _ => Err(ApiError::new(
             KafkaError::InvalidRequest,

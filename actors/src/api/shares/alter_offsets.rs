@@ -8,7 +8,7 @@ use klamm_machines::group::{ShareRequest, StateWork};
 use klamm_protocol::messages::share_groups::{AlteredPartition, AlteredTopic};
 use klamm_protocol::messages::{AlterShareGroupOffsetsRequest, AlterShareGroupOffsetsResponse};
 use klamm_protocol::records::offsets::Family;
-use klamm_protocol::{ApiError, KafkaError, PartitionId};
+use klamm_protocol::{ApiError, FullName, KafkaError, PartitionId};
 use klamm_security::acl::{Operation, ResourceType};
 
 use super::state_work::{ask_group, initialize};
@@ -35,8 +35,7 @@ async fn alter(
 ) -> Result<AlterShareGroupOffsetsResponse, ApiError> {
     check_enabled(call, Family::Share)?;
     let (group, image) = (
-        named_group(call, &request.group_id)
-            .map_err(|error| ApiError::new(error, "The group id is empty."))?,
+        named_group(&request.group_id).map_err(|error| ApiError::new(error, "The group id is empty."))?,
         call.node.image(),
     );
     let permitted = call
@@ -46,7 +45,7 @@ async fn alter(
             request.topics.iter().map(|it| it.topic_name.as_str()),
         )
         .await;
-    let topic_of = |name| image.topic(&call.full_name(name)).filter(|it| permitted.has(&it.name));
+    let topic_of = |name| image.topic(&FullName::new(name)).filter(|it| permitted.has(&it.name));
     let id_of = |name, index| {
         topic_of(name)
             .and_then(|topic| topic.partition(index).map(|_| PartitionId { topic: topic.id, index }))

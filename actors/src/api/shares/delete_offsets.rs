@@ -6,7 +6,7 @@ use klamm_machines::group::ShareRequest;
 use klamm_protocol::messages::share_groups::DeletedTopic;
 use klamm_protocol::messages::{DeleteShareGroupOffsetsRequest, DeleteShareGroupOffsetsResponse};
 use klamm_protocol::records::offsets::Family;
-use klamm_protocol::{ApiError, KafkaError};
+use klamm_protocol::{ApiError, FullName, KafkaError};
 use klamm_security::acl::{Operation, ResourceType};
 
 use super::state_work::{ask_group, delete};
@@ -33,8 +33,7 @@ async fn forget(
 ) -> Result<DeleteShareGroupOffsetsResponse, ApiError> {
     check_enabled(call, Family::Share)?;
     let (group, image) = (
-        named_group(call, &request.group_id)
-            .map_err(|error| ApiError::new(error, "The group id is empty."))?,
+        named_group(&request.group_id).map_err(|error| ApiError::new(error, "The group id is empty."))?,
         call.node.image(),
     );
     let permitted = call
@@ -49,7 +48,7 @@ async fn forget(
         .iter()
         .map(|it| {
             image
-                .topic(&call.full_name(&it.topic_name))
+                .topic(&FullName::new(&it.topic_name))
                 .filter(|it| permitted.has(&it.name))
                 .map(|topic| topic.id)
         })

@@ -54,7 +54,7 @@ impl Api for DescribeShareGroupOffsets {
 async fn describe(call: &Call, asked: &AskedGroup) -> Result<GroupOffsets, ApiError> {
     check_enabled(call, Family::Share)?;
     call.require(Operation::Describe, Resource::group(&asked.group_id)).await?;
-    let (group, image) = (call.full_name(&asked.group_id), call.node.image());
+    let (group, image) = (FullName::new(&asked.group_id), call.node.image());
     let blank = |partition_index| PartitionOffset {
         partition_index,
         start_offset: UNKNOWN_START,
@@ -64,8 +64,7 @@ async fn describe(call: &Call, asked: &AskedGroup) -> Result<GroupOffsets, ApiEr
     if let Some(named) = &asked.topics {
         topics.extend(named.iter().map(|it| TopicOffsets {
             topic_name: it.topic_name.clone(),
-            topic_id:
-                image.topic(&call.full_name(&it.topic_name)).map(|topic| topic.id.0).unwrap_or_default(),
+            topic_id: image.topic(&FullName::new(&it.topic_name)).map(|topic| topic.id.0).unwrap_or_default(),
             partitions: it.partitions.iter().copied().map(blank).collect(),
         }));
     } else {

@@ -9,14 +9,18 @@ use klamm_protocol::{PartitionId, TopicId};
 use klamm_storage::Region;
 
 use crate::api::splicer::{NO_TAGS, Splicer, put_text, put_varint};
-use crate::connection::Output;
+use crate::connection::{Closed, Output};
 use crate::replica::ReplicaHandle;
 
 /// In place of each partition's `records`, with the replica whose disk holds them.
 pub type Regions = BTreeMap<PartitionId, (Region, Arc<ReplicaHandle>)>;
 
 /// Both versions have this form.
-pub async fn encode(response: &ShareFetchResponse, regions: &Regions, output: &mut Output) {
+pub async fn encode(
+    response: &ShareFetchResponse,
+    regions: &Regions,
+    output: &mut Output,
+) -> Result<(), Closed> {
     let mut splicer = Splicer::new();
     output.bytes.put_i32(response.throttle_time_ms);
     put_error(&mut output.bytes, response.error_code, response.error_message.as_deref());
@@ -53,7 +57,7 @@ pub async fn encode(response: &ShareFetchResponse, regions: &Regions, output: &m
         put_text(out, endpoint.rack.as_deref());
     });
     output.bytes.put_u8(NO_TAGS);
-    splicer.warm().await;
+    splicer.warm().await
 }
 
 fn put_error(out: &mut Vec<u8>, code: i16, message: Option<&str>) {

@@ -41,8 +41,7 @@ pub async fn answer(call: &Call, mut body: Bytes, output: &mut Output) -> Result
     }
     call.apis.count_errors(call.key, &response);
     call.tell(&mut response);
-    encode(&response, &regions, output).await;
-    Ok(())
+    encode(&response, &regions, output).await
 }
 
 async fn fetch(

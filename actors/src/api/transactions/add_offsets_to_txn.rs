@@ -30,7 +30,7 @@ impl Api for AddOffsetsToTxn {
         if let Err(denial) = call.require(Operation::Read, Resource::group(&request.group_id)).await {
             return AddOffsetsToTxnResponse::default().with_error_code(denial.code());
         }
-        let group = call.full_name(&request.group_id);
+        let group = FullName::new(&request.group_id);
         // The topic may not be made until the producer looks for the group's coordinator.
         let planned =
             || partition_for(&group, call.node.settings().get(&broker::OFFSETS_TOPIC_NUM_PARTITIONS) as _);

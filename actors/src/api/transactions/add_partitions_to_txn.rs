@@ -11,7 +11,7 @@ use klamm_protocol::messages::add_partitions_to_txn_response::{
     AddPartitionsToTxnPartitionResult, AddPartitionsToTxnResult, AddPartitionsToTxnTopicResult,
 };
 use klamm_protocol::messages::{AddPartitionsToTxnRequest, AddPartitionsToTxnResponse};
-use klamm_protocol::{KafkaError, TopicPartition};
+use klamm_protocol::{FullName, KafkaError, TopicPartition};
 use klamm_security::acl::{Operation, Resource, ResourceType};
 
 use super::{FIRST_VERSION_WITH_FENCED, ask, producer};
@@ -52,7 +52,7 @@ impl Api for AddPartitionsToTxn {
 
 async fn serve(call: &Call, transaction: &AddPartitionsToTxnTransaction) -> AddPartitionsToTxnResult {
     let named = transaction.topics.iter().flat_map(|topic| {
-        let name = call.full_name(&topic.name);
+        let name = FullName::new(&topic.name);
         topic.partitions.iter().map(move |&index| TopicPartition { topic: name.clone(), index })
     });
     let partitions = Vec::from_iter(named.collect::<BTreeSet<_>>());

@@ -9,7 +9,7 @@ mod write_txn_markers;
 
 use klamm_machines::transaction::{Producer, Reply, Request};
 use klamm_protocol::wire::StrBytes;
-use klamm_protocol::{KafkaError, ProducerEpoch, ProducerId};
+use klamm_protocol::{FullName, KafkaError, ProducerEpoch, ProducerId};
 
 pub use add_offsets_to_txn::AddOffsetsToTxn;
 pub use add_partitions_to_txn::AddPartitionsToTxn;
@@ -29,7 +29,7 @@ pub(super) async fn ask(call: &Call, id: &StrBytes, request: Request, fenced_fro
     if id.is_empty() {
         return Err(KafkaError::InvalidRequest);
     }
-    match ask_resident::<Transactions>(&call.node, call.full_name(id), request).await {
+    match ask_resident::<Transactions>(&call.node, FullName::new(id), request).await {
         Err(KafkaError::ProducerFenced) if call.version < fenced_from => {
             Err(KafkaError::InvalidProducerEpoch)
         }

@@ -9,7 +9,7 @@ use klamm_protocol::messages::write_txn_markers_response::{
     WritableTxnMarkerPartitionResult, WritableTxnMarkerResult, WritableTxnMarkerTopicResult,
 };
 use klamm_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
-use klamm_protocol::{KafkaError, LeaderEpoch, ProducerEpoch, ProducerId, TopicPartition};
+use klamm_protocol::{FullName, KafkaError, LeaderEpoch, ProducerEpoch, ProducerId, TopicPartition};
 use klamm_security::acl::{Operation, Resource};
 
 use crate::api::outcome::code;
@@ -46,7 +46,7 @@ impl Api for WriteTxnMarkers {
                 .iter()
                 .flat_map(|it| it.partition_indexes.iter().map(|&index| (&it.name, index)));
             for (name, index) in named.collect::<BTreeSet<_>>() {
-                let partition = TopicPartition { topic: call.full_name(name), index };
+                let partition = TopicPartition { topic: FullName::new(name), index };
                 let is_sound = marker.producer >= ProducerId::ZERO && marker.epoch >= ProducerEpoch::ZERO;
                 let written = (may && is_sound).then(|| markers::write(&call.node, marker, &partition));
                 places.push((asked.producer_id, name, index));

@@ -1,0 +1,159 @@
+//! Finds what is still sound in a damaged log, and rewrites its segments around the rest.
+//!
+//! The lost offsets go to batches without records, so no offset changes and none is given out twice.
+
+mod rewrite;
+mod search;
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use klamm_protocol::batch::BatchHeader;
+use klamm_protocol::{Offset, ProducerEpoch, ProducerId, TopicPartition};
+
+use super::OpenFiles;
+use super::checkpoints::Checkpoints;
+use super::names::{METADATA_TOPIC, partition_of};
+use crate::error::IoContext;
+use crate::folder::{Folder, LogFile};
+use crate::log::listing::SWAP_SUFFIX;
+use crate::segment::{Cursor, MAX_RELATIVE_OFFSET, SegmentFile};
+use crate::{Disk, OpenMode, StorageError};
+
+/// What a partition's folder holds. Making one changes nothing, and needs no lock.
+#[derive(Debug)]
+pub struct Examination {
+    pub name: TopicPartition,
+    pub sound_records: u64,
+    /// In the order of the log.
+    pub damage: Vec<Damage>,
+    /// Its `partition.metadata` is damaged. Without the file, the node writes it again.
+    pub has_bad_topic_id: bool,
+    folder: Arc<Folder>,
+    epochs: HashMap<ProducerId, ProducerEpoch>,
+}
+
+/// A stretch of a segment that holds no sound batch.
+#[derive(Debug, Clone)]
+pub struct Damage {
+    pub cause: StorageError,
+    pub bytes: Range<u64>,
+    /// Those that it may have held.
+    pub offsets: Range<Offset>,
+    /// It ends a log that was not synced that far, as after a crash. A start cuts it off.
+    pub is_torn_tail: bool,
+    segment: Offset,
+    /// The sound batch before it, or else the one after it.
+    neighbour: Option<BatchHeader>,
+}
+
+/// The partitions' folders in a log directory, in order.
+pub fn partition_folders(disk: &dyn Disk, dir: &Path) -> Result<Vec<PathBuf>, StorageError> {
+    let entries = disk.list(dir).at(dir, "list")?.into_iter().filter(|entry| entry.is_dir);
+    let mut names: Vec<_> = entries.filter_map(|entry| partition_of(&entry.name)).collect();
+    names.retain(|name| name.topic.as_str() != METADATA_TOPIC);
+    names.sort_unstable();
+    Ok(names.iter().map(|name| dir.join(name.to_string())).collect())
+}
+
+impl Examination {
+    /// Verifies every batch. It blocks.
+    pub fn of(disk: Arc<dyn Disk>, path: &Path) -> Result<Self, StorageError> {
+        let name = path.file_name().and_then(|name| partition_of(name.to_str()?));
+        let Some((name, dir)) = name.zip(path.parent()) else {
+            return Err(StorageError::unusable(path, "it is not named as a partition's folder is, TOPIC-N"));
+        };
+        if name.topic.as_str() == METADATA_TOPIC {
+            return Err(StorageError::unusable(
+                path,
+                "the metadata log must be copied from another controller",
+            ));
+        }
+        let [recovery_point, ..] = Checkpoints::read(&*disk, dir)?.get(&name).unwrap_or([Offset::ZERO; 4]);
+        let entries = disk.list(path).at(path, "list")?;
+        if entries.iter().any(|entry| entry.name.ends_with(SWAP_SUFFIX)) {
+            return Err(StorageError::unusable(
+                path,
+                "a segment is being replaced, which a start of the node finishes",
+            ));
+        }
+        let mut bases: Vec<_> = entries
+            .iter()
+            .filter_map(|entry| {
+                LogFile::parse(&entry.name).filter(|it| matches!(it, LogFile::Records(_)))?.segment()
+            })
+            .collect();
+        bases.sort_unstable();
+        let folder = Arc::new(Folder::new(disk, path.into(), OpenFiles::for_this_process().into(), false));
+        let has_bad_topic_id = match folder.read_topic_id() {
+            Err(error) if error.is_corruption() => true,
+            read => read.map(|_| false)?,
+        };
+        let mut examination = Self {
+            name,
+            sound_records: 0,
+            damage: Vec::new(),
+            has_bad_topic_id,
+            folder,
+            epochs: HashMap::new(),
+        };
+        for (nth, &base) in bases.iter().enumerate() {
+            examination.walk(base, bases.get(nth + 1).copied(), recovery_point)?;
+        }
+        Ok(examination)
+    }
+
+    /// Whether the node would refuse the log, or drop sound records from it.
+    pub fn needs_repair(&self) -> bool {
+        self.has_bad_topic_id || self.damage.iter().any(|damage| !damage.is_torn_tail)
+    }
+
+    fn walk(
+        &mut self,
+        base: Offset,
+        next_base: Option<Offset>,
+        recovery_point: Offset,
+    ) -> Result<(), StorageError> {
+        let segment = SegmentFile::new(&self.folder, base, 0);
+        let file = self.folder.open(LogFile::Records(base), OpenMode::Read)?;
+        let size_bytes = file.size_bytes().at(&segment.path(), "measure")?;
+        let below =
+            next_base.unwrap_or(Offset(i64::MAX)).min(Offset(base.0.saturating_add(MAX_RELATIVE_OFFSET)));
+        let mut cursor = Cursor::new(&segment, file, size_bytes, below);
+        let mut last: Option<BatchHeader> = None;
+        loop {
+            let (position, expected) = (cursor.position(), last.map_or(base, |it| it.next_offset()));
+            let known_end = next_base.unwrap_or(recovery_point).min(below).max(expected);
+            let cause = match search::pass_sound(&mut cursor, expected) {
+                Ok(Some(header)) => {
+                    self.sound_records +=
+                        if header.is_control() { 0 } else { header.record_count().max(0) as u64 };
+                    self.epochs.extend(header.producer_id().map(|id| (id, header.producer_epoch())));
+                    last = Some(header);
+                    continue;
+                }
+                Ok(None) if next_base.is_some() || known_end == expected => return Ok(()),
+                Ok(None) => cursor
+                    .corrupt(format!("it ends, though the log was synced up to offset {recovery_point}")),
+                Err(error) if error.is_corruption() || error.is_unreadable() => error,
+                Err(error) => return Err(error),
+            };
+            let next = search::next_sound(&mut cursor, position..size_bytes, expected..below)?;
+            let (end_position, end) = next.map_or((size_bytes, known_end), |(at, it)| (at, it.base_offset()));
+            self.damage.push(Damage {
+                cause,
+                bytes: position..end_position,
+                offsets: expected..end,
+                is_torn_tail: next.is_none() && next_base.is_none() && end == expected,
+                segment: base,
+                neighbour: last.or(next.map(|(_, header)| header)),
+            });
+            if next.is_none() {
+                return Ok(());
+            }
+            cursor.resume(end_position, expected);
+        }
+    }
+}

@@ -1,0 +1,1 @@
+"""Real processes in network namespaces, under faults and a workload whose history is checked."""
