@@ -8,6 +8,7 @@ pub mod connection;
 pub mod controller;
 pub mod coordinator;
 pub mod disk;
+pub mod extensions;
 pub mod fetcher;
 pub mod format;
 pub mod host;

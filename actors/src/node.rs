@@ -1,5 +1,6 @@
 //! What one node's actors share: its identity, its current metadata, and the handles by which they are reached.
 
+use crate::extensions::{Extensions, InstallError, Installer};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
@@ -48,6 +49,7 @@ pub struct Node {
     pub replicas: Replicas,
     pub coordinators: Coordinators,
     pub listeners: Listeners,
+    pub extensions: Extensions,
     pub(crate) threads: Threads,
     pub(crate) security: Security,
     pub(crate) tenancy: Tenancy,
@@ -69,6 +71,8 @@ pub enum OpenError {
     #[error(transparent)]
     Security(#[from] SetupError),
     #[error(transparent)]
+    Extension(#[from] InstallError),
+    #[error(transparent)]
     Listen(#[from] ListenError),
     #[error(transparent)]
     AdminListener(#[from] AdminListenerError),
@@ -76,19 +80,16 @@ pub enum OpenError {
 
 impl Node {
     /// Takes the directories and the ports, and starts no actor. It blocks.
-    pub fn open(settings: Settings, spawner: Arc<dyn Spawner>) -> Result<Arc<Self>, OpenError> {
-        Self::open_on(Host::os(), settings, spawner)
-    }
-
-    /// As [`Self::open`], with other ways to reach files, threads and the network.
-    pub fn open_on(
+    pub fn open(
         host: Host,
         settings: Settings,
+        extensions: &[Installer],
         spawner: Arc<dyn Spawner>,
     ) -> Result<Arc<Self>, OpenError> {
         let (id, sizing, meters) = (settings.node_id(), Sizing::of(&settings), Arc::new(Meters::default()));
         let cluster_id = format::verify(&host.files, &settings)?;
-        let security = Security::open(&settings, &host.threads, &meters)?;
+        let extensions = Extensions::install(extensions, &settings)?;
+        let security = Security::open(&settings, &host.threads, &meters, &extensions)?;
         let tenancy = Tenancy::open(&settings, &security, &sizing)?;
         let disks = Disks::open(&settings, &sizing, &host)?;
         let image = Arc::new(Image::default());
@@ -111,6 +112,7 @@ impl Node {
             quorum: Quorum::new(id),
             controller: ControllerHandle::default(),
             lifecycle: LifecycleHandle::default(),
+            extensions,
             security,
             tenancy,
             couriers: Couriers::default(),
@@ -181,6 +183,8 @@ impl Node {
             Err("the broker is not registered with the controller, or is fenced")
         } else if self.actors.has_quarantined(&["supervisor", "reconciler", "listener"]) {
             Err("a listener or a whole branch of actors is quarantined; /actors says which")
+        } else if self.extensions.access_hook.as_ref().is_some_and(|hook| hook.is_shut()) {
+            Err("the extension that authorizes is quarantined, and it fails closed")
         } else if is_broker && self.disks.data().iter().all(|disk| !disk.is_usable() || disk.is_quarantined())
         {
             Err("every log directory is offline, hung or quarantined")

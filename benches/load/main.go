@@ -20,6 +20,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
 )
 
 var (
@@ -39,6 +40,7 @@ var (
 	oneByOne   = flag.Bool("one-by-one", false, "each producer waits for each acknowledgement")
 	rate       = flag.Int("rate", 0, "records a second in all; also measures end-to-end latency")
 	authority  = flag.String("tls", "", "PEM file of the authority to trust")
+	user       = flag.String("user", "", "logs in with PLAIN, with the same word as its password")
 	ctx, stop  = context.WithTimeout(context.Background(), 5*time.Minute)
 	began      = time.Now()
 )
@@ -60,6 +62,9 @@ func client(options ...kgo.Opt) *kgo.Client {
 		roots := x509.NewCertPool()
 		roots.AppendCertsFromPEM(must(os.ReadFile(*authority)))
 		options = append(options, kgo.DialTLSConfig(&tls.Config{RootCAs: roots}))
+	}
+	if *user != "" {
+		options = append(options, kgo.SASL(plain.Auth{User: *user, Pass: *user}.AsMechanism()))
 	}
 	return must(kgo.NewClient(options...))
 }
@@ -152,6 +157,10 @@ func main() {
 	defer stop()
 	flag.Parse()
 	from := map[string]map[int32]kgo.Offset{*topic: endOffsets()}
+	if *noise != "" {
+		check(json.NewEncoder(os.Stdout).Encode(map[string]int64{"attempts": makeNoise()}))
+		return
+	}
 	if *members > 0 {
 		check(json.NewEncoder(os.Stdout).Encode(map[string]float64{"settle_s": settle().Seconds()}))
 		return

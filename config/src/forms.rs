@@ -60,8 +60,8 @@ pub(crate) fn offset_reset(value: &Value) -> Result<(), &'static str> {
 }
 
 pub(crate) fn consumer_assignors(value: &Value) -> Result<(), &'static str> {
-    each(value, "a list of uniform and range: Klamm loads no Java classes", |name| {
-        matches!(assignor_name(name), "uniform" | "range")
+    each(value, "a list of uniform, range and the names of extensions: Klamm loads no Java classes", |name| {
+        !assignor_name(name).contains('.')
     })
 }
 

@@ -105,6 +105,22 @@ impl Sources {
         Ok(self)
     }
 
+    /// Adds values that a program has chosen.
+    #[must_use]
+    pub fn with_values(mut self, values: &[(String, String)]) -> Self {
+        values.iter().for_each(|(key, text)| self.set(trim(key), text, Origin::BuiltIn));
+        self
+    }
+
+    /// Adds a value, unless the key has one.
+    #[must_use]
+    pub fn or_else(mut self, key: &str, text: &str) -> Self {
+        if !self.written.contains_key(key) {
+            self.set(key, text, Origin::BuiltIn);
+        }
+        self
+    }
+
     /// Checks everything. What is doubtful but no reason to stop is in [`Settings::warnings`].
     pub fn load(self) -> Result<Settings, SettingsError> {
         crate::load::load(self)

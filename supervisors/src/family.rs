@@ -25,6 +25,8 @@ pub(crate) enum Strategy {
 pub(crate) struct Policy {
     pub strategy: Strategy,
     pub budget: Budget,
+    /// The children that have a budget of their own.
+    pub own_budgets: HashMap<Arc<str>, Budget>,
     /// The children that the node cannot do without, and that are therefore never quarantined.
     pub essential: Vec<Arc<str>>,
     /// Whether children stop one by one, last first. Otherwise they stop all at once.
@@ -68,6 +70,7 @@ impl Spawner for Alarm {
         let policy = Policy {
             strategy,
             budget: Budget::default(),
+            own_budgets: Default::default(),
             essential: Vec::new(),
             ordered: false,
             alarm: self.clone(),
@@ -92,7 +95,8 @@ impl Family {
             Severity::Collateral => Some(FIRST_BACK_OFF),
             Severity::Lasting => None,
             Severity::Ordinary if retry_failed => None,
-            Severity::Ordinary => restarts.spend(self.policy.budget, Instant::now()),
+            Severity::Ordinary => restarts
+                .spend(*self.policy.own_budgets.get(name).unwrap_or(&self.policy.budget), Instant::now()),
         };
         let delay = match back_off {
             Some(delay) if fault.severity == Severity::Collateral => {

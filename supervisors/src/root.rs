@@ -20,6 +20,7 @@ impl Root {
         let policy = Policy {
             strategy: Strategy::OneForOne,
             budget: Budget::default(),
+            own_budgets: Default::default(),
             essential: vec![top.name().into()],
             ordered: true,
             alarm: alarm.clone(),

@@ -1,5 +1,7 @@
 //! A node whose tree is running.
 
+use klamm_actors::extensions::Installer;
+use klamm_actors::host::Host;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,9 +19,9 @@ pub struct RunningNode {
 
 impl RunningNode {
     /// Takes the node's directories and ports, which blocks briefly, and launches its actors on this runtime.
-    pub fn start(settings: Settings) -> Result<Self, OpenError> {
+    pub fn start(settings: Settings, extensions: &[Installer]) -> Result<Self, OpenError> {
         let alarm = Alarm::default();
-        Ok(Self::launch(Node::open(settings, Arc::new(alarm.clone()))?, alarm))
+        Ok(Self::launch(Node::open(Host::os(), settings, extensions, Arc::new(alarm.clone()))?, alarm))
     }
 
     /// `alarm` must be the node's spawner.

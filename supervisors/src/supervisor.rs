@@ -47,6 +47,13 @@ impl Supervisor {
         self
     }
 
+    /// A child with a budget of its own.
+    #[must_use]
+    pub fn budgeted(mut self, child: Child, budget: Budget) -> Self {
+        self.policy.own_budgets.insert(child.name().into(), budget);
+        self.child(child)
+    }
+
     /// A child that is never quarantined. If it spends its budget, the node exits.
     #[must_use]
     pub fn essential(mut self, child: impl Into<Child>) -> Self {
@@ -59,6 +66,7 @@ impl Supervisor {
         let policy = Policy {
             strategy,
             budget: Budget::default(),
+            own_budgets: Default::default(),
             essential: Vec::new(),
             ordered: true,
             alarm: alarm.clone(),

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use klamm_actors::runtime::Child;
 use klamm_actors::{
-    Node, cleaner, connection, controller, disk, housekeeping, lifecycle, peers, quorum, replica, scrubber,
-    security, shares, telemetry, transactions,
+    Node, cleaner, connection, controller, disk, extensions, housekeeping, lifecycle, peers, quorum, replica,
+    scrubber, security, shares, telemetry, transactions,
 };
 
 use crate::coordinators::coordinators_child;
 use crate::fetchers::fetchers_child;
 use crate::partitions::partitions_child;
-use crate::{Alarm, Supervisor};
+use crate::{Alarm, Budget, Supervisor};
 
 pub(crate) fn of(node: &Arc<Node>, alarm: &Alarm) -> Child {
     let supervisor = |name| Supervisor::one_for_one(name, alarm);
@@ -51,9 +51,18 @@ pub(crate) fn of(node: &Arc<Node>, alarm: &Alarm) -> Child {
             .children(cleaner::cleaner_child(node))
             .child(scrubber::scrubber_child(node))
             .essential(lifecycle::lifecycle_child(node));
-        top = top
-            .essential(broker)
-            .child(supervisor("listeners").children(connection::broker_listener_children(node)));
+        top = top.essential(broker);
+    }
+    let added = extensions::extension_children(node).fold(
+        None,
+        |added: Option<Supervisor>, (child, (restarts, window))| {
+            let budget = Budget { restarts, window, ..Budget::default() };
+            Some(added.unwrap_or_else(|| supervisor("extensions")).budgeted(child, budget))
+        },
+    );
+    top = top.children(added.map(Child::from));
+    if is_broker {
+        top = top.child(supervisor("listeners").children(connection::broker_listener_children(node)));
     }
     top.into()
 }

@@ -100,21 +100,23 @@ impl Client {
     }
 
     pub async fn call<R: Request>(self, request: &R, version: i16) -> R::Response {
-        let header = RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version);
-        let header = wire::encode(&header, wire::request_header_version(R::KEY, version)).unwrap();
-        let frame = [header, wire::encode(request, version).unwrap()].concat();
-        let mut socket = TcpStream::connect(self.0).await.unwrap();
-        socket.write_all(&[&(frame.len() as u32).to_be_bytes()[..], &frame].concat()).await.unwrap();
-
-        let mut response = vec![0; socket.read_u32().await.unwrap() as usize];
-        socket.read_exact(&mut response).await.unwrap();
-        let mut response = Bytes::from(response);
-        wire::decode::<ResponseHeader>(&mut response, wire::response_header_version(R::KEY, version))
-            .unwrap();
-        let decoded = wire::decode(&mut response, version).unwrap();
-        assert!(response.is_empty(), "the frame holds more than the response");
-        decoded
+        exchange(&mut TcpStream::connect(self.0).await.unwrap(), request, version).await
     }
+}
+
+pub async fn exchange<R: Request>(socket: &mut TcpStream, request: &R, version: i16) -> R::Response {
+    let header = RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version);
+    let header = wire::encode(&header, wire::request_header_version(R::KEY, version)).unwrap();
+    let frame = [header, wire::encode(request, version).unwrap()].concat();
+    socket.write_all(&[&(frame.len() as u32).to_be_bytes()[..], &frame].concat()).await.unwrap();
+
+    let mut response = vec![0; socket.read_u32().await.unwrap() as usize];
+    socket.read_exact(&mut response).await.unwrap();
+    let mut response = Bytes::from(response);
+    wire::decode::<ResponseHeader>(&mut response, wire::response_header_version(R::KEY, version)).unwrap();
+    let decoded = wire::decode(&mut response, version).unwrap();
+    assert!(response.is_empty(), "the frame holds more than the response");
+    decoded
 }
 
 fn name(topic: &'static str) -> TopicName {

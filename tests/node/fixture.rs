@@ -61,9 +61,10 @@ impl Fixture {
 
         let (disk, alarm) = (Arc::new(SwitchedDisk::default()), Alarm::default());
         let node = until("the directories to be free", || {
-            Node::open_on(
+            Node::open(
                 Host { files: disk.clone(), ..Host::os() },
                 settings.clone(),
+                &[],
                 Arc::new(alarm.clone()),
             )
             .ok()

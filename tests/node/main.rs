@@ -2,6 +2,7 @@
 
 mod client;
 mod disk;
+mod extensions;
 mod fair_shares;
 mod fixture;
 mod quorum;

@@ -33,6 +33,8 @@ class Node:
         self.settings: dict[str, object] = {}
         # A command that the node runs under. It must become the node, and not stay on as its parent.
         self.wrapper: list[str] = []
+        # In the place of `klamm`: a program that embeds it.
+        self.binary: Path | None = None
         # Added to the variables of an Apache Kafka node.
         self.java_variables: dict[str, str] = {}
         # Added to the variables of either kind.
@@ -75,13 +77,13 @@ class Node:
         if self.kind == "kafka":
             tool("storage", *flags)
         else:
-            run(*self.wrapper, klamm_binary(), *flags)
+            run(*self.wrapper, self.binary or klamm_binary(), *flags)
 
     def start(self) -> None:
         if self.kind == "kafka":
             command, env = kafka_command("server-start", self.properties()), kafka_environment() | self.java_variables
         else:
-            command, env = [str(klamm_binary()), "start", str(self.properties())], dict(os.environ)
+            command, env = [str(self.binary or klamm_binary()), "start", str(self.properties())], dict(os.environ)
         env |= self.variables
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(

@@ -114,7 +114,7 @@ impl Cluster {
         };
         let (settings, alarm) =
             (self.plan.settings(member.id, self.internet.address_of(process.host)), Alarm::default());
-        let node = span.in_scope(|| Node::open_on(host, settings, Arc::new(alarm.clone()))).unwrap_or_else(
+        let node = span.in_scope(|| Node::open(host, settings, &[], Arc::new(alarm.clone()))).unwrap_or_else(
             |error| broken(checkers::RECOVERS, format_args!("node {} cannot start: {error}", member.id)),
         );
         let running = RunningNode::launch(node.clone(), alarm);

@@ -1,5 +1,7 @@
 //! What the sender of a request may do, and the record of what it was told.
 
+use crate::extensions::AccessHook;
+use crate::extensions::face::{Access, OnFailure};
 use std::collections::{BTreeSet, HashSet};
 
 use futures_util::future::BoxFuture;
@@ -156,14 +158,18 @@ impl Call {
             return Ground::denied("a hidden namespace, since the principal is no operator");
         }
         let policy = match &self.node.security.authorizer {
+            _ if self.is_own => return Ground::allowed("the node's own request"),
             Authorizer::None => return Ground::allowed("the lack of an authorizer"),
-            Authorizer::Acls(policy) | Authorizer::Opa(policy, _)
+            Authorizer::Acls(policy) | Authorizer::Opa(policy, _) | Authorizer::Extension(policy, _)
                 if policy.is_super_user(question.principal) =>
             {
                 return Ground::SuperUser;
             }
             Authorizer::Opa(_, agent) => {
                 return Box::pin(async { agent.decide(&self.query(question, manner)).await }).await;
+            }
+            Authorizer::Extension(_, hook) => {
+                return Box::pin(self.ask_extension(hook, question, manner)).await;
             }
             Authorizer::Acls(policy) => policy,
         };
@@ -180,6 +186,28 @@ impl Call {
             policy.decide_for_any(image.acls(), question)
         } else {
             policy.decide(image.acls(), question)
+        }
+    }
+
+    async fn ask_extension(
+        &self,
+        hook: &AccessHook,
+        question: &Question<'_>,
+        manner: Manner,
+    ) -> Ground<'static> {
+        let ((caller, tenant), Question { operation, resource, .. }) = (self.caller(), question);
+        let access = || Access {
+            caller,
+            operation: operation.name(),
+            resource_type: resource.kind.name(),
+            resource: (manner != Manner::Any).then(|| resource.name.to_owned()),
+        };
+        match hook.ask(&self.node.meters, tenant, access).await {
+            Some(allows) => Ground::Other { allows, reason: "the decision of an extension" },
+            None => Ground::Other {
+                allows: hook.on_failure == OnFailure::Open,
+                reason: "the lack of an answer from an extension",
+            },
         }
     }
 

@@ -1,5 +1,6 @@
 //! What a handler knows of its request, besides the body.
 
+use crate::extensions::face::Caller;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
@@ -41,6 +42,8 @@ pub struct Call {
     pub(super) allowances: Allowances,
     /// Whether a broker has passed the request on, in an Envelope.
     pub is_forwarded: bool,
+    /// The node makes it of itself, for an extension.
+    pub(super) is_own: bool,
     /// It never pins a request's buffer.
     pub client_id: Option<StrBytes>,
     pub version: i16,
@@ -84,6 +87,7 @@ impl Call {
             allowances: Allowances::default(),
             principal: Principal::anonymous(),
             is_forwarded: false,
+            is_own: false,
             client_id: None,
             version: 0,
             key: 0,
@@ -122,6 +126,13 @@ impl Call {
 
     pub fn principal(&self) -> &Principal {
         &self.principal
+    }
+
+    /// For a hook, with the tenant whose turn it takes.
+    pub(super) fn caller(&self) -> (Caller, &Arc<str>) {
+        let (principal, tenant) = (self.principal.as_str().to_owned(), &self.standing.tenant.name);
+        let client_id = self.client_id.as_ref().map(ToString::to_string);
+        (Caller { principal, tenant: tenant.to_string(), address: self.client_address, client_id }, tenant)
     }
 
     pub fn set_principal(&mut self, principal: Principal) {

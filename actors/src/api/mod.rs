@@ -14,6 +14,7 @@ mod logs;
 mod names;
 mod needs;
 pub(crate) mod outcome;
+mod own;
 mod producers;
 mod quorum;
 mod security;
@@ -31,7 +32,9 @@ use klamm_protocol::wire::Request;
 
 pub use call::Call;
 pub use fetch::FetchSessions;
+pub(crate) use forward::await_image;
 pub use needs::Needs;
+pub(crate) use own::answer_own;
 pub use producers::Producing;
 pub use table::Apis;
 

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
-use bytes::BufMut;
+use bytes::{BufMut, Bytes};
 use klamm_config::limits::identity::TLS_WRITE_BYTES;
 use klamm_config::limits::network::INBOX_BYTES;
 use klamm_protocol::wire::{self, Encodable, EncodeError};
@@ -52,6 +52,17 @@ impl Output {
         let length = self.bytes.len() - start + spliced;
         self.bytes[start..start + 4].copy_from_slice(&(length as u32 - 4).to_be_bytes());
         length
+    }
+
+    /// Its one frame without the size, for a reader in this process. The regions are in the page cache.
+    pub(crate) fn into_frame(self) -> Result<Bytes, Closed> {
+        let (mut frame, mut copied) = (Vec::new(), size_of::<i32>());
+        for (at, region) in self.regions {
+            frame.extend(&self.bytes[std::mem::replace(&mut copied, at)..at]);
+            frame.extend(&region.read_all().map_err(io::Error::other)?[..]);
+        }
+        frame.extend(&self.bytes[copied..]);
+        Ok(frame.into())
     }
 
     /// Sends everything. A client that takes nothing for `patience` is given up.

@@ -12,7 +12,8 @@ use super::Budgets;
 use super::admission::Admission;
 use super::frames::Timeouts;
 use super::rates::Rates;
-use crate::api::Apis;
+use crate::Node;
+use crate::api::{Apis, Call};
 use crate::host::{Network, Port};
 use crate::sizing::Sizing;
 use crate::telemetry::Meters;
@@ -90,6 +91,16 @@ impl Listeners {
     /// Where the listener of that name is bound.
     pub fn address_of(&self, name: &str) -> Option<SocketAddr> {
         self.endpoints.iter().find(|endpoint| *endpoint.name == *name).map(|endpoint| endpoint.address)
+    }
+
+    /// As if a broker had connected to itself.
+    pub(crate) fn own_call(&self, node: &Arc<Node>) -> Call {
+        let settings = node.settings();
+        let endpoint = self.endpoints.iter().find(|it| *it.name == *settings.inter_broker_listener_name());
+        let Endpoint { name, protocol, apis, address, .. } =
+            &**endpoint.expect("a broker listens for its peers");
+        Call::new(node.clone(), name.clone(), *protocol, apis.clone(), (*address, *address), name.clone())
+            .into_own()
     }
 
     /// The port to tell others of. In the settings, 0 stands for the one that the system chose.

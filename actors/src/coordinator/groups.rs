@@ -1,12 +1,13 @@
 //! Groups, as residents of the shards of `__consumer_offsets`.
 
-use std::convert::Infallible;
+use crate::extensions::propose;
 use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_config::{Settings, broker};
 use klamm_machines::group::{
-    self as machine, Answer, Context, Deletion, Effect, Event, Group, Listing, Request, Rules, State,
+    self as machine, Answer, Context, Deletion, Effect, Event, Group, Listing, ModernRequest, Outsourced,
+    Proposal, Request, Rules, State, Text,
 };
 use klamm_machines::image::Image;
 use klamm_machines::shard::{Account, Ending, Identify, Ledger};
@@ -21,6 +22,9 @@ use crate::runtime::{Fault, now_ms};
 pub(crate) struct Groups {
     id: FullName,
     machine: Group,
+    outsourced: Outsourced,
+    /// Of the latest heartbeat of the `consumer` protocol.
+    principal: Text,
 }
 
 impl Resident for Groups {
@@ -32,7 +36,8 @@ impl Resident for Groups {
     type Request = Request;
     type Answer = Answer;
     type Listing = Listing;
-    type News = Infallible;
+    /// What an extension has made of an assignment.
+    type News = Option<Proposal>;
 
     fn shards(node: &Node) -> &Shards<Self> {
         &node.coordinators.groups
@@ -52,7 +57,12 @@ impl Resident for Groups {
     }
 
     fn new(id: FullName, _: LeaderEpoch) -> Self {
-        Self { machine: Group::new(id.clone(), uuid::Uuid::new_v4().as_u64_pair().1), id }
+        Self {
+            machine: Group::new(id.clone(), uuid::Uuid::new_v4().as_u64_pair().1),
+            id,
+            outsourced: Outsourced::Nothing,
+            principal: Text::default(),
+        }
     }
 
     fn step(
@@ -61,19 +71,44 @@ impl Resident for Groups {
         node: &Arc<Node>,
         steady_ms: i64,
     ) -> Result<Vec<Action<Self>>, Fault> {
-        let context = &context(node, steady_ms);
+        if let Input::Request(_, Request::Modern(request)) = &input
+            && let ModernRequest::Consumer(beat) = &**request
+        {
+            self.principal = beat.principal.clone();
+        }
+        let is_followed = node.extensions.has_followers() && !matches!(input, Input::Seed(_));
+        let before = is_followed.then(|| self.machine.listing());
+        let context = &Context { outsourced: self.outsourced.clone(), ..context(node, steady_ms) };
         let effects = match input {
             Input::Seed(entries) => self.machine.restore(entries, context).map_err(Fault::lasting)?,
             Input::Request(caller, request) => self.machine.request(caller, request, context),
             Input::Committed(entries) => self.machine.committed(entries, context).map_err(Fault::new)?,
             Input::Refused(error) => self.machine.refused(error, context),
             Input::Tick => self.machine.tick(context),
+            // The next heartbeat takes it up.
+            Input::News(proposal) => {
+                self.outsourced = proposal.map_or(Outsourced::Nothing, |it| Outsourced::Answered(it.into()));
+                Vec::new()
+            }
         };
+        before
+            .into_iter()
+            .for_each(|before| node.extensions.note_group(&self.id, before, self.machine.listing()));
         let mut actions = Vec::new();
         for effect in effects {
             match effect {
                 Effect::Append(changes, transaction) => actions.push(Action::Append(changes, transaction)),
                 Effect::Reply(caller, reply) => actions.push(Action::Reply(caller, reply)),
+                Effect::Outsource(_) if matches!(self.outsourced, Outsourced::Asked) => {}
+                Effect::Outsource(problem) => {
+                    self.outsourced = Outsourced::Asked;
+                    actions.push(Action::Run(Box::pin(propose(
+                        node.clone(),
+                        self.id.clone(),
+                        self.principal.to_string(),
+                        *problem,
+                    ))));
+                }
                 Effect::Report(event @ Event::Unstorable(_)) => tracing::warn!(group = ?self.id, "{event}"),
                 Effect::Report(event) => tracing::info!(group = ?self.id, "{event}"),
             }
@@ -143,5 +178,12 @@ fn context(node: &Node, steady_ms: i64) -> Context {
         max_size: settings.get(&broker::GROUP_MAX_SIZE) as usize,
         max_offset_metadata_chars: settings.get(&broker::OFFSET_METADATA_MAX_BYTES).max(0) as usize,
     };
-    Context { now_ms: now_ms(), steady_ms, rules, settings, image: node.image() }
+    Context {
+        now_ms: now_ms(),
+        steady_ms,
+        rules,
+        settings,
+        image: node.image(),
+        outsourced: Outsourced::Nothing,
+    }
 }

@@ -40,7 +40,7 @@ impl Fault {
         Self { severity: Severity::Fatal, ..Self::new(cause) }
     }
 
-    pub(super) fn of_panic(panic: Box<dyn Any + Send>) -> Self {
+    pub(crate) fn of_panic(panic: Box<dyn Any + Send>) -> Self {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| panic.downcast_ref::<&str>().copied());
         Self::new(format_args!("it panicked: {}", text.unwrap_or("no message")))

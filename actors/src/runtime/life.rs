@@ -12,12 +12,14 @@ pub(super) struct Life {
     pub cell: ActorCell,
     sent: AtomicU64,
     taken: AtomicU64,
+    /// Taken, and passed on to a thread that has not finished with them.
+    pub passed_on: AtomicU64,
     reads_mailbox: AtomicBool,
 }
 
 impl Life {
     pub fn new(cell: ActorCell) -> Self {
-        Self { cell, sent: 0.into(), taken: 0.into(), reads_mailbox: false.into() }
+        Self { cell, sent: 0.into(), taken: 0.into(), passed_on: 0.into(), reads_mailbox: false.into() }
     }
 
     /// Gives the time for those few messages whose waiting and handling are measured.
@@ -31,7 +33,8 @@ impl Life {
     }
 
     pub fn depth(&self) -> usize {
-        self.sent.load(Relaxed).saturating_sub(self.taken.load(Relaxed)) as usize
+        (self.sent.load(Relaxed).saturating_sub(self.taken.load(Relaxed)) + self.passed_on.load(Relaxed))
+            as usize
     }
 
     pub fn note_reads_mailbox(&self) {

@@ -5,6 +5,7 @@
 mod alarm;
 mod aside;
 mod context;
+mod errand;
 mod fault;
 mod handle;
 mod life;
@@ -19,6 +20,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 pub(crate) use alarm::Alarm;
 pub(crate) use aside::aside;
 pub use context::Context;
+pub(crate) use errand::Errand;
 pub use fault::{Fault, Severity};
 pub use handle::{Address, Handle};
 pub use member::{Child, Member, Notice, Site};
@@ -33,6 +35,8 @@ pub trait Actor: Sized + Send + 'static {
 
     /// Its `kind` in `/actors` and in metrics.
     const KIND: &'static str;
+    /// Its handler only passes messages on, so their errands are timed in its place.
+    const PASSES_ON: bool = false;
 
     /// Rebuilds the state. The predecessor is gone by now, and messages wait until this returns.
     fn start(&mut self, _: &mut Context<Self>) -> impl Future<Output = Result<(), Fault>> + Send {

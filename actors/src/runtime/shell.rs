@@ -170,7 +170,9 @@ impl<A: Actor> Incarnation<A> {
 impl<A: Actor> Live<A> {
     fn handle(&mut self, message: A::Message, sent: Option<Instant>) -> Result<(), Fault> {
         self.ctx.address.life.note_taken();
-        let Some(sent) = sent else { return self.actor.handle(message, &mut self.ctx) };
+        let Some(sent) = sent.filter(|_| !A::PASSES_ON) else {
+            return self.actor.handle(message, &mut self.ctx);
+        };
         let began = Instant::now();
         let outcome = self.actor.handle(message, &mut self.ctx);
         self.ctx.record_timing(began - sent, began.elapsed());

@@ -1,12 +1,14 @@
 //! The SASL mechanisms that each listener offers, and those with which this node logs in to others.
 
+use crate::extensions::LoginHook;
+use crate::telemetry::Meters;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_config::{ClassName, ListenerSettings, Setting, Settings, broker, quoted};
+use klamm_config::{ClassName, DEFAULT_TENANT, ListenerSettings, Setting, Settings, broker, quoted};
 use klamm_security::sasl::jaas::{Module, missing};
-use klamm_security::sasl::{Acceptor, Initiator, Mechanism, plain, scram};
+use klamm_security::sasl::{Acceptor, Initiator, Mechanism, Stepping, plain, scram};
 use klamm_security::{Principal, SetupError};
 
 use super::credentials::Credentials;
@@ -33,6 +35,7 @@ const HANDLERS: [&str; 10] = [
 pub(crate) struct Logins {
     pub credentials: Arc<Credentials>,
     pub(super) oauth: OAuth,
+    hook: Option<(Arc<LoginHook>, Arc<Meters>)>,
     offers: HashMap<String, Arc<[Offer]>>,
     /// An error says what the settings lack.
     own: HashMap<String, Result<Own, String>>,
@@ -53,11 +56,38 @@ pub(crate) struct Own {
     pub principal: Option<Principal>,
 }
 
+/// Has an extension check the passwords of one listener.
+struct Delegate {
+    hook: Arc<LoginHook>,
+    meters: Arc<Meters>,
+    listener: String,
+}
+
+impl plain::Verifier for Delegate {
+    fn verify<'a>(&'a self, name: &'a str, password: &'a str) -> Stepping<'a, Result<(), String>> {
+        Box::pin(async move {
+            let claim = || [&self.listener, name, password].map(str::to_owned);
+            // Nobody knows yet whose tenant it is.
+            match self.hook.ask(&self.meters, &DEFAULT_TENANT.into(), claim).await {
+                Some(true) => Ok(()),
+                Some(false) => {
+                    Err(format!("the extension {} does not know that name and password", self.hook.extension))
+                }
+                None => Err(format!("the extension {} gave no answer", self.hook.extension)),
+            }
+        })
+    }
+}
+
 impl Logins {
-    pub fn open(settings: &Settings, threads: &Threads) -> Result<Self, SetupError> {
+    pub fn open(
+        settings: &Settings,
+        threads: &Threads,
+        hook: Option<(Arc<LoginHook>, Arc<Meters>)>,
+    ) -> Result<Self, SetupError> {
         let credentials = Arc::new(Credentials::new(settings));
         let mut logins =
-            Self { credentials, oauth: OAuth::default(), offers: HashMap::new(), own: HashMap::new() };
+            Self { credentials, oauth: OAuth::default(), hook, offers: HashMap::new(), own: HashMap::new() };
         if settings.is_set(&broker::SASL_JAAS_CONFIG) {
             tracing::warn!(
                 "sasl.jaas.config has no effect on a node, as in Kafka. Write listener.name.NAME.MECHANISM. before it."
@@ -74,6 +104,14 @@ impl Logins {
             logins.offers.insert(listener.name().to_owned(), offers);
         }
 
+        let offers_plain =
+            logins.offers.values().any(|all| all.iter().any(|it| it.mechanism == Mechanism::Plain));
+        if let Some((hook, _)) = logins.hook.as_ref().filter(|_| settings.is_broker() && !offers_plain) {
+            tracing::warn!(
+                extension = &*hook.extension,
+                "an extension checks passwords, but no listener offers PLAIN"
+            );
+        }
         let to_controller =
             (settings.controller_listener_name(), &broker::SASL_MECHANISM_CONTROLLER_PROTOCOL, true);
         let to_brokers = (
@@ -138,9 +176,20 @@ impl Logins {
         let listener = &listener.for_mechanism(mechanism.name());
         let module = module(listener, mechanism)?;
         let acceptor: Arc<dyn Acceptor> = match mechanism {
-            Mechanism::Plain => Arc::new(plain::Users::of(
-                &module.ok_or_else(|| missing(listener, mechanism, "a PlainLoginModule"))?,
-            )),
+            Mechanism::Plain => {
+                let module = module.or_else(|| self.hook.is_some().then(Module::default));
+                let users = plain::Users::of(
+                    &module.ok_or_else(|| missing(listener, mechanism, "a PlainLoginModule"))?,
+                );
+                let listener = listener.name().to_owned();
+                Arc::new(
+                    users.or_else(
+                        self.hook
+                            .clone()
+                            .map(|(hook, meters)| Arc::new(Delegate { hook, meters, listener }) as _),
+                    ),
+                )
+            }
             Mechanism::Scram(hash) => Arc::new(scram::Server::new(hash, self.credentials.clone())),
             Mechanism::OAuthBearer => self.oauth.acceptor(listener, &module.unwrap_or_default())?,
             Mechanism::Gssapi => kerberos::acceptor(listener, &module.unwrap_or_default(), threads)?,

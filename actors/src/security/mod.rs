@@ -12,6 +12,7 @@ mod renewer;
 pub(crate) mod tls;
 mod web;
 
+use crate::extensions::Extensions;
 use std::sync::Arc;
 
 use klamm_config::limits::identity::BLOCKING_THREADS;
@@ -46,11 +47,20 @@ pub fn security_children(node: &Arc<Node>) -> Vec<Child> {
 
 impl Security {
     /// It blocks.
-    pub fn open(settings: &Settings, threads: &Threads, meters: &Meters) -> Result<Self, SetupError> {
+    pub fn open(
+        settings: &Settings,
+        threads: &Threads,
+        meters: &Arc<Meters>,
+        extensions: &Extensions,
+    ) -> Result<Self, SetupError> {
         Ok(Self {
             tls: tls::Tls::open(settings)?,
-            logins: logins::Logins::open(settings, threads)?,
-            authorizer: authorizer::Authorizer::open(settings)?,
+            logins: logins::Logins::open(
+                settings,
+                threads,
+                extensions.login_hook.clone().map(|hook| (hook, meters.clone())),
+            )?,
+            authorizer: authorizer::Authorizer::open(settings, extensions.access_hook.as_ref())?,
             audit: audit::Audit::open(settings, meters)?,
             quotas: quotas::Quotas::new(settings, meters),
             files: Workers::new(threads, "klamm-security", BLOCKING_THREADS),

@@ -91,6 +91,11 @@ impl Tenancy {
         }
     }
 
+    /// Who this broker is to the others, as far as its settings tell.
+    pub fn own_principal(&self) -> Principal {
+        self.operators.to_brokers.clone().unwrap_or_else(Principal::anonymous)
+    }
+
     pub fn is_current(&self, standing: &Standing) -> bool {
         standing.edition == self.edition.load(SeqCst)
     }
@@ -145,6 +150,18 @@ impl Standing {
         );
         let rates = rates.iter().any(Option::is_some).then(|| rates.into());
         Self { edition, tenants, tenant, account, reach, is_operator, budgets, rates }
+    }
+
+    /// Of the node itself, whatever it is called.
+    pub fn own(node: &Node) -> Self {
+        let standing = Self::of(node, &node.tenancy.own_principal());
+        Self {
+            reach: Reach::All,
+            is_operator: true,
+            budgets: node.listeners.budgets.clone(),
+            rates: None,
+            ..standing
+        }
     }
 
     pub fn budget(&self, budget: Budget) -> Option<u64> {

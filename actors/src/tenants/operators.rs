@@ -12,13 +12,15 @@ pub(super) struct Operators {
     listed: HashSet<String>,
     /// Who this node is to the others.
     own: HashSet<String>,
+    pub to_brokers: Option<Principal>,
     /// Other nodes may well log in under other names.
     are_others_unknown: bool,
 }
 
 impl Operators {
     pub fn of(settings: &Settings, security: &Security) -> Result<Self, SetupError> {
-        let mut operators = Self { listed: HashSet::new(), own: HashSet::new(), are_others_unknown: false };
+        let mut operators =
+            Self { listed: HashSet::new(), own: HashSet::new(), to_brokers: None, are_others_unknown: false };
         for setting in [&broker::SUPER_USERS, &broker::KLAMM_OPERATORS] {
             operators
                 .listed
@@ -39,6 +41,9 @@ impl Operators {
                     login.and_then(|it| it.principal)
                 }
             };
+            if settings.is_broker() && name == settings.inter_broker_listener_name() {
+                operators.to_brokers = own.clone();
+            }
             operators.own.extend(own.map(|it| it.as_str().to_owned()));
         }
         Ok(operators)

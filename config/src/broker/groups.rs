@@ -52,7 +52,7 @@ settings! {
         GROUP_CONSUMER_MAX_HEARTBEAT_INTERVAL_MS: i32 = 15_000, at_least(1);
         /// The most members of a consumer group.
         GROUP_CONSUMER_MAX_SIZE: i32 = i32::MAX, at_least(1);
-        /// The assignors that members may pick; the first is the default.
+        /// The assignors that members may pick, by their own name or an extension's; the first is the default.
         GROUP_CONSUMER_ASSIGNORS: Vec<String> = "uniform,range", not_empty(), form(forms::consumer_assignors);
         /// Which ways a live group may change between the classic and consumer protocols.
         GROUP_CONSUMER_MIGRATION_POLICY: String = "bidirectional",

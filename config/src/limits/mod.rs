@@ -4,6 +4,7 @@ pub mod actors;
 pub mod admin;
 pub mod authorization;
 pub mod controller;
+pub mod extensions;
 pub mod groups;
 pub mod identity;
 pub mod logins;

@@ -55,7 +55,19 @@ impl BatchBuilder {
         value: Option<&[u8]>,
         headers: &[(&str, &str)],
     ) -> bool {
-        let texts = || headers.iter().flat_map(|(name, text)| [Some(name.as_bytes()), Some(text.as_bytes())]);
+        let headers = headers.iter().map(|(name, text)| (name.as_bytes(), Some(text.as_bytes())));
+        self.push_bytes_within(max_bytes, key, value, headers)
+    }
+
+    /// The same, for headers that need not be text.
+    pub fn push_bytes_within<'a>(
+        &mut self,
+        max_bytes: usize,
+        key: Option<&'a [u8]>,
+        value: Option<&'a [u8]>,
+        headers: impl ExactSizeIterator<Item = (&'a [u8], Option<&'a [u8]>)> + Clone,
+    ) -> bool {
+        let texts = || headers.clone().flat_map(|(name, bytes)| [Some(name), bytes]);
         let field_bytes: usize = [key, value].into_iter().chain(texts()).map(field_bytes).sum();
         let header_count = headers.len() as i64;
         let payload_bytes = field_bytes + varint::size_bytes(header_count);

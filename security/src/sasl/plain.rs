@@ -1,4 +1,4 @@
-//! PLAIN: a name and a password, checked against the `user_NAME` options of the JAAS text.
+//! PLAIN: a name and a password, checked against the `user_NAME` options of the JAAS text, or by someone else.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,7 +13,16 @@ use crate::Principal;
 
 /// Passwords are compared by their digests, so that the time tells not even their length.
 #[derive(Clone)]
-pub struct Users(Arc<HashMap<String, Digest>>);
+pub struct Users {
+    listed: Arc<HashMap<String, Digest>>,
+    others: Option<Arc<dyn Verifier>>,
+}
+
+/// Knows the users that the JAAS text does not have.
+pub trait Verifier: Send + Sync {
+    /// An error says why the login fails, and holds no secret.
+    fn verify<'a>(&'a self, name: &'a str, password: &'a str) -> Stepping<'a, Result<(), String>>;
+}
 
 /// This node's one message.
 #[derive(Clone)]
@@ -22,28 +31,39 @@ pub struct Password(Option<Vec<u8>>);
 impl Users {
     pub fn of(module: &Module) -> Self {
         let users = module.options_after("user_");
-        Self(Arc::new(
-            users.map(|(name, password)| (name.to_owned(), digest(&SHA256, password.as_bytes()))).collect(),
-        ))
+        let listed = users.map(|(name, password)| (name.to_owned(), digest(&SHA256, password.as_bytes())));
+        Self { listed: Arc::new(listed.collect()), others: None }
     }
 
-    fn check(&self, message: &[u8]) -> Result<Step, Refusal> {
+    #[must_use]
+    pub fn or_else(self, others: Option<Arc<dyn Verifier>>) -> Self {
+        Self { others, ..self }
+    }
+
+    async fn check(&self, message: &[u8]) -> Result<Step, Refusal> {
         let parts: Vec<_> = str::from_utf8(message).unwrap_or_default().splitn(4, '\0').collect();
         let [acting_as, name, password] = parts[..] else {
             let fault = "the message does not have the three parts of PLAIN";
             return Err(Refusal::because(fault).telling(format!("Authentication failed: {fault}")));
         };
         let given = digest(&SHA256, password.as_bytes());
-        let fault = match self.0.get(name) {
-            // A client that mixes up its fields sends a password here, so an unknown name is not repeated.
-            None => Refusal::because("the JAAS text has no user of that name"),
-            Some(known) if password.is_empty() || !bool::from(known.as_ref().ct_eq(given.as_ref())) => {
-                Refusal::because("the password is wrong").of(name)
+        let verdict = match (self.listed.get(name), &self.others) {
+            (Some(known), _) if !password.is_empty() && bool::from(known.as_ref().ct_eq(given.as_ref())) => {
+                Ok(())
             }
-            Some(_) if !acting_as.is_empty() && acting_as != name => {
+            (Some(_), _) => Err(Refusal::because("the password is wrong").of(name)),
+            // A client that mixes up its fields sends a password here, so an unknown name is not repeated.
+            (None, Some(others)) if !name.is_empty() && !password.is_empty() => {
+                others.verify(name, password).await.map_err(Refusal::because)
+            }
+            (None, _) => Err(Refusal::because("the JAAS text has no user of that name")),
+        };
+        let fault = match verdict {
+            Err(fault) => fault,
+            Ok(()) if !acting_as.is_empty() && acting_as != name => {
                 Refusal::because("it asked to act as another user").of(name)
             }
-            Some(_) => {
+            Ok(()) => {
                 return Ok(Step::Done {
                     reply: Vec::new(),
                     login: Login { principal: Principal::user(name), expires_ms: None },
@@ -63,7 +83,7 @@ impl Acceptor for Users {
 
 impl Exchange for Users {
     fn step<'a>(&'a mut self, message: &'a [u8], _: i64) -> Stepping<'a, Result<Step, Refusal>> {
-        at_once(self.check(message))
+        Box::pin(self.check(message))
     }
 }
 
@@ -87,6 +107,9 @@ impl Proof for Password {
 
 #[cfg(test)]
 mod tests {
+    use std::pin::pin;
+    use std::task::{Context, Poll, Waker};
+
     use super::*;
 
     #[test]
@@ -96,7 +119,10 @@ mod tests {
             options: options.map(|(k, v)| (k.into(), v.into())).into(),
             ..Module::default()
         });
-        let passes = |message: &str| users.check(message.as_bytes()).is_ok();
+        let passes = |message: &str| {
+            let step = pin!(users.check(message.as_bytes())).poll(&mut Context::from_waker(Waker::noop()));
+            matches!(step, Poll::Ready(Ok(_)))
+        };
         assert!(passes("\0alice\0secret") && passes("alice\0alice\0secret"));
         for message in
             ["\0alice\0secre", "admin\0alice\0secret", "\0alice\0secret\0", "\0blank\0", "\0\0own", ""]

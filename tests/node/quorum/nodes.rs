@@ -88,7 +88,7 @@ impl Nodes {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let node = until("the node's directory and port to be free", || {
             let _entered = runtime.enter();
-            RunningNode::start(self.settings_of(id)).ok()
+            RunningNode::start(self.settings_of(id), &[]).ok()
         })
         .await;
         self.running.insert(id, Process { node: Some(node), runtime: Some(runtime) });

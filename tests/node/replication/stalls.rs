@@ -16,7 +16,7 @@ const IMPATIENT: (&str, &str) = ("klamm.stall.timeout.ms", "1500");
 #[tokio::test]
 async fn a_hung_disk_gives_up_its_leaders_and_its_memory_and_is_taken_back_when_it_answers() {
     let tight = [IMPATIENT, ("queued.max.request.bytes", "100000"), ("socket.request.max.bytes", "100000")];
-let brokers = Brokers::with_topic(&tight, &[]).await;
+    let brokers = Brokers::with_topic(&tight, &[]).await;
     let (victim, large) = (&brokers[1], "x".repeat(90_000));
     victim.client.create_topic("on-the-other-disk", &[]).await;
 

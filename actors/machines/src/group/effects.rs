@@ -1,5 +1,6 @@
 //! What a group is given with each input, and what it wants done in return.
 
+use super::consumer::proposals::{Outsourced, Problem};
 use std::cell::OnceCell;
 use std::fmt;
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub struct Context {
     pub rules: Rules,
     pub settings: Settings,
     pub image: Arc<Image>,
+    pub outsourced: Outsourced,
 }
 
 /// The settings of classic groups and of offsets.
@@ -43,6 +45,8 @@ pub enum Effect {
     Append(Vec<Change>, Option<InTransaction>),
     Reply(Caller, Reply),
     Report(Event),
+    /// Have an extension solve it, and show how far that has come in each later [`Context`].
+    Outsource(Box<Problem>),
 }
 
 /// What an operator wants to find in the log.

@@ -25,6 +25,7 @@ use klamm_protocol::records::offsets::Part;
 use klamm_protocol::{FullName, KafkaError};
 
 use self::classic::Classic;
+pub use self::consumer::proposals::{Outsourced, Problem, Proposal, Targets};
 pub use self::consumer::{check_heartbeat as check_consumer_heartbeat, compile_pattern};
 use self::drafting::Successor;
 use self::effects::Step;

@@ -60,6 +60,7 @@ pub struct Beat<R> {
     pub version: i16,
     pub client_id: Text,
     pub client_host: Text,
+    pub principal: Text,
     /// Under an authorizer, news of what the member's pattern matches and the member may know of.
     pub sighting: Option<Sighting>,
 }

@@ -4,6 +4,7 @@ mod decided;
 mod envelope;
 mod features;
 mod forwarded;
+mod policy;
 mod settings;
 mod topics;
 

@@ -1,5 +1,6 @@
 //! Changing settings: which of a request's resources reach the machine.
 
+use super::policy::take_refused;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -22,11 +23,12 @@ macro_rules! alterations {
             async fn serve(self: Arc<Self>, call: &Call) -> Result<Self::Response, ApiError> {
                 let mut allowed = Self::clone(&self);
                 let denied = allowed.take_denied(call, Operation::AlterConfigs).await;
+                let refused = take_refused(call, &mut allowed).await;
                 let shared = allowed.resources.iter().filter(|it| it.resource_type == ResourceKind::Broker.code() && it.resource_name.is_empty());
                 let edits = shared.flat_map(|it| &it.configs).map(|it| (it.name.as_str(), it.value.as_deref().filter(|_| !$is_deletion(it))));
                 check_tenants(&call.node, edits.collect())?;
                 let mut response = commit(call, Arc::new(allowed), None).await?;
-                response.responses.extend(denied.responses);
+                response.responses.extend(refused.into_iter().chain([denied]).flat_map(|it| it.responses));
                 Ok(response)
             }
         }

@@ -1,5 +1,6 @@
 //! Creating, growing and deleting topics: which of a request's topics reach the machine, and at what pace.
 
+use super::policy::take_refused;
 use std::sync::Arc;
 
 use klamm_machines::controller::Operation as _;
@@ -30,7 +31,9 @@ impl Served for CreateTopicsRequest {
         let mut allowed = Self::clone(&self);
         let denied = Self::default()
             .with_topics(allowed.topics.extract_if(.., |it| !permitted.has(&it.name)).collect());
+        let refused = take_refused(call, &mut allowed).await;
         let mut response = mutate(call, allowed, CREATE_TOPICS_KNOWS_QUOTAS).await?;
+        response.topics.extend(refused.into_iter().flat_map(|it| it.topics));
         for created in response.topics.iter_mut().filter(|it| it.error_code == 0) {
             if !call.may_quietly(Operation::DescribeConfigs, Resource::topic(&created.name)).await {
                 (created.num_partitions, created.replication_factor, created.configs) =
@@ -53,7 +56,9 @@ impl Served for CreatePartitionsRequest {
         let mut allowed = Self::clone(&self);
         let denied = Self::default()
             .with_topics(allowed.topics.extract_if(.., |it| !permitted.has(&it.name)).collect());
+        let refused = take_refused(call, &mut allowed).await;
         let mut response = mutate(call, allowed, CREATE_PARTITIONS_KNOWS_QUOTAS).await?;
+        response.results.extend(refused.into_iter().flat_map(|it| it.results));
         response.results.extend(denied.refusal(&denial(ResourceType::Topic)).results);
         Ok(response)
     }

@@ -48,6 +48,7 @@ pub async fn check_subscription(call: &Call, topics: Vec<&str>) -> Result<(), Ap
 pub fn beat<R>(call: &Call, request: R) -> Beat<R> {
     let client_id = call.client_id.as_ref().map(text).unwrap_or_default();
     Beat {
+        principal: call.principal().as_str().into(),
         request,
         version: call.version,
         client_id,

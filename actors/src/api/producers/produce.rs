@@ -1,11 +1,12 @@
 //! Produce. It has two halves, so that a connection's requests overlap and still reach each log in order.
 
+use crate::extensions::check_batch;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use klamm_machines::image::TopicImage;
-use klamm_protocol::batch::{self, Rejection, Rules};
+use klamm_protocol::batch::{self, Rejection, Rules, ValidBatch};
 use klamm_protocol::messages::produce_request::PartitionProduceData;
 use klamm_protocol::messages::produce_response::{
     BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceResponse, TopicProduceResponse,
@@ -186,6 +187,9 @@ impl Producing {
                 return Err(ApiError::new(KafkaError::TransactionalIdAuthorizationFailed, why).into());
             }
         };
+        if !call.node.extensions.batch_hooks.is_empty() {
+            Box::pin(ask_hooks(call, &replica, &batch)).await?;
+        }
         admit_batch(call, &replica, *batch.header()).await?;
         let acks =
             if self.acks == ALL_ACKS { Acks::Isr { timeout_ms: self.timeout_ms } } else { Acks::Leader };
@@ -197,6 +201,15 @@ impl Producing {
         );
         Ok(replica)
     }
+}
+
+/// A retry of a batch that the log has is never refused, or its producer would take a stored record for lost.
+async fn ask_hooks(call: &Call, replica: &ReplicaHandle, batch: &ValidBatch) -> Result<(), ApiError> {
+    let Err(refusal) = check_batch(&call.node, call.caller(), &replica.name, batch).await else {
+        return Ok(());
+    };
+    let header = *batch.header();
+    replica.inspect(move |log, _| log.may_have(&header)).await?.then_some(()).ok_or(refusal)
 }
 
 fn is_transactional(request: &ProduceRequest) -> bool {

@@ -4,8 +4,9 @@ use klamm_config::{Settings, assignor_name, broker, group, quoted};
 use klamm_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 use klamm_protocol::{ApiError, KafkaError};
 
+use super::proposals::{Applicant, Outsourced, Problem};
 use super::{ConsumerGroup, Profile, pattern_of, re2};
-use crate::group::effects::Step;
+use crate::group::effects::{Effect, Step};
 use crate::group::modern::assignors::{self, Offer, Subscriber};
 use crate::group::modern::partitions::{self, Partitions};
 use crate::group::modern::{Claim, JOINING, check, hash_of};
@@ -158,7 +159,21 @@ impl ConsumerGroup {
     }
 
     fn assign(&mut self, step: &mut Step) -> Result<(), BadRecord> {
-        let image = &step.context.image;
+        let (image, name) = (&step.context.image, self.assignor(&step.context.settings));
+        let assignor = match (name.as_str(), &step.context.outsourced) {
+            ("range", _) => assignors::range,
+            ("uniform", _) => assignors::uniform,
+            (_, Outsourced::Asked) => return Ok(()),
+            (_, Outsourced::Answered(proposal)) if proposal.epoch == self.epoch => match &proposal.targets {
+                None => assignors::uniform,
+                // A draft that was refused may have had this epoch too.
+                Some(targets) if targets.keys().eq(self.members.keys()) => {
+                    return self.set_targets(targets.values().cloned().collect(), step);
+                }
+                Some(_) => return self.outsource(name, step),
+            },
+            _ => return self.outsource(name, step),
+        };
         let subscribers = self.members.iter().map(|(id, member)| Subscriber {
             instance_id: member.profile.instance_id.as_deref(),
             topics: self.own.topics_of(&member.profile, image),
@@ -167,13 +182,24 @@ impl ConsumerGroup {
         let topics = self.own.all_topics().filter_map(|name| image.topic(name));
         let offer: Offer =
             topics.map(|topic| (topic.id, topic.partitions.keys().copied().collect())).collect();
-        let assignor = if self.assignor(&step.context.settings) == "range" {
-            assignors::range
-        } else {
-            assignors::uniform
-        };
         let targets = assignor(&subscribers.collect::<Vec<_>>(), &offer);
         self.set_targets(targets, step)
+    }
+
+    fn outsource(&self, assignor: String, step: &mut Step) -> Result<(), BadRecord> {
+        let image = step.context.image.clone();
+        let members = self.members.iter().map(|(id, member)| Applicant {
+            id: id.clone(),
+            instance_id: member.profile.instance_id.as_ref().map(ToString::to_string),
+            rack: member.profile.rack_id.as_ref().map(ToString::to_string),
+            client_id: member.profile.client_id.to_string(),
+            topics: self.own.topics_of(&member.profile, &image),
+            last_target: self.target_of(id),
+        });
+        step.effects.push(Effect::Outsource(
+            Problem { assignor, epoch: self.epoch, members: members.collect(), image }.into(),
+        ));
+        Ok(())
     }
 }
 

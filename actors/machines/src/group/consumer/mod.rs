@@ -5,6 +5,7 @@ mod describe;
 mod heartbeat;
 mod migration;
 mod patterns;
+pub(super) mod proposals;
 mod re2;
 
 use std::collections::{BTreeMap, BTreeSet};

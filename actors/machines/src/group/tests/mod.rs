@@ -53,6 +53,7 @@ impl Script {
                 rules,
                 settings: klamm_config::Settings::from_pairs(&[]).unwrap(),
                 image: Default::default(),
+                outsourced: Default::default(),
             },
             log: Vec::new(),
             log_is_slow: false,
@@ -153,7 +154,7 @@ impl Script {
                 Effect::Reply(caller, reply) => {
                     assert!(self.replies.insert(caller, reply).is_none(), "two replies")
                 }
-                Effect::Report(_) => {}
+                Effect::Report(_) | Effect::Outsource(_) => {}
             }
         }
         if self.outstanding.is_some() && !self.log_is_slow {

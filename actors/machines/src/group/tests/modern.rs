@@ -16,7 +16,14 @@ pub fn wire(text: &str) -> StrBytes {
 }
 
 pub fn beat<R>(request: R) -> Beat<R> {
-    Beat { request, version: 1, client_id: "client".into(), client_host: "/127.0.0.1".into(), sighting: None }
+    Beat {
+        request,
+        version: 1,
+        client_id: "client".into(),
+        client_host: "/127.0.0.1".into(),
+        principal: "User:ANONYMOUS".into(),
+        sighting: None,
+    }
 }
 
 impl Script {

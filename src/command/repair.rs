@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use klamm_storage::{Damage, Examination, LogDir, MetaProperties, OsDisk, StorageError, partition_folders};
 
-use crate::arguments::Repair;
-use crate::failure::Failure;
+use crate::command::arguments::Repair;
+use crate::command::failure::Failure;
 
 pub fn run(arguments: &Repair) -> Result<(), Failure> {
     let mut folders = Vec::new();

@@ -6,8 +6,8 @@ use std::{fs, io};
 
 use klamm_config::{Settings, Sources};
 
-use crate::failure::Failure;
-use crate::process;
+use crate::command::failure::Failure;
+use crate::command::process;
 
 /// Keeps each range of ports within ten, and is more than one machine has use for.
 pub const MAX_NODES: u16 = 9;

@@ -1,5 +1,7 @@
 //! `klamm start`.
 
+use crate::Builder;
+use crate::runtime;
 use std::convert::Infallible;
 
 use klamm_actors::Node;
@@ -11,18 +13,21 @@ use klamm_security::sasl::gssapi;
 use klamm_supervisors::RunningNode;
 use tracing::{info, warn};
 
-use crate::failure::Failure;
-use crate::logging::Log;
-use crate::process::{self, StopSignals};
-use crate::{arguments, local};
+use crate::command::failure::Failure;
+use crate::command::logging::Log;
+use crate::command::process::{self, StopSignals};
+use crate::command::{arguments, local};
 
-pub fn run(arguments: &arguments::Start) -> Result<(), Failure> {
+pub fn run(arguments: &arguments::Start, builder: &Builder) -> Result<(), Failure> {
     let sources = match &arguments.file {
         Some(path) => Sources::file(path)?,
         None => Sources::standalone(),
     };
-    let settings =
-        sources.with_environment(process::variables()).with_overrides(&arguments.overrides)?.load()?;
+    let settings = builder
+        .complete(sources)
+        .with_environment(process::variables())
+        .with_overrides(&arguments.overrides)?
+        .load()?;
     settings.log_dirs().iter().try_for_each(|folder| local::check_count(folder, 1))?;
     let log = Log::install(&settings);
     for warning in settings.warnings() {
@@ -37,29 +42,26 @@ pub fn run(arguments: &arguments::Start) -> Result<(), Failure> {
         unsafe { std::env::set_var(gssapi::CONFIG_VARIABLE, path.replace('\0', "")) };
     }
 
-    let workers = Sizing::of(&settings).worker_threads;
     #[cfg(target_env = "gnu")]
-    process::tune_allocator(workers);
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(workers)
-        // These only compress, decompress and resolve names. More would only multiply their buffers.
-        .max_blocking_threads(workers + 1)
-        .thread_name("klamm-worker")
-        .enable_all()
-        .build()
-        .map_err(|error| Failure::System("start threads", error))?;
+    process::tune_allocator(Sizing::of(&settings).worker_threads);
+    let runtime = runtime::for_node(&settings).map_err(|error| Failure::System("start threads", error))?;
     let outcome = runtime.block_on(async {
         let signals = StopSignals::install().map_err(|error| Failure::System("handle signals", error))?;
         format_blank_directories(&settings, arguments.file.is_none())?;
-        serve(settings, log, signals).await
+        serve(settings, builder, log, signals).await
     });
     // A thread that is stuck on a dead disk must not keep the process alive.
     runtime.shutdown_background();
     outcome
 }
 
-async fn serve(settings: Settings, log: Log, mut signals: StopSignals) -> Result<(), Failure> {
-    let running = RunningNode::start(settings)?;
+async fn serve(
+    settings: Settings,
+    builder: &Builder,
+    log: Log,
+    mut signals: StopSignals,
+) -> Result<(), Failure> {
+    let running = RunningNode::start(settings, &builder.extensions)?;
     tokio::spawn(log.follow(running.node().telemetry.watch_log_levels()));
     let failed = async {
         running.ready().await?;

@@ -1,5 +1,6 @@
 //! `klamm format`.
 
+use crate::Builder;
 use std::io::Write;
 
 use klamm_actors::format::{self, FormatOptions, InitialVoters};
@@ -7,15 +8,16 @@ use klamm_config::Sources;
 use klamm_protocol::ClusterId;
 use klamm_security::sasl::scram::parse_argument;
 
-use crate::failure::Failure;
-use crate::{arguments, process};
+use crate::command::failure::Failure;
+use crate::command::{arguments, process};
 
-pub fn run(arguments: arguments::Format) -> Result<(), Failure> {
+pub fn run(arguments: arguments::Format, builder: &Builder) -> Result<(), Failure> {
     let credentials = (1..).zip(&arguments.add_scram).map(|(number, text)| {
         parse_argument(text).map_err(|fault| Failure::Usage(format!("--add-scram number {number}: {fault}.")))
     });
     let credentials = credentials.collect::<Result<_, _>>()?;
-    let settings = Sources::file(&arguments.config)?.with_environment(process::variables()).load()?;
+    let settings =
+        builder.complete(Sources::file(&arguments.config)?).with_environment(process::variables()).load()?;
     let initial_voters = match arguments.initial_controllers {
         Some(voters) => InitialVoters::Listed(voters),
         None if arguments.standalone => InitialVoters::Standalone,

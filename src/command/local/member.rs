@@ -12,7 +12,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::layout::Seat;
-use crate::failure::Failure;
+use crate::command::failure::Failure;
 
 /// A node that is slower than this to answer `/readyz` is asked again.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);

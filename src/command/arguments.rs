@@ -1,10 +1,10 @@
-//! The command line.
+//! The commands and their flags.
 
 use std::path::PathBuf;
 
 use clap::{Args, Parser, value_parser};
 
-use crate::local::MAX_NODES;
+use crate::command::local::MAX_NODES;
 
 /// An Apache Kafka 4.4 broker and controller.
 #[derive(Parser)]

@@ -14,9 +14,9 @@ use klamm_protocol::ClusterId;
 use rustix::process::Signal;
 use tokio::time::{Instant, sleep};
 
-use crate::failure::Failure;
-use crate::process::StopSignals;
-use crate::start;
+use crate::command::failure::Failure;
+use crate::command::process::StopSignals;
+use crate::command::start;
 use layout::{DATA_DIR, Seat};
 pub use layout::{MAX_NODES, check_count};
 use member::Member;

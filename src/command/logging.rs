@@ -13,7 +13,7 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, Registry, fmt, reload};
 
-use crate::failure::Failure;
+use crate::command::failure::Failure;
 
 /// The means to change what is logged.
 pub struct Log(reload::Handle<Targets, Registry>);

@@ -1,0 +1,136 @@
+//! Reads committed records.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use klamm_config::broker;
+use klamm_config::limits::extensions::CLIENT_BATCH_BYTES;
+use klamm_protocol::batch::{CorruptBatch, Marker, batches};
+use klamm_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
+use klamm_protocol::messages::fetch_response::PartitionData;
+use klamm_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
+use klamm_protocol::messages::{FetchRequest, ListOffsetsRequest, TopicName};
+use klamm_protocol::{ApiError, KafkaError, NodeId};
+
+use super::calls::only;
+use super::{Client, ClientError, Partition, Record, Records, Session, failure, persist};
+
+const FETCH_VERSION: i16 = 12;
+const LIST_OFFSETS_VERSION: i16 = 7;
+const READ_COMMITTED: i8 = 1;
+const LATEST: i64 = -1;
+const EARLIEST: i64 = -2;
+
+impl Client {
+    /// Committed records from `from` on, or from the log's start if that is later. It waits up to `wait` for some.
+    pub async fn read(
+        &self,
+        partition: &Partition,
+        from: i64,
+        wait: Duration,
+    ) -> Result<Records, ClientError> {
+        let (partition, wait) = (partition.clone(), wait.min(Duration::from_millis(i32::MAX as u64)));
+        self.run(|session| async move {
+            let (from, answer) = persist(wait, || session.fetch(&partition, from, wait)).await?;
+            let limit_bytes =
+                session.node.settings().get(&broker::KLAMM_MAX_DECOMPRESSED_BATCH_BYTES) as usize;
+            let opened = tokio::task::spawn_blocking(move || committed(answer, from, limit_bytes)).await;
+            let opened = opened.map_err(|_| KafkaError::UnknownServerError)?;
+            opened.map_err(|corrupt| ApiError::new(KafkaError::CorruptMessage, corrupt.to_string()))
+        })
+        .await
+    }
+
+    /// The offset after the last record that every in-sync replica has.
+    pub async fn end_offset(&self, partition: &Partition) -> Result<i64, ClientError> {
+        let partition = partition.clone();
+        self.run(
+            |session| async move { persist(Duration::ZERO, || session.offset(&partition, LATEST)).await },
+        )
+        .await
+    }
+}
+
+impl Session {
+    /// With the offset from which it has read.
+    async fn fetch(
+        &self,
+        partition: &Partition,
+        mut from: i64,
+        wait: Duration,
+    ) -> Result<(i64, PartitionData), ApiError> {
+        loop {
+            let wanted = FetchPartition::default()
+                .with_partition(partition.index)
+                .with_fetch_offset(from)
+                .with_partition_max_bytes(CLIENT_BATCH_BYTES as i32);
+            let topic = FetchTopic::default().with_topic(TopicName(partition.topic.clone().into()));
+            let request = FetchRequest::default()
+                .with_isolation_level(READ_COMMITTED)
+                .with_min_bytes(1)
+                .with_max_wait_ms(wait.as_millis() as i32)
+                .with_topics(vec![topic.with_partitions(vec![wanted])]);
+            let response = self.call(self.leader_of(partition)?, &request, FETCH_VERSION, wait).await?;
+            let answer = only(only(response.responses)?.partitions)?;
+            match failure(answer.error_code, None) {
+                Err(refusal) if refusal.error == KafkaError::OffsetOutOfRange => {
+                    from = Some(self.offset(partition, EARLIEST).await?)
+                        .filter(|&start| start > from)
+                        .ok_or(refusal)?
+                }
+                outcome => return outcome.map(|()| (from, answer)),
+            }
+        }
+    }
+
+    async fn offset(&self, partition: &Partition, timestamp: i64) -> Result<i64, ApiError> {
+        let wanted =
+            ListOffsetsPartition { partition_index: partition.index, timestamp, ..Default::default() };
+        let topic =
+            ListOffsetsTopic { name: TopicName(partition.topic.clone().into()), partitions: vec![wanted] };
+        let request = ListOffsetsRequest {
+            replica_id: NodeId::NONE.0.into(),
+            topics: vec![topic],
+            ..Default::default()
+        };
+        let response =
+            self.call(self.leader_of(partition)?, &request, LIST_OFFSETS_VERSION, Duration::ZERO).await?;
+        let answer = only(only(response.topics)?.partitions)?;
+        failure(answer.error_code, None).map(|()| answer.offset)
+    }
+}
+
+/// It stops once it has decompressed as much as one batch may hold.
+fn committed(answer: PartitionData, from: i64, limit_bytes: usize) -> Result<Records, CorruptBatch> {
+    let mut aborts = answer.aborted_transactions.unwrap_or_default();
+    aborts.sort_unstable_by_key(|it| std::cmp::Reverse(it.first_offset));
+    let (mut found, mut aborting, mut bytes) =
+        (Records { records: Vec::new(), next_offset: from }, HashSet::new(), 0);
+    for batch in batches(answer.records.unwrap_or_default()) {
+        let batch = batch?;
+        while let Some(begun) = aborts.pop_if(|it| it.first_offset <= batch.last_offset().0) {
+            aborting.insert(begun.producer_id.0);
+        }
+        if batch.is_control() {
+            Marker::of(&batch)?
+                .into_iter()
+                .filter(|it| !it.commits)
+                .for_each(|it| _ = aborting.remove(&it.producer.0));
+        } else if !(batch.is_transactional()
+            && batch.producer_id().is_some_and(|id| aborting.contains(&id.0)))
+        {
+            for record in
+                batch.records(limit_bytes)?.filter(|record| record.offset.0 >= from).map(Record::stored)
+            {
+                bytes += size_of::<Record>()
+                    + [record.key(), record.value()].iter().flatten().map(|it| it.len()).sum::<usize>();
+                found.records.push(record);
+            }
+        }
+        found.next_offset = found.next_offset.max(batch.next_offset().0);
+        if bytes >= limit_bytes {
+            break;
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,1 @@
+"""The examples, as programs, against real clients. `tests/node` has the tests of each hook."""
