@@ -12,6 +12,6 @@ pub use builder::Builder;
 pub use klamm_actors::extensions::face::{
     Access, Actor, Assignor, Authenticator, Authorizer, Batch, BatchChecker, Caller, Change, Client,
     ClientError, Context, Error, Event, Extension, Follower, Group, Login, Mailbox, Member, OnFailure,
-    Partition, Record, Records, TopicChange, TopicPolicy, Verdict,
+    Partition, Record, Records, RemoteKeeper, RemoteStore, TopicChange, TopicPolicy, Verdict,
 };
 pub use node::{Node, StartError};

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use klamm_actors::extensions::{Installer, client_of};
 use klamm_config::Settings;
-use klamm_config::limits::extensions::{CLIENT_RETRY_DELAY, RESTART_PATIENCE};
+use klamm_config::limits::extensions::{CLIENT_RETRY_DELAY, RESTART_PATIENCE, START_PATIENCE};
 use klamm_supervisors::RunningNode;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
@@ -111,13 +111,23 @@ impl Node {
     /// Waits until it serves, and knows of so many brokers that do.
     pub(crate) fn await_brokers(&self, count: usize) -> Result<(), StartError> {
         let running = self.life().running.clone().expect("it runs");
-        self.life().wait_for(async move {
+        let node = running.node().clone();
+        let serving = async move {
             running.ready().await.map_err(StartError)?;
             let mut images = running.node().watch_image();
             tokio::select! {
                 _ = images.wait_for(|image| image.brokers().filter(|it| !it.fenced).count() >= count) => Ok(()),
                 cause = running.failed() => Err(StartError(cause)),
             }
+        };
+        self.life().wait_for(async move {
+            tokio::time::timeout(START_PATIENCE, serving).await.unwrap_or_else(|_| {
+                let why = node.readiness().err().unwrap_or("another broker does not serve");
+                Err(StartError(format!(
+                    "The node did not serve within {START_PATIENCE:?}: {why}. With an authorizer, the nodes' own \
+                     principal must be in super.users. On a plain listener that is User:ANONYMOUS."
+                )))
+            })
         })
     }
 

@@ -23,6 +23,7 @@ pub mod security;
 pub mod shares;
 pub mod sizing;
 pub mod telemetry;
+pub mod tiering;
 pub mod transactions;
 
 mod api;

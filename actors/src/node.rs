@@ -1,6 +1,7 @@
 //! What one node's actors share: its identity, its current metadata, and the handles by which they are reached.
 
 use crate::extensions::{Extensions, InstallError, Installer};
+use crate::tiering::{StoreSetupError, Tiering};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
@@ -55,6 +56,7 @@ pub struct Node {
     pub(crate) tenancy: Tenancy,
     pub(crate) couriers: Couriers,
     pub(crate) shares: Shares,
+    pub(crate) tiering: Option<Tiering>,
     pub(crate) fetch_sessions: FetchSessions,
     settings: ArcSwap<Settings>,
     image: ArcSwap<Image>,
@@ -72,6 +74,8 @@ pub enum OpenError {
     Security(#[from] SetupError),
     #[error(transparent)]
     Extension(#[from] InstallError),
+    #[error(transparent)]
+    Store(#[from] StoreSetupError),
     #[error(transparent)]
     Listen(#[from] ListenError),
     #[error(transparent)]
@@ -92,6 +96,7 @@ impl Node {
         let security = Security::open(&settings, &host.threads, &meters, &extensions)?;
         let tenancy = Tenancy::open(&settings, &security, &sizing)?;
         let disks = Disks::open(&settings, &sizing, &host)?;
+        let tiering = Tiering::open(&settings, host.objects, &extensions, &meters)?;
         let image = Arc::new(Image::default());
         Ok(Arc::new(Self {
             id,
@@ -115,6 +120,7 @@ impl Node {
             extensions,
             security,
             tenancy,
+            tiering,
             couriers: Couriers::default(),
             fetch_sessions: FetchSessions::new(&settings),
             settings: ArcSwap::from_pointee(settings),

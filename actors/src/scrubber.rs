@@ -98,7 +98,6 @@ impl Scrubber {
             let bytes = scrub.position() - before;
             self.read_bytes.increment(bytes);
             if verdict == Scrubbed::Misindexed {
-                tracing::warn!(log = %replica.name, segment = scrub.base().0, "an index does not agree with its segment");
                 replica.reindex(scrub.base());
             }
             self.pause(|_, rate| Duration::from_secs_f64(bytes as f64 / rate as f64)).await;

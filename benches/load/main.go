@@ -39,6 +39,7 @@ var (
 	keyed      = flag.Bool("keyed", false, "spread records over partitions by key")
 	oneByOne   = flag.Bool("one-by-one", false, "each producer waits for each acknowledgement")
 	rate       = flag.Int("rate", 0, "records a second in all; also measures end-to-end latency")
+	drains     = flag.Bool("drain", false, "only reads so many records, from the start of the topic")
 	authority  = flag.String("tls", "", "PEM file of the authority to trust")
 	user       = flag.String("user", "", "logs in with PLAIN, with the same word as its password")
 	ctx, stop  = context.WithTimeout(context.Background(), 5*time.Minute)
@@ -163,6 +164,12 @@ func main() {
 	}
 	if *members > 0 {
 		check(json.NewEncoder(os.Stdout).Encode(map[string]float64{"settle_s": settle().Seconds()}))
+		return
+	}
+	if *drains {
+		start := time.Now()
+		consume(client(kgo.ConsumeTopics(*topic)), *records)
+		check(json.NewEncoder(os.Stdout).Encode(map[string]float64{"seconds": time.Since(start).Seconds()}))
 		return
 	}
 	codecs := map[string]kgo.CompressionCodec{"none": kgo.NoCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression()}

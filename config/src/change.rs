@@ -12,7 +12,7 @@ use crate::limits::settings::MAX_LIVE_VALUE_BYTES;
 use crate::resource::{KLAMM_PREFIX, node_setting, unenforced_guard};
 use crate::value::{Value, trim};
 use crate::{
-    ResourceKind, Settings, TopicSettings, broker, client_metrics, group, providers, tenants, topic,
+    ResourceKind, Settings, TopicSettings, broker, client_metrics, group, providers, tenants, tiering, topic,
 };
 
 /// The keys and values that a resource has of its own.
@@ -86,6 +86,11 @@ fn check_live(key: &str, text: &str, is_cluster_default: bool, node: &Settings) 
     }
     if key.starts_with(tenants::KEY_PREFIX) && !is_cluster_default {
         return Err(format!("{shown} is the same on all nodes. Set it as the default of all brokers."));
+    }
+    if key.starts_with(broker::REMOTE_OPTION_PREFIX) {
+        return Err(format!(
+            "{shown} cannot change while a node runs. Set it in the node's file and restart."
+        ));
     }
     let Some(setting) = node_setting(key) else {
         // Other keys may be meant for a plug-in or a later version, but a slip in ours could expose a secret.
@@ -197,10 +202,7 @@ fn check_topic(settings: &TopicSettings, node: &Settings) -> Result<(), String> 
             "min.compaction.lag.ms is {least}, which is above max.compaction.lag.ms, {most}."
         ));
     }
-    if settings.get(&topic::REMOTE_STORAGE_ENABLE) && !node.get(&broker::REMOTE_LOG_STORAGE_SYSTEM_ENABLE) {
-        return Err("remote.storage.enable is true, but remote.log.storage.system.enable is not.".to_owned());
-    }
-    Ok(())
+    tiering::check(settings, node)
 }
 
 fn pairs(overrides: &Overrides) -> impl Iterator<Item = (&str, &str)> {

@@ -54,7 +54,6 @@ pub enum Effect {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Feature {
     ClientMetrics,
-    Tiering,
 }
 
 /// Where a broker setting may be changed.
@@ -264,7 +263,6 @@ impl fmt::Display for Feature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::ClientMetrics => "client metrics",
-            Self::Tiering => "a remote tier",
         })
     }
 }

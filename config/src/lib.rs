@@ -29,6 +29,7 @@ mod settings;
 mod sources;
 mod tenant;
 mod tenants;
+mod tiering;
 mod topology;
 mod value;
 
@@ -49,6 +50,7 @@ pub use resource::{KLAMM_PREFIX, ResourceKind, is_list, is_shown};
 pub use settings::{GroupSettings, Settings, TopicSettings};
 pub use sources::Sources;
 pub use tenants::{Budget, DEFAULT_TENANT, Tenant, Tenants};
+pub use tiering::{Extent, Tier, check_tiering_stays};
 pub use value::{ClassName, Secret, SettingType, Value, ValueKind};
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Turns what was written into [`Settings`], or into everything that is wrong with it.
 
 use crate::advice::{nearest, quoted};
-use crate::definition::{Effect, Feature};
+use crate::definition::Effect;
 use crate::listener::{Misdirection, misdirection};
 use crate::problem::{Origin, Problem, SettingsError};
 use crate::resource::{node_setting, unenforced_guard};
@@ -12,8 +12,14 @@ use crate::{ResourceKind, Settings, broker, consistency, providers};
 
 /// Keys that Kafka's plug-ins read, that are Java's properties there, or that older versions read, by how they begin.
 const FOREIGN_KEYS: &[(&str, Effect)] = &[
-    ("rsm.config.", Effect::NotBuilt(Feature::Tiering)),
-    ("rlmm.config.", Effect::NotBuilt(Feature::Tiering)),
+    ("rsm.config.", Effect::NoEffect("the store's options begin with klamm.remote.option.")),
+    (
+        "rlmm.config.",
+        Effect::NoEffect(
+            "brokers read and write remote metadata over their own connections, and keep trying",
+        ),
+    ),
+    (broker::REMOTE_OPTION_PREFIX, Effect::Honoured),
     (providers::KEY_PREFIX, Effect::Honoured),
     (providers::ALLOWED_CLASSES, Effect::Honoured),
     ("java.security.auth.login.config", Effect::Honoured),
@@ -116,7 +122,7 @@ fn is_short_word(key: &str) -> bool {
 }
 
 fn caveat(key: &str) -> Option<String> {
-    match FOREIGN_KEYS.iter().find(|(start, _)| key.starts_with(start)) {
+    match FOREIGN_KEYS.iter().find(|(start, _)| key.starts_with(start) && node_setting(key).is_none()) {
         Some((_, effect)) => effect.caveat().map(|caveat| format!("{} {caveat}.", quoted(key))),
         None => ResourceKind::Broker.caveat(key),
     }

@@ -95,6 +95,12 @@ impl Settings {
         self.start.layer.0.get(name).or_else(|| self.start.java_properties.0.get(name)).cloned()
     }
 
+    /// The options of the remote store, without their prefix. They may be secrets.
+    pub fn remote_options(&self) -> impl Iterator<Item = (&str, &str)> {
+        let all = self.start.layer.0.iter();
+        all.filter_map(|(key, text)| Some((key.strip_prefix(broker::REMOTE_OPTION_PREFIX)?, text.trim())))
+    }
+
     /// Whether anyone gave it a value, even one equal to its default.
     pub fn is_set<T>(&self, setting: &Setting<T>) -> bool {
         self.layers().iter().any(|layer| layer.0.contains_key(setting.name()))

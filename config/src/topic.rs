@@ -76,7 +76,7 @@ settings! {
         FILE_DELETE_DELAY_MS: i64 = 60_000, at_least(0), inherits(&broker::LOG_SEGMENT_DELETE_DELAY_MS);
     }
 
-    NotBuilt(Tiering) => {
+    Honoured => {
         /// Whether old segments move to the remote tier.
         REMOTE_STORAGE_ENABLE: bool = false;
         /// How long a copied segment stays on the broker; -2 follows `retention.ms`.
@@ -91,9 +91,6 @@ settings! {
         REMOTE_LOG_COPY_DISABLE: bool = false;
         /// Whether turning the remote tier off deletes what it holds.
         REMOTE_LOG_DELETE_ON_DISABLE: bool = false;
-    }
-
-    Honoured => {
         /// Whether share groups may send dead letters to this topic.
         ERRORS_DEADLETTERQUEUE_GROUP_ENABLE: bool = false;
     }

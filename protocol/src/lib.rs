@@ -16,4 +16,4 @@ pub use ids::{
     BrokerEpoch, ClusterId, DirectoryId, IncarnationId, InvalidUuid, LeaderEpoch, NodeId, Offset,
     PartitionEpoch, PartitionId, ProducerEpoch, ProducerId, TopicId,
 };
-pub use names::{FullName, TopicPartition, is_internal_topic};
+pub use names::{FullName, REMOTE_METADATA_TOPIC, TopicPartition, is_internal_topic};

@@ -32,6 +32,9 @@ impl FullName {
     }
 }
 
+/// It is no internal topic to clients, since Kafka's brokers write to it as clients do.
+pub const REMOTE_METADATA_TOPIC: &str = "__remote_log_metadata";
+
 /// Whether this is one of the topics that only coordinators write to.
 pub fn is_internal_topic(name: &str) -> bool {
     matches!(name, "__consumer_offsets" | "__transaction_state" | "__share_group_state")

@@ -1,6 +1,7 @@
 //! The offset at which each leader epoch begins: `leader-epoch-checkpoint`.
 
 use klamm_protocol::{LeaderEpoch, Offset};
+use std::ops::Range;
 
 use crate::folder::{Folder, LogFile};
 use crate::{StorageError, checkpoint};
@@ -18,11 +19,7 @@ impl Epochs {
                 }
                 _ => None,
             })?;
-        let mut epochs = Self::default();
-        for (epoch, start) in entries {
-            epochs.assign(epoch, start);
-        }
-        Ok(epochs)
+        Ok(entries.into_iter().collect())
     }
 
     pub fn encode(&self) -> Vec<u8> {
@@ -53,6 +50,35 @@ impl Epochs {
         std::mem::replace(&mut self.0[0].1, start) != start || passed > 0
     }
 
+    /// The entries that concern `offsets`, of which the first begins no earlier than they do.
+    pub fn within(&self, offsets: Range<Offset>) -> Self {
+        let mut part = self.clone();
+        part.cut(offsets.end);
+        part.trim(offsets.start);
+        part
+    }
+
+    /// The first of `offsets` to which `other` gives another epoch, or else their end.
+    ///
+    /// A record's epoch and offset together name it, in every replica.
+    pub fn agreement(&self, other: &Self, offsets: Range<Offset>) -> Offset {
+        let changes = self.starts_in(&offsets).chain(other.starts_in(&offsets)).chain([offsets.start]);
+        changes
+            .filter(|&at| self.at(at).is_none() || self.at(at) != other.at(at))
+            .min()
+            .unwrap_or(offsets.end)
+    }
+
+    pub fn entries(&self) -> &[(LeaderEpoch, Offset)] {
+        &self.0
+    }
+
+    fn starts_in(&self, offsets: &Range<Offset>) -> impl Iterator<Item = Offset> {
+        let [first, end] =
+            [offsets.start, offsets.end].map(|at| self.0.partition_point(|entry| entry.1 < at));
+        self.0[first..end.max(first)].iter().map(|entry| entry.1)
+    }
+
     pub fn latest(&self) -> Option<LeaderEpoch> {
         self.0.last().map(|entry| entry.0)
     }
@@ -71,5 +97,13 @@ impl Epochs {
 
     pub fn at(&self, offset: Offset) -> Option<LeaderEpoch> {
         self.0[..self.0.partition_point(|entry| entry.1 <= offset)].last().map(|entry| entry.0)
+    }
+}
+
+impl FromIterator<(LeaderEpoch, Offset)> for Epochs {
+    fn from_iter<I: IntoIterator<Item = (LeaderEpoch, Offset)>>(entries: I) -> Self {
+        let mut epochs = Self::default();
+        entries.into_iter().for_each(|(epoch, start)| _ = epochs.assign(epoch, start));
+        epochs
     }
 }

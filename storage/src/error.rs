@@ -1,5 +1,6 @@
 //! What can go wrong with a file.
 
+use klamm_protocol::Offset;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
@@ -26,6 +27,8 @@ enum Cause {
     Unusable(String),
     #[error("the segment was cut or removed while it was being read")]
     Superseded,
+    #[error("its index of aborted transactions does not agree with its markers")]
+    Misindexed(Offset),
 }
 
 impl StorageError {
@@ -53,6 +56,15 @@ impl StorageError {
 
     pub(crate) fn superseded(path: &Path) -> Self {
         Self { path: path.into(), cause: Cause::Superseded }
+    }
+
+    pub(crate) fn misindexed(path: &Path, base: Offset) -> Self {
+        Self { path: path.into(), cause: Cause::Misindexed(base) }
+    }
+
+    /// The base of a segment whose batches are sound, and whose indexes must be rebuilt.
+    pub fn misindexed_segment(&self) -> Option<Offset> {
+        if let Cause::Misindexed(base) = self.cause { Some(base) } else { None }
     }
 
     pub fn path(&self) -> &Path {

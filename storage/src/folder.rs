@@ -12,6 +12,9 @@ use crate::disk::{read_text, remove_if_present, swap_in, sync_dir};
 use crate::error::IoContext;
 use crate::{Disk, DiskFile, OpenMode, StorageError};
 
+/// While a folder has this empty file, its log opens only if every batch is sound. Kafka passes over it.
+pub const SUSPECT_FILE: &str = "klamm-suspect";
+
 /// Shared by a log, its jobs and its successors, for as long as the folder keeps its name.
 #[derive(Debug)]
 pub struct Folder {
@@ -227,9 +230,17 @@ impl Folder {
         self.suspect.store(suspect, Ordering::SeqCst);
     }
 
+    pub fn clear_suspicion(&self) -> Result<(), StorageError> {
+        self.set_suspect(false);
+        remove_if_present(self.disk(), &self.path.join(SUSPECT_FILE))
+    }
+
     /// Remembers a job's error if it was corruption, a failed read or a failed sync.
     pub fn note_failure(&self, error: &StorageError) {
-        self.suspect.fetch_or(error.is_corruption() || error.is_unreadable(), Ordering::SeqCst);
+        if (error.is_corruption() || error.is_unreadable()) && !self.suspect.swap(true, Ordering::SeqCst) {
+            // A disk that cannot take the file leaves it to the scrubber to find the damage again.
+            let _unwritable = self.disk.open(&self.path.join(SUSPECT_FILE), OpenMode::Create);
+        }
         if error.is_failed_sync() {
             self.failed_sync.get_or_init(|| error.clone());
         }

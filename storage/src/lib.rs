@@ -4,6 +4,7 @@
 //! `run`, for a disk thread to execute.
 
 pub mod quorum;
+pub mod remote;
 
 mod checkpoint;
 mod dir;
@@ -26,7 +27,7 @@ pub use error::StorageError;
 pub use log::{
     AbortedJob, AppendError, Appended, Cleaned, Cleaning, CleaningLimits, Flush, FlushDue, Flushed, Log,
     LogConfig, Progress, Read, ReadJob, RecoveryHints, Region, Scrub, Scrubbed, Swap, TimeJob, TimeQuery,
-    TimedOffset, TrimJob, UnfitBatch, Write,
+    TimedOffset, TrimJob, UnfitBatch, Upload, Write,
 };
 pub use producers::{History, HistoryJob, ProducerSummary};
 pub use segment::Aborted;

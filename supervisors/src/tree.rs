@@ -5,7 +5,7 @@ use std::sync::Arc;
 use klamm_actors::runtime::Child;
 use klamm_actors::{
     Node, cleaner, connection, controller, disk, extensions, housekeeping, lifecycle, peers, quorum, replica,
-    scrubber, security, shares, telemetry, transactions,
+    scrubber, security, shares, telemetry, tiering, transactions,
 };
 
 use crate::coordinators::coordinators_child;
@@ -37,6 +37,7 @@ pub(crate) fn of(node: &Arc<Node>, alarm: &Alarm) -> Child {
         );
     }
     if is_broker {
+        let tier = tiering::tiering_children(node);
         let broker = supervisor("broker")
             .child(partitions_child(node))
             .child(fetchers_child(node))
@@ -50,6 +51,7 @@ pub(crate) fn of(node: &Arc<Node>, alarm: &Alarm) -> Child {
             .child(housekeeping::housekeeping_child(node))
             .children(cleaner::cleaner_child(node))
             .child(scrubber::scrubber_child(node))
+            .children((!tier.is_empty()).then(|| supervisor("tiering").children(tier).into()))
             .essential(lifecycle::lifecycle_child(node));
         top = top.essential(broker);
     }

@@ -75,7 +75,7 @@ class Faults:
         self.rot_remains()
         folders = sorted(folder for folder in node.data.iterdir() if re.fullmatch(rf"{TOPIC}-\d+", folder.name))
         deeds = []
-        suffixes = [".log", self.chance.choice([".index", ".timeindex", ".snapshot"])]
+        suffixes = [".log", self.chance.choice([".index", ".timeindex", ".txnindex", ".snapshot"])]
         for folder, suffix in zip(self.chance.sample(folders, 2), suffixes, strict=True):
             files = sorted(path for path in folder.glob(f"*{suffix}") if path.stat().st_size)
             if files and folder.name not in self.rotten:

@@ -15,11 +15,12 @@ use crate::checkers::{self, Checkers, broken};
 use crate::plan::{Plan, host_of};
 use crate::trace::note;
 use crate::workload::Place;
-use crate::world::{Disks, Internet, Process, SlowThreads};
+use crate::world::{Disks, Internet, Process, SlowThreads, Store};
 
 pub struct Cluster {
     pub plan: Plan,
     pub internet: Internet,
+    pub store: Arc<Store>,
     pub checkers: Arc<Checkers>,
     pub members: Vec<Arc<Member>>,
     is_calm: AtomicBool,
@@ -55,12 +56,13 @@ impl Cluster {
             Arc::new(Member { id, disks: Disks::new(&plan.mounts(), size_bytes), run: Mutex::default() })
         };
         let members = plan.nodes().into_iter().map(member).collect();
-        Arc::new(Self { members, plan, internet, checkers, is_calm: false.into() })
+        Arc::new(Self { members, plan, internet, store: Store::new(), checkers, is_calm: false.into() })
     }
 
     /// From now on the members of groups stay as they are, and do their part.
     pub fn calm_down(&self) {
         self.is_calm.store(true, Ordering::Relaxed);
+        self.store.is_flaky.store(false, Ordering::Relaxed);
     }
 
     pub fn is_calm(&self) -> bool {
@@ -111,6 +113,7 @@ impl Cluster {
             files: member.disks.seen_by(&process),
             threads: Threads::Supplied(Arc::new(threads.clone())),
             network: self.internet.attach(&process),
+            objects: self.plan.workload.is_tiered.then(|| self.store.seen_by(&process)),
         };
         let (settings, alarm) =
             (self.plan.settings(member.id, self.internet.address_of(process.host)), Alarm::default());

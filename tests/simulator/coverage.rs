@@ -24,6 +24,9 @@ pub fn print(cluster: &Cluster) {
     let report_compaction =
         |topic| report(&format!("compaction of {topic}"), checkers.replicas.lock().has_seen_gaps_in(topic));
     report_compaction(OFFSETS_TOPIC);
+    if cluster.plan.workload.is_tiered {
+        report("records that only the store has", checkers.tier.lock().has_seen_a_remote_part);
+    }
     let Some(groups) = &cluster.plan.workload.groups else {
         let history = checkers.history.lock();
         report("commits", history.commits > 0);

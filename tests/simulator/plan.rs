@@ -92,7 +92,7 @@ impl Plan {
                 ("log.roll.ms", pick(&[2500, 3_600_000])),
                 ("leader.imbalance.check.interval.seconds", pick(&[3, 300])),
             ],
-            workload: Workload::draw(pick, is_lone, has_groups(seed)),
+            workload: Workload::draw(pick, is_lone, has_groups(seed), is_tiered(seed)),
         }
     }
 
@@ -132,6 +132,7 @@ impl Plan {
             ("metadata.log.dir", self.metadata_mount.to_owned()),
             ("klamm.admin.listener", String::new()),
         ];
+        pairs.push(("remote.log.storage.system.enable", self.workload.is_tiered.to_string()));
         pairs.extend(match self.quorum {
             Quorum::Static => vec![("controller.quorum.voters", self.list(|id, at| format!("{id}@{at}")))],
             _ => vec![
@@ -200,6 +201,10 @@ impl Plan {
 /// The other seeds have transactions. A run with both would cost more, and find little that these do not.
 pub fn has_groups(seed: u64) -> bool {
     seed % 2 == 1
+}
+
+pub fn is_tiered(seed: u64) -> bool {
+    seed.is_multiple_of(3)
 }
 
 pub fn host_of(id: NodeId) -> HostId {

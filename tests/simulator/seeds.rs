@@ -9,7 +9,7 @@ use std::process::Command;
 use std::sync::Mutex;
 
 use crate::coverage::Coverage;
-use crate::plan::has_groups;
+use crate::plan::{has_groups, is_tiered};
 
 const TEST: &str = "every_seed_keeps_every_invariant";
 const OWN_SEED: &str = "KLAMM_SIMULATED_SEED";
@@ -97,7 +97,8 @@ fn has_chosen_workload(seed: u64) -> bool {
         "" => true,
         "groups" => has_groups(seed),
         "transactions" => !has_groups(seed),
-        other => panic!("KLAMM_WORKLOAD is {other:?}, and must be groups or transactions"),
+        "tiered" => is_tiered(seed),
+        other => panic!("KLAMM_WORKLOAD is {other:?}, and must be groups, transactions or tiered"),
     }
 }
 

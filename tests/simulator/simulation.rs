@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::checkers::{RECOVERS, broken, hanging, recovery};
+use crate::checkers::{RECOVERS, broken, hanging, recovery, tier};
 use crate::cluster::Cluster;
 use crate::plan::Plan;
 use crate::trace::{self, note};
@@ -54,7 +54,7 @@ async fn simulate(plan: Plan) {
         cluster.format(member, true);
         cluster.start(member);
     }
-    tokio::spawn(watch(cluster.clone()));
+    let watcher = tokio::spawn(watch(cluster.clone()));
     recovery::await_whole(&cluster, PATIENCE).await;
     patiently(RECOVERS, "create topics", clients::create_topics(&cluster)).await;
 
@@ -88,6 +88,12 @@ async fn simulate(plan: Plan) {
     cluster.checkers.history.lock().check_whole();
     note(cluster.checkers.records.lock().summary());
     coverage::print(&cluster);
+    if cluster.plan.workload.is_tiered {
+        tier::await_tidy(&cluster, PATIENCE).await;
+        watcher.abort();
+        patiently(tier::NONE_LEFT, "delete the ledger", clients::delete_ledger(&cluster)).await;
+        tier::await_tidy(&cluster, PATIENCE).await;
+    }
 }
 
 async fn watch(cluster: Arc<Cluster>) {

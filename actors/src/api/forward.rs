@@ -70,6 +70,44 @@ pub async fn forward_within<R: Request>(
     }
 }
 
+/// A client for whom the broker asks the controller, after its own request has been answered.
+#[derive(Clone)]
+pub(crate) struct Petitioner {
+    client_id: Option<String>,
+    principal: Principal,
+    address: IpAddr,
+}
+
+impl Petitioner {
+    pub fn of(call: &Call) -> Self {
+        let client_id = call.client_id.as_deref().map(str::to_owned);
+        Self { client_id, principal: Principal::clone(&call.principal), address: call.client_address }
+    }
+
+    /// One attempt. `None` if no controller is active.
+    pub async fn ask<R: Request>(
+        self,
+        node: &Node,
+        request: &R,
+        version: i16,
+    ) -> Result<Option<R::Response>, String> {
+        let envelope = seal(request, version, self.client_id.map(Into::into), &self.principal, self.address);
+        let call = node.peers.controller(Purpose::Forwarding).call(
+            envelope.map_err(|it| it.to_string())?,
+            0,
+            FORWARD_TIMEOUT,
+        );
+        let answer = call.await.map_err(|error| error.to_string())?;
+        match KafkaError::try_from_code(answer.error_code) {
+            None => open::<R>(answer.response_data.unwrap_or_default(), version)
+                .map(Some)
+                .map_err(|it| it.to_string()),
+            Some(KafkaError::NotController) => Ok(None),
+            Some(error) => Err(error.to_string()),
+        }
+    }
+}
+
 enum Setback {
     Passing(String),
     Lasting(String),

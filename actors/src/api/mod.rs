@@ -32,6 +32,7 @@ use klamm_protocol::wire::Request;
 
 pub use call::Call;
 pub use fetch::FetchSessions;
+pub(crate) use forward::Petitioner;
 pub(crate) use forward::await_image;
 pub use needs::Needs;
 pub(crate) use own::answer_own;

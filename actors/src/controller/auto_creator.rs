@@ -4,6 +4,7 @@
 //! Bounded by: `MAX_AUTO_CREATIONS` for each tenant.
 //! A restart loses: those names. A client that still wants one asks again.
 
+use crate::api::Petitioner;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -13,11 +14,11 @@ use klamm_config::{Setting, SettingType, Settings, broker, topic};
 use klamm_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
 use klamm_protocol::messages::{CreateTopicsRequest, TopicName};
 use klamm_protocol::wire::StrBytes;
-use klamm_protocol::{FullName, KafkaError};
+use klamm_protocol::{FullName, KafkaError, REMOTE_METADATA_TOPIC};
 
-use crate::Node;
 use crate::peers::Purpose;
 use crate::runtime::{Actor, Child, Context, Fault, Reply};
+use crate::{Node, tiering};
 
 /// The last version whose response does not list every setting of the new topic.
 const CREATE_TOPICS_VERSION: i16 = 4;
@@ -30,9 +31,10 @@ pub fn auto_creator_child(node: &Arc<Node>) -> Child {
 }
 
 pub(super) enum Message {
-    Create(FullName),
+    /// Without a petitioner the broker asks in its own name.
+    Create(FullName, Option<Box<Petitioner>>),
     /// The answer comes at once, and is why the last attempt failed.
-    CreateAs(Box<CreatableTopic>, Reply<Option<String>>),
+    CreateAs(Box<(CreatableTopic, Option<Petitioner>)>, Reply<Option<String>>),
     Attempted(FullName, Result<(), String>),
     /// The topic may be asked for again.
     Forget(FullName),
@@ -51,14 +53,15 @@ impl Actor for AutoCreator {
 
     fn handle(&mut self, message: Message, ctx: &mut Context<Self>) -> Result<(), Fault> {
         match message {
-            Message::Create(name) => {
+            Message::Create(name, petitioner) => {
                 let (topic, replicas_setting) = wanted(&name, &self.node.settings());
-                self.ask_for(name, topic, replicas_setting, ctx);
+                self.ask_for(name, (topic, petitioner.map(|it| *it)), replicas_setting, ctx);
             }
-            Message::CreateAs(topic, reply) => {
+            Message::CreateAs(wish, reply) => {
+                let (topic, petitioner) = *wish;
                 let name = FullName::new(&topic.name);
                 reply.send(self.refusals.get(&name).cloned());
-                self.ask_for(name, *topic, "its replication factor", ctx);
+                self.ask_for(name, (topic, petitioner), "its replication factor", ctx);
             }
             Message::Attempted(name, Ok(())) => {
                 self.refusals.remove(&name);
@@ -83,7 +86,7 @@ impl AutoCreator {
     fn ask_for(
         &mut self,
         name: FullName,
-        topic: CreatableTopic,
+        (topic, petitioner): (CreatableTopic, Option<Petitioner>),
         replicas_setting: &'static str,
         ctx: &mut Context<Self>,
     ) {
@@ -92,7 +95,7 @@ impl AutoCreator {
         if asked.len() < MAX_AUTO_CREATIONS && asked.insert(name.clone()) {
             ctx.spawn(async move {
                 let _turn = node.tenancy.forwarding.take(&tenant).await;
-                Message::Attempted(name, create(&node, topic, replicas_setting).await)
+                Message::Attempted(name, create(&node, topic, petitioner, replicas_setting).await)
             });
         }
     }
@@ -102,13 +105,27 @@ impl AutoCreator {
     }
 }
 
-async fn create(node: &Node, topic: CreatableTopic, replicas_setting: &str) -> Result<(), String> {
+async fn create(
+    node: &Node,
+    topic: CreatableTopic,
+    petitioner: Option<Petitioner>,
+    replicas_setting: &str,
+) -> Result<(), String> {
     let request = CreateTopicsRequest::default()
         .with_topics(vec![topic])
         .with_timeout_ms(FORWARD_TIMEOUT.as_millis() as i32);
-    let call =
-        node.peers.controller(Purpose::Forwarding).call(request, CREATE_TOPICS_VERSION, FORWARD_TIMEOUT);
-    let response = call.await.map_err(|error| error.to_string())?;
+    let response = match petitioner {
+        Some(petitioner) => petitioner.ask(node, &request, CREATE_TOPICS_VERSION).await?,
+        None => {
+            let call = node.peers.controller(Purpose::Forwarding).call(
+                request,
+                CREATE_TOPICS_VERSION,
+                FORWARD_TIMEOUT,
+            );
+            Some(call.await.map_err(|error| error.to_string())?)
+        }
+    };
+    let Some(response) = response else { return Ok(()) };
     let result = response.topics.first().ok_or("the controller's answer does not mention it")?;
     let reason = result.error_message.as_deref().unwrap_or_default().replace(char::is_control, " ");
     match KafkaError::try_from_code(result.error_code) {
@@ -161,6 +178,12 @@ fn wanted(name: &FullName, settings: &Settings) -> (CreatableTopic, &'static str
                 (topic::RETENTION_MS.name(), "-1".into()),
             ],
         ),
+        REMOTE_METADATA_TOPIC => {
+            return (
+                tiering::metadata_topic(settings),
+                broker::RLMM_CONFIG_REMOTE_LOG_METADATA_TOPIC_REPLICATION_FACTOR.name(),
+            );
+        }
         _ => {
             // What this broker does not set, the controller's defaults decide.
             let stated = |setting| if settings.is_set(setting) { settings.get(setting) } else { -1 };

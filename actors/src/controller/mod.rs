@@ -4,6 +4,7 @@ mod actor;
 mod auto_creator;
 mod meters;
 
+use crate::api::Petitioner;
 use std::sync::Arc;
 
 use klamm_config::limits::controller::{MAILBOX_OPERATIONS, MAX_AUTO_CREATIONS};
@@ -68,13 +69,19 @@ impl ControllerHandle {
     }
 
     /// If too many are waiting, nothing happens: the client that wants the topic will ask again.
-    pub(crate) fn auto_create(&self, topic: FullName) {
-        self.auto_creator.send(auto_creator::Message::Create(topic));
+    pub(crate) fn auto_create(&self, topic: FullName, petitioner: Option<Petitioner>) {
+        self.auto_creator.send(auto_creator::Message::Create(topic, petitioner.map(Box::new)));
     }
 
     /// The same for a topic of a given shape. The future does not wait for it, and gives why the last attempt failed.
-    pub(crate) fn create_as(&self, topic: CreatableTopic) -> impl Future<Output = Option<String>> + use<> {
-        let asked = self.auto_creator.ask(|reply| auto_creator::Message::CreateAs(topic.into(), reply));
+    pub(crate) fn create_as(
+        &self,
+        topic: CreatableTopic,
+        petitioner: Option<Petitioner>,
+    ) -> impl Future<Output = Option<String>> + use<> {
+        let asked = self
+            .auto_creator
+            .ask(|reply| auto_creator::Message::CreateAs(Box::new((topic, petitioner)), reply));
         async { asked.await.ok().flatten() }
     }
 }

@@ -26,7 +26,7 @@ impl ShardLog {
     /// Reads the partition to its end, and waits until that end is committed.
     ///
     /// It outlasts a replica that is not there yet, restarts or is quarantined.
-    pub async fn load<R: Resident>(node: &Node, term: Term) -> Result<(Self, Ledger), LoadError> {
+    pub async fn load<R: Resident>(node: &Arc<Node>, term: Term) -> Result<(Self, Ledger), LoadError> {
         let settings = node.settings();
         let LogSettings { load_bytes, codec, commit_timeout, .. } = R::log_settings(&settings);
         let chunk_bytes = LOAD_CHUNK_BYTES.min(load_bytes);
@@ -38,7 +38,7 @@ impl ShardLog {
             node.settled().await;
             let from = next_offset;
             if let Some(replica) = node.replicas.get(term.partition)
-                && let Ok(loaded) = replica.load(from, chunk_bytes).await
+                && let Ok(loaded) = replica.load(node, from, chunk_bytes).await
             {
                 load.absorb(loaded.batches)?;
                 next_offset = loaded.next_offset;

@@ -65,12 +65,31 @@ impl<A: Actor> Context<A> {
 
     /// Sets `klamm_extension_NAME` in `/metrics`. A series stays until the node stops.
     pub fn set_gauge(&self, name: &str, help: &'static str, labels: &[(&'static str, &str)], value: f64) {
-        self.node.meters.gauge(key(name, labels), help).set(value);
+        self.key(name, "gauge", labels)
+            .into_iter()
+            .for_each(|key| self.node.meters.gauge(key, help).set(value));
     }
 
     /// Adds to the counter `klamm_extension_NAME`, whose name should end in `_total`.
     pub fn count(&self, name: &str, help: &'static str, labels: &[(&'static str, &str)], more: u64) {
-        self.node.meters.counter(key(name, labels), help).increment(more);
+        self.key(name, "counter", labels)
+            .into_iter()
+            .for_each(|key| self.node.meters.counter(key, help).increment(more));
+    }
+
+    /// One name for two kinds of metric would spoil the whole page. The exporter escapes what a label's value holds.
+    fn key(&self, name: &str, kind: &'static str, labels: &[(&'static str, &str)]) -> Option<Key> {
+        let name = format!("klamm_extension_{}", name.replace(|it: char| !it.is_ascii_alphanumeric(), "_"));
+        let mut kinds = self.node.extensions.metric_kinds.lock();
+        let (first, has_warned) = kinds.entry(name.clone()).or_insert((kind, false));
+        if *first != kind && !std::mem::replace(has_warned, true) {
+            tracing::error!(
+                metric = name,
+                "an extension's {kind} is dropped, because its name is that of a {first}"
+            );
+        }
+        let labels: Vec<_> = labels.iter().map(|&(name, value)| Label::new(name, value.to_owned())).collect();
+        (*first == kind).then(|| Key::from_parts(name, labels))
     }
 
     pub(super) fn tenants(&self) -> Arc<Tenants> {
@@ -95,10 +114,4 @@ impl<A: Actor> Clone for Mailbox<A> {
 
 fn handling<A: Actor>(message: A::Message) -> Job<A> {
     Box::new(|actor, ctx| Box::pin(actor.handle(message, ctx)))
-}
-
-/// The exporter escapes what a label's value holds.
-fn key(name: &str, labels: &[(&'static str, &str)]) -> Key {
-    let labels: Vec<_> = labels.iter().map(|&(name, value)| Label::new(name, value.to_owned())).collect();
-    Key::from_parts(format!("klamm_extension_{name}"), labels)
 }

@@ -1,7 +1,9 @@
 //! What all hooks share: who is asking, and what happens when no answer comes.
 
+use super::suspensions::Suspensions;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
@@ -18,6 +20,7 @@ use crate::tenants::Turns;
 
 /// What the node does when a hook gives no answer: its actor has failed, is quarantined, or is too slow.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum OnFailure {
     /// It goes on as if the hook had agreed.
     Open,
@@ -56,10 +59,14 @@ pub(crate) struct Hook<Q, R> {
     /// Its label in metrics.
     kind: &'static str,
     deadline: Duration,
-    send: Box<dyn Fn(Q, Reply<R>) + Send + Sync>,
+    send: Box<Ask<Q, R>>,
     is_out_of_service: Box<dyn Fn() -> bool + Send + Sync>,
     turns: Turns,
+    suspensions: Suspensions,
 }
+
+/// The flag is raised when the actor takes up the question.
+type Ask<Q, R> = dyn Fn(Q, Reply<R>, Arc<AtomicBool>) + Send + Sync;
 
 /// Has the user's actor answer a question.
 pub(super) type Answering<A, Q, R> =
@@ -73,11 +80,15 @@ impl<Q: Send + 'static, R: Send + 'static> Hook<Q, R> {
         answering: Answering<A, Q, R>,
     ) -> Self {
         let (handle, watched) = (mailbox.0.clone(), mailbox.0.clone());
-        let send = move |question, reply: Reply<R>| {
+        let send = move |question, reply: Reply<R>, begun: Arc<AtomicBool>| {
             let job: Job<A> = Box::new(move |actor, ctx| {
-                Box::pin(
-                    async move { answering(actor, question, ctx).await.map(|answer| reply.send(answer)) },
-                )
+                Box::pin(async move {
+                    if reply.is_abandoned() {
+                        return Ok(());
+                    }
+                    begun.store(true, SeqCst);
+                    answering(actor, question, ctx).await.map(|answer| reply.send(answer))
+                })
             });
             handle.send(Message::Run(job));
         };
@@ -89,17 +100,22 @@ impl<Q: Send + 'static, R: Send + 'static> Hook<Q, R> {
             send: Box::new(send),
             is_out_of_service: Box::new(move || watched.is_out_of_service()),
             turns: Turns::new(HOOK_TURNS),
+            suspensions: Suspensions::default(),
         }
     }
 
-    /// `None` if it has failed. The question is made only when the tenant's turn has come.
+    /// `None` if it has failed. The deadline runs from the tenant's turn, so a flood waits and cannot make it fail.
     pub async fn ask(&self, meters: &Meters, tenant: &Arc<str>, question: impl FnOnce() -> Q) -> Option<R> {
-        let asking = async {
-            let (_turn, (reply, answer)) = (self.turns.take(tenant).await, Gather::one());
-            (self.send)(question(), reply);
-            answer.await.ok()
-        };
-        let answer = timeout(self.deadline, asking).await.ok().flatten();
+        let (_turn, begun) = (self.turns.take(tenant).await, Arc::new(AtomicBool::new(false)));
+        let mut answer = None;
+        if !self.suspensions.hold(tenant) {
+            let (reply, coming) = Gather::one();
+            (self.send)(question(), reply, begun.clone());
+            answer = timeout(self.deadline, coming).await.ok().and_then(Result::ok);
+        }
+        if answer.is_none() && begun.load(SeqCst) {
+            self.suspensions.note_fault(tenant);
+        }
         if answer.is_none() {
             let labels =
                 vec![Label::new("extension", self.extension.to_string()), Label::new("hook", self.kind)];

@@ -10,9 +10,12 @@ mod context;
 mod events;
 mod extension;
 mod hook;
+mod remote;
 mod shell;
+mod suspensions;
 mod topics;
 
+use parking_lot::Mutex;
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -25,8 +28,10 @@ use tokio::sync::broadcast;
 pub(crate) use access::{AccessHook, LoginHook};
 pub(crate) use assigning::{AssigningHook, propose};
 pub(crate) use batches::{BatchHook, check_batch};
+pub(crate) use client::NodeClient;
 pub use client::client_of;
 pub use extension::Installer;
+use remote::{KeeperHook, StoreHook};
 pub(crate) use topics::{TopicHook, check_topic};
 
 use crate::Node;
@@ -41,6 +46,7 @@ pub mod face {
     pub use super::events::{Event, Follower};
     pub use super::extension::{Actor, Error, Extension};
     pub use super::hook::{Caller, OnFailure, Verdict};
+    pub use super::remote::{RemoteKeeper, RemoteStore};
     pub use super::topics::{Change, TopicChange, TopicPolicy};
 }
 
@@ -52,6 +58,10 @@ pub struct Extensions {
     pub(crate) access_hook: Option<Arc<AccessHook>>,
     pub(crate) login_hook: Option<Arc<LoginHook>>,
     pub(crate) assignors: BTreeMap<String, Arc<AssigningHook>>,
+    store_hook: Option<Arc<StoreHook>>,
+    pub(crate) keeper_hook: Option<KeeperHook>,
+    /// What each of their metrics is, and whether a misuse has been logged.
+    metric_kinds: Mutex<BTreeMap<String, (&'static str, bool)>>,
     group_events: broadcast::Sender<face::Event>,
 }
 
@@ -84,6 +94,9 @@ impl Extensions {
             topic_hooks: Vec::new(),
             access_hook: None,
             login_hook: None,
+            store_hook: None,
+            keeper_hook: None,
+            metric_kinds: Mutex::default(),
             assignors: BTreeMap::new(),
             group_events: broadcast::Sender::new(if installers.is_empty() { 1 } else { GROUP_EVENT_BACKLOG }),
         };

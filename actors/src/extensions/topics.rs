@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use klamm_protocol::{ApiError, KafkaError, is_internal_topic};
+use klamm_protocol::{ApiError, KafkaError, REMOTE_METADATA_TOPIC, is_internal_topic};
 
 use super::context::Context;
 use super::extension::{Actor, Error, Extension};
@@ -21,7 +21,7 @@ pub trait TopicPolicy: Actor {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct TopicChange {
-    /// For a topic that is created automatically, this is the broker.
+    /// For a topic that is created automatically, this is the client that named it first.
     pub caller: Caller,
     /// Its full name.
     pub topic: String,
@@ -70,7 +70,12 @@ pub(crate) async fn check_topic(
     change: Change,
 ) -> Result<(), ApiError> {
     let change = TopicChange { caller, topic: topic.to_owned(), change };
-    for hook in node.extensions.topic_hooks.iter().filter(|_| !is_internal_topic(topic)) {
+    for hook in node
+        .extensions
+        .topic_hooks
+        .iter()
+        .filter(|_| !is_internal_topic(topic) && topic != REMOTE_METADATA_TOPIC)
+    {
         let why = match hook.ask(&node.meters, tenant, || change.clone()).await {
             Some(Verdict::Refuse(why)) => clip(why),
             None if hook.on_failure == OnFailure::Closed => hook.says_failed(),

@@ -218,6 +218,9 @@ impl Fetcher {
                 let Some(partition) = self.partitions.get_mut(id) else { continue };
                 let Some((position, _)) = partition.asked else { continue };
                 if let Some(error) = KafkaError::try_from_code(data.error_code) {
+                    if let (KafkaError::OffsetMovedToTieredStorage, Some(tiering)) = (error, &node.tiering) {
+                        tiering.seed(partition.replica.clone(), position);
+                    }
                     out_of_range.extend((error == KafkaError::OffsetOutOfRange).then_some(id));
                     self.note_failure(id, &FetchError::Refused(error).to_string());
                     continue;

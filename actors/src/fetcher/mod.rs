@@ -2,7 +2,7 @@
 
 mod actor;
 mod partitions;
-mod ranges;
+pub(crate) mod ranges;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -12,7 +12,8 @@ use crate::peers::{PeerError, Socket};
 /// From the first that checks the leader epoch.
 const VERSIONS: RangeInclusive<i16> = 4..=9;
 const LATEST: i64 = -1;
-const EARLIEST: i64 = -2;
+pub const EARLIEST: i64 = -2;
+pub const EARLIEST_LOCAL: i64 = -4;
 
 /// The start and the end of each log for which the leader gave both.
 pub(super) async fn ask(
@@ -26,7 +27,7 @@ pub(super) async fn ask(
     Ok(both.filter(|(end, _, start)| start <= end).map(|(end, name, start)| (name, (start, end))).collect())
 }
 
-async fn list(
+pub async fn list(
     socket: &mut Socket,
     local: NodeId,
     logs: &BTreeMap<TopicPartition, LeaderEpoch>,

@@ -5,6 +5,7 @@
 mod network;
 mod read_ahead;
 
+use crate::tiering::ObjectStore;
 use std::sync::Arc;
 
 use klamm_storage::{Disk, OsDisk};
@@ -18,6 +19,8 @@ pub struct Host {
     pub files: Arc<dyn Disk>,
     pub threads: Threads,
     pub network: Network,
+    /// The remote tier's store, unless the settings name it.
+    pub objects: Option<Arc<dyn ObjectStore>>,
 }
 
 #[derive(Clone)]
@@ -41,6 +44,6 @@ pub type Job = Box<dyn FnOnce() + Send>;
 
 impl Host {
     pub fn os() -> Self {
-        Self { files: Arc::new(OsDisk), threads: Threads::Os, network: Network::Os }
+        Self { files: Arc::new(OsDisk), threads: Threads::Os, network: Network::Os, objects: None }
     }
 }

@@ -18,8 +18,8 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::requests::{self, CallError};
-use crate::Node;
 use crate::runtime::{Actor, Child, Context, Fault, Reply};
+use crate::{Node, tiering};
 
 pub fn lifecycle_child(node: &Arc<Node>) -> Child {
     let (node, mailbox) = (node.clone(), &node.lifecycle.mailbox);
@@ -48,6 +48,7 @@ struct LifecycleActor {
     machine: Lifecycle,
     started: Instant,
     cordoned: Vec<String>,
+    has_checked_tiering: bool,
     /// Why the last call failed, if it did. The same failure is logged once.
     failure: Option<String>,
     producer_ids: ProducerIds,
@@ -74,7 +75,17 @@ impl Actor for LifecycleActor {
             Message::Answered(answer) => self.answered(answer),
             Message::Wake(wakeup) => self.machine.wake(wakeup),
             Message::ImageChanged(mut images) => {
-                let offset = images.borrow_and_update().offset();
+                let image = images.borrow_and_update().clone();
+                let offset = image.offset();
+                // An image without this process's registration may be history.
+                if !self.has_checked_tiering
+                    && image
+                        .broker(self.node.id)
+                        .is_some_and(|own| own.incarnation == self.node.incarnation_id)
+                {
+                    self.has_checked_tiering = true;
+                    tiering::check_switch(&self.node, &image).map_err(Fault::fatal)?;
+                }
                 follow(images, ctx);
                 let cordoned = self.node.settings().get(&broker::CORDONED_LOG_DIRS);
                 if std::mem::replace(&mut self.cordoned, cordoned) != self.cordoned {
@@ -137,6 +148,7 @@ impl LifecycleActor {
         };
         Self {
             machine: Lifecycle::new(timing, node.lifecycle.broker_epoch()),
+            has_checked_tiering: node.lifecycle.is_serving(),
             node,
             started: Instant::now(),
             cordoned: settings.get(&broker::CORDONED_LOG_DIRS),

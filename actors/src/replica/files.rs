@@ -2,6 +2,7 @@
 
 use crate::Node;
 use crate::disk::Disk;
+use klamm_storage::remote::Seed;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
@@ -29,6 +30,7 @@ pub(super) struct Files {
 pub(crate) enum Operation {
     Truncate(Offset),
     RestartAt(Offset),
+    RestartAfter(Box<Seed>),
     Move(Box<Handover>),
     /// Rebuilds the indexes of the segment with this base.
     Reindex(Offset),
@@ -110,12 +112,15 @@ pub(super) fn operate(
     mut log: Log,
     operation: Operation,
 ) -> impl Future<Output = Result<Log, Fault>> {
-    if let Operation::Truncate(end) | Operation::RestartAt(end) = operation {
-        replica.cell.note_cutting_at(end);
+    match &operation {
+        Operation::Truncate(end) | Operation::RestartAt(end) => replica.cell.note_cutting_at(*end),
+        Operation::RestartAfter(seed) => replica.cell.note_cutting_at(seed.start),
+        _ => {}
     }
     exclusively(replica, |replica| match operation {
         Operation::Truncate(end) => log.truncate(end),
         Operation::RestartAt(start) => log.restart_at(start),
+        Operation::RestartAfter(seed) => log.restart_after(*seed),
         Operation::Move(handover) => handover.run(replica, log).and_then(|()| open_log(replica)),
         Operation::Reindex(base) => log.close_unindexed(base).and_then(|()| open_log(replica)),
         Operation::Swap(swap) => {

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use klamm_protocol::batch::batches;
 use klamm_protocol::{LeaderEpoch, NodeId, Offset};
 use klamm_storage::UnfitBatch;
+use klamm_storage::remote::Seed;
 
 use super::Terms;
 use super::actor::Ctx;
@@ -38,6 +39,8 @@ pub(crate) enum News {
         high_watermark: Offset,
         log_start: Offset,
     },
+    /// The leader has the records at the position only in the remote tier.
+    Tiered(Box<Seed>),
     /// In the leader's log, this epoch ends here.
     Diverged(LeaderEpoch, Offset),
     /// The leader's log lies between these offsets, and the position does not.
@@ -120,6 +123,7 @@ impl OpenReplica {
                 following.leader_start = log_start;
                 outcome
             }
+            News::Tiered(seed) => Ok(Some(Operation::RestartAfter(seed))),
             News::Diverged(epoch, end) => {
                 let own_end = self.log.end_offset_for_epoch(epoch).map_or(end, |(_, own_end)| own_end);
                 self.cut_to(own_end.min(end)).map(Some)

@@ -1,5 +1,8 @@
 //! How the rest of the node reaches a replica.
 
+use super::first_batches::FirstBatches;
+use crate::Node;
+use crate::tiering::RemoteRead;
 use std::sync::Arc;
 
 use arc_swap::{ArcSwap, Guard};
@@ -21,6 +24,7 @@ pub struct ReplicaHandle {
     pub id: PartitionId,
     pub name: TopicPartition,
     pub cell: Cell,
+    pub(crate) first_batches: FirstBatches,
     pub(super) mailbox: Handle<Message>,
     pub(super) files: Files,
     terms: ArcSwap<Terms>,
@@ -44,7 +48,16 @@ impl ReplicaHandle {
         terms: Terms,
     ) -> Self {
         let (cell, mailbox) = (Cell::default(), Handle::new(REPLICA_MAILBOX));
-        Self { id, name, cell, mailbox, files, terms: ArcSwap::from_pointee(terms), disk: disk.into() }
+        Self {
+            id,
+            name,
+            cell,
+            first_batches: FirstBatches::default(),
+            mailbox,
+            files,
+            terms: ArcSwap::from_pointee(terms),
+            disk: disk.into(),
+        }
     }
 
     pub fn disk(&self) -> Arc<Disk> {
@@ -83,11 +96,22 @@ impl ReplicaHandle {
     }
 
     /// Committed batches from `from`, or from the log's start if that is later.
-    pub async fn load(&self, from: Offset, max_bytes: usize) -> Result<Loaded, ApiError> {
+    pub async fn load(&self, node: &Arc<Node>, from: Offset, max_bytes: usize) -> Result<Loaded, ApiError> {
         let look = move |log: &Log, high_watermark| {
-            (log.read(from, high_watermark, max_bytes), high_watermark, log.end_offset())
+            let from = from.max(log.start_offset());
+            let remote = (from < log.local_start_offset()).then(|| RemoteRead {
+                lineage: log.lineage(),
+                from,
+                below: high_watermark,
+                max_bytes,
+                reads_committed: false,
+            });
+            (log.read(from, high_watermark, max_bytes), remote, high_watermark, log.end_offset())
         };
-        let (read, high_watermark, end_offset) = self.inspect(look).await?;
+        let (mut read, remote, high_watermark, end_offset) = self.inspect(look).await?;
+        if let Some(remote) = remote {
+            read = Read::Ready(Box::pin(remote.run(node, self)).await?.ok_or(KafkaError::RequestTimedOut)?.0);
+        }
         let nothing = Loaded { batches: Bytes::new(), next_offset: from.max(high_watermark), end_offset };
         if matches!(read, Read::Empty) {
             return Ok(nothing);
@@ -124,7 +148,10 @@ impl ReplicaHandle {
                     Err(KafkaError::NotLeaderOrFollower)
                 }
                 Ok(Err(error)) => {
-                    self.fail(&error);
+                    match error.misindexed_segment() {
+                        Some(base) => self.reindex(base),
+                        None => self.fail(&error),
+                    }
                     Err(KafkaError::KafkaStorageError)
                 }
                 Err(_) => Err(KafkaError::KafkaStorageError),

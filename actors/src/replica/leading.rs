@@ -58,11 +58,11 @@ impl OpenReplica {
         if !self.behind_history.is_empty() {
             self.behind_history.push_back(append);
         } else if !self.leads_now_in(append.epoch, ctx)? {
-            append.reply.send(Err(KafkaError::NotLeaderOrFollower.into()));
+            self.refuse_for_now(append, KafkaError::NotLeaderOrFollower.into());
         } else if self.disk_is_full {
-            append.reply.send(Err(full_disk()));
+            self.refuse_for_now(append, full_disk());
         } else if append.acks != Acks::Leader && !self.has_enough_replicas() {
-            append.reply.send(Err(KafkaError::NotEnoughReplicas.into()));
+            self.refuse_for_now(append, KafkaError::NotEnoughReplicas.into());
         } else if let Some(append) = self.admit(append, ctx) {
             self.store(append, ctx);
         }
@@ -91,6 +91,9 @@ impl OpenReplica {
         }
         let mut found =
             lookup.in_log(&self.log, self.high_watermark, stable_end, self.log.written_end_offset());
+        if lookup.from < self.log.local_start_offset() && matches!(found, Ok(Found { diverging: None, .. })) {
+            return Ok(Err(KafkaError::OffsetMovedToTieredStorage));
+        }
         if let (Ok(found @ Found { diverging: None, .. }), Some(progress)) = (&mut found, progress) {
             let now_ms = self.node.replicas.now_ms();
             self.propose_if(|leader| leader.note_fetch(progress, self.high_watermark, &*self.node, now_ms));
@@ -115,6 +118,13 @@ impl OpenReplica {
         self.propose_if(|leader| leader.check_lag(now_ms));
     }
 
+    fn refuse_for_now(&self, append: Append, error: ApiError) {
+        if let Content::Client(batch, _) = &append.content {
+            self.replica.first_batches.expect(batch, self.node.replicas.now_ms());
+        }
+        append.reply.send(Err(error));
+    }
+
     fn store(&mut self, Append { content, epoch, acks, reply }: Append, ctx: &mut Ctx) {
         let (outcome, settled) = match content {
             Content::Own(batch) => (self.log.append_own(batch, epoch, now_ms()), None),
@@ -122,6 +132,12 @@ impl OpenReplica {
                 (self.log.append_marker(marker, epoch, now_ms()), Some(marker.producer))
             }
             Content::Client(batch, enlistment) => {
+                if batch.producer_id().is_some()
+                    && let Err(error) =
+                        self.replica.first_batches.admit(&batch, &self.log, self.node.replicas.now_ms())
+                {
+                    return reply.send(Err(error));
+                }
                 let enlisted = enlistment.as_ref().and(batch.producer_id());
                 match self.log.append(batch, epoch, now_ms()) {
                     Ok(appended) => (Ok(appended), enlisted),

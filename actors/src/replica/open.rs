@@ -60,7 +60,9 @@ impl OpenReplica {
         let leads_in = leader.as_ref().map(|leader| leader.epoch());
         drop(leader);
         Self {
-            high_watermark: remembered.unwrap_or(Offset::ZERO).clamp(log.start_offset(), log.end_offset()),
+            high_watermark: remembered
+                .unwrap_or(Offset::ZERO)
+                .clamp(log.local_start_offset(), log.end_offset()),
             stable_hold: cell.is_known().then(|| (log.end_offset(), cell.stable_end())),
             lane: disk.lane_of(&replica.name),
             node,

@@ -1,12 +1,16 @@
 //! What a replica answers when it is asked for records.
 
+use crate::Node;
+use crate::runtime::Gather;
+use crate::tiering::RemoteRead;
 use klamm_machines::replication::Progress;
 use klamm_protocol::{KafkaError, LeaderEpoch, Offset};
 use klamm_storage::{Aborted, AbortedJob, Log, Read, Region, StorageError};
+use std::sync::Arc;
 
 use super::ReplicaHandle;
 
-type Records = (Region, Vec<Aborted>);
+pub type Records = (Region, Vec<Aborted>);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Lookup {
@@ -37,10 +41,13 @@ pub struct Found {
     pub diverging: Option<(LeaderEpoch, Offset)>,
     pub read: Read,
     pub aborted: Option<AbortedJob>,
+    /// In place of `read`, if the records are only in the remote tier.
+    pub remote: Option<Box<RemoteRead>>,
 }
 
 impl Found {
-    pub(super) fn with_aborted(self, log: &Log, from: Offset) -> Self {
+    pub(super) fn with_aborted(mut self, log: &Log, from: Offset) -> Self {
+        self.remote.iter_mut().for_each(|remote| remote.reads_committed = true);
         if matches!(self.read, Read::Empty) { self } else { Self { aborted: log.find_aborted(from), ..self } }
     }
 }
@@ -65,6 +72,7 @@ impl Lookup {
             diverging: None,
             read: Read::Empty,
             aborted: None,
+            remote: None,
         };
         if let Some(claimed) = self.last_epoch {
             let (epoch, end) = log.end_offset_for_epoch(claimed).ok_or(KafkaError::OffsetOutOfRange)?;
@@ -75,6 +83,19 @@ impl Lookup {
         if self.from > log.end_offset() {
             return Err(KafkaError::OffsetOutOfRange);
         }
+        if self.from < log.local_start_offset() {
+            let remote = |max_bytes| RemoteRead {
+                lineage: log.lineage(),
+                from: self.from,
+                below: visible_end,
+                max_bytes,
+                reads_committed: false,
+            };
+            return Ok(Found {
+                remote: self.max_bytes.filter(|_| self.from < visible_end).map(remote).map(Box::new),
+                ..nothing
+            });
+        }
         let read =
             self.max_bytes.map_or(Read::Empty, |max_bytes| log.read(self.from, visible_end, max_bytes));
         Ok(Found { read, ..nothing })
@@ -82,6 +103,22 @@ impl Lookup {
 }
 
 impl ReplicaHandle {
+    /// It waits for the remote store as long as a fetch would.
+    pub(crate) async fn read_either_tier(
+        &self,
+        node: &Arc<Node>,
+        lookup: Lookup,
+        reader: Reader,
+    ) -> Result<(Found, Option<Records>), KafkaError> {
+        let (reply, answer) = Gather::one();
+        self.send_lookup(lookup, reader, reply);
+        let (mut found, local) = self.finish_lookup(answer.await.ok()).await?;
+        match found.remote.take() {
+            Some(remote) => Ok((found, Box::pin(remote.run(node, self)).await?)),
+            None => Ok((found, local)),
+        }
+    }
+
     /// Starts the search on the disk at once, if the actor could not name the records from memory.
     pub(crate) fn finish_lookup(
         &self,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use klamm_config::{Settings, TopicSettings, broker, topic};
+use klamm_config::{Settings, Tier, TopicSettings, broker, topic};
 use klamm_machines::image::{Image, PartitionImage};
 use klamm_machines::replication::Limits;
 use klamm_protocol::batch::{Codec, Compression, Rules, TimestampType};
@@ -21,6 +21,7 @@ pub struct Terms {
     /// For the latest version of Produce.
     pub rules: Rules,
     pub limits: Limits,
+    pub tier: Option<Tier>,
     pub leads: bool,
     /// The leader, if it is another broker.
     pub follows: Option<NodeId>,
@@ -34,6 +35,7 @@ pub(super) struct TopicTerms {
     settings: Arc<TopicSettings>,
     tenant: Arc<str>,
     rules: Rules,
+    tier: Option<Tier>,
     local: NodeId,
     /// False if another process has registered with this node's id. The partitions are then that one's.
     is_registered: bool,
@@ -74,6 +76,7 @@ impl TopicTerms {
         let local = node.node_id();
         Self {
             rules,
+            tier: Tier::of(&settings),
             local,
             is_registered,
             max_lag_ms: node.get(&broker::REPLICA_LAG_TIME_MAX_MS),
@@ -99,6 +102,7 @@ impl TopicTerms {
             settings: self.settings.clone(),
             tenant: self.tenant.clone(),
             rules: self.rules,
+            tier: self.tier,
             limits: Limits { min_isr, max_lag_ms: self.max_lag_ms },
             leads: leader == Some(self.local),
             follows: leader.filter(|&leader| leader != self.local),

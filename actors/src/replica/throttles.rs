@@ -3,6 +3,7 @@
 use klamm_config::{Settings, broker};
 use klamm_machines::replication::Bucket;
 use parking_lot::Mutex;
+use std::time::Duration;
 
 #[derive(Default)]
 pub(crate) struct Throttles {
@@ -16,6 +17,10 @@ pub(crate) struct Throttles {
     pub moves: Throttle,
     /// What compaction reads and writes.
     pub cleaning: Throttle,
+    /// What it writes to the remote store.
+    pub remote_copy: Throttle,
+    /// What it reads there.
+    pub remote_fetch: Throttle,
 }
 
 #[derive(Default)]
@@ -33,7 +38,17 @@ impl Throttles {
             &broker::ALTER_LOG_DIRS_REPLICATION_QUOTA_WINDOW_NUM,
             &broker::ALTER_LOG_DIRS_REPLICATION_QUOTA_WINDOW_SIZE_SECONDS,
         );
+        let copy_ms = window_ms(
+            &broker::REMOTE_LOG_MANAGER_COPY_QUOTA_WINDOW_NUM,
+            &broker::REMOTE_LOG_MANAGER_COPY_QUOTA_WINDOW_SIZE_SECONDS,
+        );
+        let fetch_ms = window_ms(
+            &broker::REMOTE_LOG_MANAGER_FETCH_QUOTA_WINDOW_NUM,
+            &broker::REMOTE_LOG_MANAGER_FETCH_QUOTA_WINDOW_SIZE_SECONDS,
+        );
         for (throttle, rate, window_ms) in [
+            (&self.remote_copy, &broker::REMOTE_LOG_MANAGER_COPY_MAX_BYTES_PER_SECOND, copy_ms),
+            (&self.remote_fetch, &broker::REMOTE_LOG_MANAGER_FETCH_MAX_BYTES_PER_SECOND, fetch_ms),
             (&self.leader, &broker::LEADER_REPLICATION_THROTTLED_RATE, replication_ms),
             (&self.follower, &broker::FOLLOWER_REPLICATION_THROTTLED_RATE, replication_ms),
             (&self.catch_up, &broker::KLAMM_REPLICATION_CATCH_UP_BYTE_RATE, i64::MAX),
@@ -55,6 +70,12 @@ impl Throttle {
 
     pub fn closed_until_ms(&self, now_ms: i64) -> Option<i64> {
         self.0.lock().closed_until_ms(now_ms)
+    }
+
+    /// How long to wait before asking again, while it is closed. The rate may be raised at any time.
+    pub fn pause(&self, now_ms: i64) -> Option<Duration> {
+        self.closed_until_ms(now_ms)
+            .map(|until_ms| Duration::from_millis((until_ms - now_ms).clamp(1, 1000) as u64))
     }
 
     pub fn bytes_per_second(&self) -> i64 {

@@ -1,7 +1,9 @@
 //! What a replica does to keep its log small: retention, DeleteRecords, and its part in compaction.
 
 use klamm_protocol::{KafkaError, LeaderEpoch, Offset};
-use klamm_storage::{Cleaned, Cleaning, CleaningLimits, Swap};
+use klamm_storage::remote::Catalog;
+use klamm_storage::{Cleaned, Cleaning, CleaningLimits, Log, Swap};
+use std::sync::Arc;
 
 use super::actor::Ctx;
 use super::files::{self, Operation};
@@ -16,6 +18,7 @@ pub(crate) enum Tidying {
     Survey(Reply<Option<f64>>),
     Plan(CleaningLimits, Reply<Option<Box<Cleaning>>>),
     Cleaned(Box<Cleaned>),
+    Copies(Arc<Catalog>, Option<LeaderEpoch>, Reply<(u64, u64)>),
 }
 
 impl ReplicaHandle {
@@ -27,6 +30,20 @@ impl ReplicaHandle {
     ) -> Result<Offset, KafkaError> {
         let asked = self.mailbox.ask(|reply| Message::Tidy(Tidying::DeleteBefore(offset, epoch, reply)));
         asked.await.unwrap_or_else(|_| Err(self.absence()))
+    }
+
+    /// Applies local retention, and the total one too if it leads in `epoch`, for which `catalog` must be current.
+    ///
+    /// Gives the count and the size of the closed segments that have no copy yet.
+    pub(crate) async fn note_copies(
+        &self,
+        catalog: Arc<Catalog>,
+        epoch: Option<LeaderEpoch>,
+    ) -> Result<(u64, u64), KafkaError> {
+        self.mailbox
+            .ask(|reply| Message::Tidy(Tidying::Copies(catalog, epoch, reply)))
+            .await
+            .map_err(|_| self.absence())
     }
 
     /// The share of the log that is dirty, if it is due for cleaning.
@@ -44,6 +61,7 @@ impl ReplicaHandle {
     }
 
     pub(crate) fn reindex(&self, segment: Offset) {
+        tracing::warn!(log = %self.name, segment = segment.0, "an index does not agree with its segment");
         self.mailbox.send(Message::Operate(Operation::Reindex(segment)));
     }
 
@@ -81,6 +99,16 @@ impl OpenReplica {
             Tidying::Plan(limits, reply) => {
                 reply.send(self.log.plan_cleaning(stable_end, limits, now_ms).map(Box::new))
             }
+            Tidying::Copies(catalog, epoch, reply) => {
+                self.log.note_copies(&catalog);
+                if epoch.is_some() && epoch == self.leads_in {
+                    self.shorten(|open| open.log.expire_whole(&catalog, open.high_watermark, now_ms), ctx);
+                }
+                if self.replica.peek_terms().tier.is_some() {
+                    self.retain(now_ms, ctx);
+                }
+                reply.send(self.log.copy_lag());
+            }
             Tidying::Cleaned(cleaned) => {
                 self.log.note_cleaned(*cleaned);
                 self.disk.note_changed();
@@ -108,9 +136,11 @@ impl OpenReplica {
     }
 
     fn shorten(&mut self, change: impl FnOnce(&mut Self), ctx: &mut Ctx) {
-        let before = self.log.start_offset();
+        let starts = |log: &Log| (log.start_offset(), log.local_start_offset());
+        let before = starts(&self.log);
         change(self);
-        if self.log.start_offset() != before {
+        self.trim(ctx);
+        if starts(&self.log) != before {
             tracing::debug!(log = %self.replica.name, start = self.log.start_offset().0, "the start of a log has moved");
             self.advance(ctx);
         }

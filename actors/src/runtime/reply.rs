@@ -30,6 +30,11 @@ struct Slots<T> {
 }
 
 impl<T> Reply<T> {
+    /// Whether whoever asked for this one answer has stopped waiting.
+    pub fn is_abandoned(&self) -> bool {
+        Arc::strong_count(&self.slots) == 1
+    }
+
     pub fn send(mut self, answer: T) {
         self.answer = Some(answer);
     }

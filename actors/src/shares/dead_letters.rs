@@ -85,7 +85,7 @@ pub(super) async fn post(
 }
 
 async fn attempt(
-    node: &Node,
+    node: &Arc<Node>,
     handle: &PartitionHandle,
     letters: &DeadLetters,
     cause: &str,
@@ -141,7 +141,7 @@ async fn attempt(
     }
 }
 
-async fn destination(node: &Node, name: &str, source_index: i32) -> Result<Destination, Failure> {
+async fn destination(node: &Arc<Node>, name: &str, source_index: i32) -> Result<Destination, Failure> {
     let (image, settings) = (node.image(), node.settings());
     let ruled_out = |why: &str| Failure::RuledOut(format!("the topic {} {why}", quoted(name)));
     let short = settings.tenants().short_name(name);
@@ -156,7 +156,7 @@ async fn destination(node: &Node, name: &str, source_index: i32) -> Result<Desti
                 "does not exist, and errors.deadletterqueue.auto.create.topics.enable is false",
             ));
         }
-        let refusal = node.controller.create_as(new_topic(name)).await;
+        let refusal = node.controller.create_as(new_topic(name), None).await;
         return Err(Failure::Passing(
             refusal.unwrap_or_else(|| format!("the topic {} is being created", quoted(name))),
         ));
@@ -188,14 +188,14 @@ fn new_topic(name: &str) -> CreatableTopic {
 
 /// Those that the log still has, and the offset up to which it was asked. At least one offset is settled.
 async fn read_originals(
-    node: &Node,
+    node: &Arc<Node>,
     handle: &PartitionHandle,
     offsets: Range<i64>,
 ) -> Result<(BTreeMap<i64, Record>, i64), Failure> {
     let unreadable = |why: String| Failure::Passing(format!("the records cannot be read: {why}"));
     let loaded = handle
         .replica
-        .load(Offset(offsets.start), MAX_SHARE_READ_BYTES / 4)
+        .load(node, Offset(offsets.start), MAX_SHARE_READ_BYTES / 4)
         .await
         .map_err(|it| unreadable(it.to_string()))?;
     let (limit_bytes, wanted) =
@@ -225,7 +225,7 @@ async fn read_originals(
     }
 }
 
-async fn send(node: &Node, to: &Destination, batch: Bytes) -> Result<(), KafkaError> {
+async fn send(node: &Arc<Node>, to: &Destination, batch: Bytes) -> Result<(), KafkaError> {
     if to.leader != node.id {
         let mut answers =
             node.shares.letters.send(to.leader, &Posting, [(to.partition.clone(), batch)]).await;

@@ -235,6 +235,7 @@ impl PartitionActor {
                 };
                 let reach = machine.reach(from, acquiring.appetite.max_records.min(rules.max_in_flight));
                 let read = reading::read(
+                    node.clone(),
                     handle.replica.clone(),
                     Offset(from),
                     reach,

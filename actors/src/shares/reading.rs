@@ -1,21 +1,23 @@
 //! What a share partition reads: its stored state, and the batches from which members acquire records.
 
+use crate::tiering::find_time;
 use std::sync::Arc;
+use std::time::Duration;
 
 use klamm_config::limits::shares::{MAX_SHARE_READ_BYTES, STATE_CALL_PATIENCE};
-use klamm_config::{duration_ms, group};
+use klamm_config::{broker, duration_ms, group};
 use klamm_machines::share::{BatchSpan, Rules, SharePartition, UNKNOWN_START};
 use klamm_protocol::batch::BatchHeader;
 use klamm_protocol::messages::ReadShareGroupStateRequest;
 use klamm_protocol::messages::share_state::Read;
 use klamm_protocol::{ApiError, KafkaError, Offset};
-use klamm_storage::{Aborted, Log, Region, TimeQuery};
+use klamm_storage::{Aborted, Region, TimeQuery};
 
 use super::handle::{Acquired, Acquiring, PartitionHandle};
 use super::{settings_of, state_calls};
 use crate::Node;
 use crate::replica::{Lookup, Reader, ReplicaHandle};
-use crate::runtime::{Gather, now_ms};
+use crate::runtime::now_ms;
 
 pub(super) struct Loaded {
     pub machine: SharePartition,
@@ -73,7 +75,7 @@ fn read_of(handle: &PartitionHandle) -> Read {
     Read { partition: handle.key.partition.index, leader_epoch: handle.epoch.0 }
 }
 
-async fn first_start(node: &Node, handle: &PartitionHandle) -> Result<Offset, KafkaError> {
+async fn first_start(node: &Arc<Node>, handle: &PartitionHandle) -> Result<Offset, KafkaError> {
     let (replica, reset) =
         (&handle.replica, settings_of(node, &handle.key.group).get(&group::SHARE_AUTO_OFFSET_RESET));
     let Some(age_ms) = reset.strip_prefix("by_duration:").and_then(duration_ms) else {
@@ -82,8 +84,10 @@ async fn first_start(node: &Node, handle: &PartitionHandle) -> Result<Offset, Ka
             .await;
     };
     let query = TimeQuery::AtOrAfter(now_ms().saturating_sub(age_ms).max(0));
-    let (search, end) = replica.inspect(move |log: &Log, end| (log.find_time(query, end), end)).await?;
-    Ok(replica.on_disk(|| search.run()).await?.map_or(end, |found| found.offset))
+    let patience =
+        Duration::from_millis(node.settings().get(&broker::REMOTE_LIST_OFFSETS_REQUEST_TIMEOUT_MS) as u64);
+    let (found, end) = find_time(node, replica, (query, patience), |_, end| end).await?;
+    Ok(found.map_or(end, |found| found.offset))
 }
 
 pub(crate) fn visible_end(replica: &ReplicaHandle, reads_committed: bool) -> Offset {
@@ -92,6 +96,7 @@ pub(crate) fn visible_end(replica: &ReplicaHandle, reads_committed: bool) -> Off
 
 /// Finds the batches that hold `reach` offsets from `from` on. `None` if the log has changed, and must be asked again.
 pub(super) async fn read(
+    node: Arc<Node>,
     replica: Arc<ReplicaHandle>,
     from: Offset,
     reach: i64,
@@ -99,9 +104,8 @@ pub(super) async fn read(
     reads_committed: bool,
 ) -> Result<Option<Reading>, KafkaError> {
     let lookup = Lookup { from, max_bytes: Some(max_bytes.min(MAX_SHARE_READ_BYTES)), last_epoch: None };
-    let (reply, answer) = Gather::one();
-    replica.send_lookup(lookup, if reads_committed { Reader::Committed } else { Reader::Uncommitted }, reply);
-    let (found, region, aborted) = match replica.finish_lookup(answer.await.ok()).await {
+    let reader = if reads_committed { Reader::Committed } else { Reader::Uncommitted };
+    let (found, region, aborted) = match replica.read_either_tier(&node, lookup, reader).await {
         Ok((found, Some((region, aborted)))) => (found, region, aborted),
         Ok((_, None)) | Err(KafkaError::OffsetOutOfRange) => return Ok(None),
         Err(error) => return Err(error),

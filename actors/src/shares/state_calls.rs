@@ -149,7 +149,7 @@ pub(crate) async fn call<C: StateCall>(
         loop {
             let answered = match home_of(&node.image(), SHARE_STATE_TOPIC, &name) {
                 None => {
-                    node.controller.auto_create(FullName::new(SHARE_STATE_TOPIC));
+                    node.controller.auto_create(FullName::new(SHARE_STATE_TOPIC), None);
                     None
                 }
                 Some((_, None)) => None,

@@ -2,27 +2,29 @@
 
 use crate::declare::*;
 
+/// Begins the key of each option that is passed to the store's service.
+pub const REMOTE_OPTION_PREFIX: &str = "klamm.remote.option.";
+
 settings! {
     of Broker;
 
-    NotBuilt(Tiering) => {
+    Honoured => {
+        /// The store: `s3://BUCKET/PREFIX`, `gs://BUCKET/PREFIX`, `azblob://CONTAINER/PREFIX`, `webhdfs://HOST:PORT/PATH` or `file:///PATH`.
+        KLAMM_REMOTE_URL: Option<String> = None, not_empty(), unlisted();
+        /// How long one call to the store may take.
+        KLAMM_REMOTE_CALL_TIMEOUT_MS: i64 = MINUTE_MS, between(100, HOUR_MS), unlisted();
+        /// Partitions of `__remote_log_metadata`, when that is created.
+        RLMM_CONFIG_REMOTE_LOG_METADATA_TOPIC_NUM_PARTITIONS: i32 = 50, at_least(1), unlisted();
+        /// Its replicas; by default as many as `offsets.topic.replication.factor`.
+        RLMM_CONFIG_REMOTE_LOG_METADATA_TOPIC_REPLICATION_FACTOR: Option<i32> = None,
+            between(1, i16::MAX as i64), unlisted();
+        /// Its `min.insync.replicas`.
+        RLMM_CONFIG_REMOTE_LOG_METADATA_TOPIC_MIN_ISR: i32 = 2, at_least(1), unlisted();
+        /// Its `retention.ms`. A segment whose records there have expired can no longer be read.
+        RLMM_CONFIG_REMOTE_LOG_METADATA_TOPIC_RETENTION_MS: i64 = -1, at_least(-1), unlisted();
         /// Whether topics may use the remote tier.
         REMOTE_LOG_STORAGE_SYSTEM_ENABLE: bool = false;
-        /// The prefix of the remote store's own settings.
-        REMOTE_LOG_STORAGE_MANAGER_IMPL_PREFIX: String = "rsm.config.", not_empty();
-        /// Which remote store is used.
-        REMOTE_LOG_STORAGE_MANAGER_CLASS_NAME: Option<String> = None, not_empty();
-        /// The prefix of the settings for remote metadata.
-        REMOTE_LOG_METADATA_MANAGER_IMPL_PREFIX: String = "rlmm.config.", not_empty();
-        /// Where remote metadata is kept.
-        REMOTE_LOG_METADATA_MANAGER_CLASS_NAME: String =
-            "org.apache.kafka.server.log.remote.metadata.storage.TopicBasedRemoteLogMetadataManager",
-            not_empty();
-        /// The listener through which remote metadata is read and written.
-        REMOTE_LOG_METADATA_MANAGER_LISTENER_NAME: Option<String> = None, not_empty();
-        /// The most that a store may note about one segment.
-        REMOTE_LOG_METADATA_CUSTOM_METADATA_MAX_BYTES: i32 = 128, at_least(0);
-        /// Disk space for the indexes of remote segments.
+        /// Memory for the indexes of remote segments, of which Klamm uses at most 16 MiB.
         REMOTE_LOG_INDEX_FILE_CACHE_TOTAL_SIZE_BYTES: i64 = 1 << 30, at_least(1), live();
         /// How long an unused remote index is kept; -1 is for ever.
         REMOTE_LOG_INDEX_FILE_CACHE_TTL_MS: i64 = 900_000, at_least(-1), unlisted();
@@ -77,7 +79,23 @@ settings! {
         REMOTE_LOG_READER_THREADS: i32 = 10, at_least(1), live();
     }
 
+    NoEffect("brokers keep remote metadata through the listener that they use among themselves") => {
+        /// The listener through which remote metadata is read and written.
+        REMOTE_LOG_METADATA_MANAGER_LISTENER_NAME: Option<String> = None, not_empty();
+    }
     NoEffect(JAVA_CLASS) => {
+        /// The prefix of the remote store's own settings.
+        REMOTE_LOG_STORAGE_MANAGER_IMPL_PREFIX: String = "rsm.config.", not_empty();
+        /// Which remote store is used.
+        REMOTE_LOG_STORAGE_MANAGER_CLASS_NAME: Option<String> = None, not_empty();
+        /// The prefix of the settings for remote metadata.
+        REMOTE_LOG_METADATA_MANAGER_IMPL_PREFIX: String = "rlmm.config.", not_empty();
+        /// Where remote metadata is kept.
+        REMOTE_LOG_METADATA_MANAGER_CLASS_NAME: String =
+            "org.apache.kafka.server.log.remote.metadata.storage.TopicBasedRemoteLogMetadataManager",
+            not_empty();
+        /// The most that a store may note about one segment.
+        REMOTE_LOG_METADATA_CUSTOM_METADATA_MAX_BYTES: i32 = 128, at_least(0);
         /// Where the remote store's classes are.
         REMOTE_LOG_STORAGE_MANAGER_CLASS_PATH: Option<String> = None;
         /// Where the classes for remote metadata are.

@@ -40,3 +40,11 @@ pub const CLIENT_IDLE_SOCKETS: usize = 4;
 
 /// How long an embedded node waits for its predecessor's threads to let go of the directories and ports.
 pub const RESTART_PATIENCE: Duration = Duration::from_secs(5);
+
+/// For how long a hook is not asked about a tenant whose questions have ended the actor twice. It doubles with each
+/// further fault, up to the longest, so that one tenant stays within the default budget of restarts.
+pub const FIRST_SUSPENSION: Duration = Duration::from_millis(500);
+pub const LONGEST_SUSPENSION: Duration = Duration::from_secs(16);
+
+/// How long an embedded node may take to serve. A test should fail with a reason, and not hang.
+pub const START_PATIENCE: Duration = Duration::from_secs(30);

@@ -15,4 +15,5 @@ pub mod settings;
 pub mod shares;
 pub mod storage;
 pub mod tenants;
+pub mod tiering;
 pub mod transactions;

@@ -77,3 +77,9 @@ pub const SCRUB_STEP_BYTES: u64 = 1 << 20;
 
 /// The first scrub begins this long after the start at the latest, so that a node that restarts often is scrubbed too.
 pub const MAX_FIRST_SCRUB_DELAY: Duration = Duration::from_secs(600);
+
+/// The producers for which one replica remembers a batch that must come before their others.
+pub const MAX_AWAITED_BATCHES: usize = 1024;
+
+/// For how long. A producer gives a batch up after two minutes in Java, and five in librdkafka.
+pub const AWAITED_BATCH_LIFE_MS: i64 = 5 * 60 * 1000;

@@ -44,6 +44,7 @@ fn a_setting_is_said_to_have_an_effect_exactly_if_the_code_reads_it() {
     for folder in ["src", "actors", "security", "storage", "supervisors"] {
         gather_code(&workspace().join(folder), &mut code);
     }
+    code += &fs::read_to_string(workspace().join("config/src/tiering.rs")).unwrap();
     // A setting is read by reference: `&broker::NAME`, `&topic::NAME` or `&NAME`.
     let is_path = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == ':';
     let borrowed = code.split('&').filter_map(|rest| rest.split(|c| !is_path(c)).next()?.rsplit("::").next());

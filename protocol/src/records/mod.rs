@@ -3,8 +3,10 @@
 pub mod consumer;
 pub mod consumer_groups;
 pub mod control;
+mod framing;
 pub mod metadata;
 pub mod offsets;
+pub mod remote;
 pub mod shares;
 pub mod streams;
 #[cfg(test)]
@@ -27,6 +29,7 @@ pub fn layouts() -> Vec<&'static Layout> {
         consumer_groups::LAYOUTS,
         shares::LAYOUTS,
         streams::LAYOUTS,
+        remote::LAYOUTS,
     ]
     .concat()
 }

@@ -1,5 +1,6 @@
 //! The few things that storage asks of a file system.
 
+mod held;
 mod memory;
 mod os;
 pub(crate) mod page_cache;
@@ -12,6 +13,7 @@ use std::os::fd::BorrowedFd;
 use std::path::Path;
 use std::sync::Arc;
 
+pub(crate) use held::Held;
 pub use memory::MemoryDisk;
 pub use os::OsDisk;
 pub(crate) use whole_files::{TEMPORARY_SUFFIX, read_text, remove_if_present, swap_in};

@@ -184,7 +184,8 @@ impl Log {
             self.queue.push(Step::Replace {
                 file: LogFile::Epochs,
                 bytes: self.epochs.encode(),
-                sync: false,
+                // The epochs of the remote part cannot be found again in the local batches.
+                sync: self.config.tier.is_some(),
             });
         }
     }

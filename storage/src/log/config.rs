@@ -1,6 +1,6 @@
 //! The settings that a log obeys.
 
-use klamm_config::{TopicSettings, topic};
+use klamm_config::{Tier, TopicSettings, topic};
 
 use crate::segment::MAX_SEGMENT_BYTES;
 
@@ -34,6 +34,8 @@ pub struct LogConfig {
     pub max_compaction_lag_ms: i64,
     /// `min.cleanable.dirty.ratio`
     pub min_dirty_ratio: f64,
+    /// With `remote.storage.enable`. The log may then start before its first segment.
+    pub tier: Option<Tier>,
 }
 
 impl LogConfig {
@@ -59,6 +61,7 @@ impl LogConfig {
             min_compaction_lag_ms: settings.get(&topic::MIN_COMPACTION_LAG_MS),
             max_compaction_lag_ms: settings.get(&topic::MAX_COMPACTION_LAG_MS),
             min_dirty_ratio: settings.get(&topic::MIN_CLEANABLE_DIRTY_RATIO),
+            tier: Tier::of(settings),
         }
     }
 
@@ -90,6 +93,7 @@ impl Default for LogConfig {
             min_compaction_lag_ms: 0,
             max_compaction_lag_ms: i64::MAX,
             min_dirty_ratio: 0.5,
+            tier: None,
         }
     }
 }

@@ -103,8 +103,8 @@ impl TimeJob {
         while let Some(header) = cursor.header()?.filter(|header| header.base_offset() < self.offsets.end) {
             if header.max_timestamp_ms() >= time_ms {
                 let batch = cursor.load(&header)?;
-                if let Some(found) =
-                    self.search_batch(&batch, time_ms).map_err(|what| cursor.corrupt(what))?
+                if let Some(found) = TimedOffset::first_in(&batch, time_ms, &self.offsets)
+                    .map_err(|what| cursor.corrupt(what))?
                 {
                     return Ok(Some(found));
                 }
@@ -113,15 +113,22 @@ impl TimeJob {
         }
         Ok(None)
     }
+}
 
-    fn search_batch(&self, batch: &Batch, time_ms: i64) -> Result<Option<TimedOffset>, CorruptBatch> {
+impl TimedOffset {
+    /// The batch's first record among `offsets` that has reached `time_ms`. It may have to decompress.
+    pub fn first_in(
+        batch: &Batch,
+        time_ms: i64,
+        offsets: &Range<Offset>,
+    ) -> Result<Option<Self>, CorruptBatch> {
         let found = match batch.records(MAX_TIME_LOOKUP_BATCH_BYTES) {
             Err(CorruptBatch::TooLarge { .. }) => {
-                Some((batch.base_offset().max(self.offsets.start), batch.max_timestamp_ms()))
+                Some((batch.base_offset().max(offsets.start), batch.max_timestamp_ms()))
             }
             records => records?
                 .map(|record| (record.offset, record.timestamp_ms))
-                .find(|(offset, timestamp_ms)| *timestamp_ms >= time_ms && self.offsets.contains(offset)),
+                .find(|(offset, timestamp_ms)| *timestamp_ms >= time_ms && offsets.contains(offset)),
         };
         let epoch = LeaderEpoch::known(batch.leader_epoch().0);
         Ok(found.map(|(offset, timestamp_ms)| TimedOffset { offset, timestamp_ms, epoch }))

@@ -1,5 +1,6 @@
 //! Lists a log's folder, and clears away what an interrupted job left in it.
 
+use crate::folder::SUSPECT_FILE;
 use std::sync::Arc;
 
 use klamm_protocol::Offset;
@@ -21,6 +22,7 @@ pub(crate) const SWAP_SUFFIX: &str = ".swap";
 pub(super) struct Listing {
     pub segments: Vec<Offset>,
     pub snapshots: Vec<Offset>,
+    pub is_suspect: bool,
 }
 
 impl Listing {
@@ -38,7 +40,8 @@ impl Listing {
         let mut files: Vec<LogFile> = names.iter().filter_map(|name| LogFile::parse(name)).collect();
         // This puts every segment before the first index.
         files.sort_unstable();
-        let mut listing = Self::default();
+        let mut listing =
+            Self { is_suspect: names.iter().any(|name| name == SUSPECT_FILE), ..Self::default() };
         for file in files {
             match file {
                 LogFile::Records(base) => listing.segments.push(base),

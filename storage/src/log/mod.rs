@@ -3,6 +3,7 @@
 //! A [`Log`] decides in memory and never blocks, apart from opening, truncating and closing. Whatever touches
 //! the disk is a job that it hands out, to be run on another thread.
 
+mod abort_check;
 mod append;
 mod cleaner;
 mod config;
@@ -17,7 +18,9 @@ mod replay;
 mod retention;
 mod scrub;
 mod shorten;
+mod tier;
 mod transactions;
+mod upload;
 mod write;
 
 use std::sync::Arc;
@@ -37,6 +40,7 @@ pub use self::region::Region;
 pub use self::retention::TrimJob;
 pub use self::scrub::{Scrub, Scrubbed};
 pub use self::transactions::AbortedJob;
+pub use self::upload::Upload;
 use self::write::Queue;
 pub use self::write::Write;
 use crate::epochs::Epochs;
@@ -55,6 +59,10 @@ pub struct Log {
     /// Never empty. The last one takes appends.
     segments: Vec<Segment>,
     start: Offset,
+    /// The remote tier has all the local batches before this.
+    copied_end: Offset,
+    /// Local retention has given up the segments before this.
+    local_floor: Offset,
     written_end: Offset,
     /// When the last segment first took a batch in this process. It stands in for missing timestamps.
     active_since_ms: Option<i64>,
@@ -83,10 +91,19 @@ impl Log {
             self.folder.begin_cleaning();
         }
         self.config = config;
+        if config.tier.is_none() {
+            self.forget_copies();
+            self.hide_before(self.segments[0].base());
+        }
     }
 
     pub fn start_offset(&self) -> Offset {
         self.start
+    }
+
+    /// Records before this, from the start on, are only in the remote tier.
+    pub fn local_start_offset(&self) -> Offset {
+        self.start.max(self.segments[0].base())
     }
 
     /// The offset that the next record will get.
@@ -165,7 +182,7 @@ impl Log {
         }
         self.active_mut().index_max_time();
         self.queue_index_entries();
-        if self.end_offset() > self.start {
+        if self.end_offset() > self.local_start_offset() {
             self.queue_snapshot();
         }
         self.write_now()?;

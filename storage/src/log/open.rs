@@ -64,7 +64,8 @@ impl Log {
             repairs: Queue::default(),
         };
         recovery.load(&listing.segments)?;
-        if folder.is_suspect() {
+        recovery.check_last_offsets(&listing.snapshots)?;
+        if folder.is_suspect() || listing.is_suspect {
             recovery.prove_whole()?;
         }
         if stored_id.is_none() {
@@ -75,7 +76,8 @@ impl Log {
         segments.shrink_to_fit();
 
         let (first_base, last) = (segments[0].base(), &segments[segments.len() - 1]);
-        let (start, end, last_base) = (hints.log_start.max(first_base), last.end, last.base());
+        let start = if config.tier.is_some() { hints.log_start } else { hints.log_start.max(first_base) };
+        let (end, last_base) = (last.end, last.base());
         let synced_end = if hints.clean { end } else { hints.recovery_point.clamp(first_base, end) };
         folder.note_synced(synced_end);
         folder.note_written(end);
@@ -86,6 +88,8 @@ impl Log {
             config,
             segments,
             start,
+            copied_end: Offset::NONE,
+            local_floor: Offset::NONE,
             written_end: end,
             active_since_ms: None,
             jitter_seed: (topic_id.0.as_u128() as u64) ^ u64::from(name.index as u32) << 32,
@@ -156,6 +160,27 @@ impl Recovery<'_> {
         }
     }
 
+    /// No checksum covers a batch's offsets, and no batch follows the last to show that they were raised. But a
+    /// snapshot is taken where a batch ends, and the cleaner leaves the last segment alone.
+    fn check_last_offsets(&self, snapshots: &[Offset]) -> Result<(), StorageError> {
+        let Some((last, &taken_at)) = self.segments.last().zip(snapshots.last()) else { return Ok(()) };
+        if !(last.base().next()..last.end).contains(&taken_at) {
+            return Ok(());
+        }
+        let mut cursor = last.cursor()?;
+        match last.seek(&mut cursor, &last.offset_lookup(), taken_at - 1)? {
+            Some(header)
+                if header.next_offset() == last.end && header.base_offset() > cursor.next_offset() =>
+            {
+                Err(cursor.corrupt(format!(
+                    "the last batch ends at offset {}, but the log ended at {taken_at}",
+                    last.end
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Verifies every batch, so that a log in which a reader met corruption stays shut until that is gone.
     fn prove_whole(&self) -> Result<(), StorageError> {
         for segment in &self.segments {
@@ -166,8 +191,7 @@ impl Recovery<'_> {
                 scanned => scanned?.damage.map_or(Ok(()), Err)?,
             }
         }
-        self.folder.set_suspect(false);
-        Ok(())
+        self.folder.clear_suspicion()
     }
 
     /// Verifies one segment and rebuilds its indexes. Says whether the log goes on after it.

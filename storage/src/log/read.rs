@@ -28,10 +28,11 @@ pub struct ReadJob {
 impl Log {
     /// Written batches of one segment, from the one that holds `from` or else the next after it.
     ///
+    /// There are none for an offset that is only in the remote tier.
     /// They end at or before `below`. They keep within `max_bytes`, except that the first is always included.
     pub fn read(&self, from: Offset, below: Offset, max_bytes: usize) -> Read {
         let (from, below) = (from.max(self.start), below.min(self.written_end));
-        if from >= below {
+        if from >= below || from < self.local_start_offset() {
             return Read::Empty;
         }
         let Some(segment) = self.segments_from(from).next() else { return Read::Empty };

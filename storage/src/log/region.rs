@@ -1,6 +1,8 @@
 //! A stretch of a segment's file, to be sent without being copied.
 
+use crate::disk::Held;
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -18,10 +20,10 @@ const WARMING_BYTES: usize = 256 << 10;
 /// How much a walk over headers reads at a time. Small batches then share a read, and a large one wastes little.
 const WALKING_BYTES: usize = 8 << 10;
 
-/// Whole batches in one file, which it holds open.
+/// Whole batches in one file, which it holds open, or in memory if they come from the remote tier.
 #[derive(Debug, Clone)]
 pub struct Region {
-    segment: Arc<SegmentFile>,
+    segment: Option<Arc<SegmentFile>>,
     file: Arc<dyn DiskFile>,
     position: u64,
     len: usize,
@@ -38,7 +40,29 @@ impl Region {
         truncations: u64,
     ) -> Self {
         let Run { position, len, first_batch_bytes, next_offset } = run;
-        Self { segment: segment.clone(), file, position, len, first_batch_bytes, next_offset, truncations }
+        Self {
+            segment: Some(segment.clone()),
+            file,
+            position,
+            len,
+            first_batch_bytes,
+            next_offset,
+            truncations,
+        }
+    }
+
+    /// `bytes` are whole batches, from `first` to `last`.
+    pub fn in_memory(bytes: Bytes, first: &BatchHeader, last: &BatchHeader) -> Self {
+        let (len, first_batch_bytes, next_offset) = (bytes.len(), first.size_bytes(), last.next_offset());
+        Self {
+            segment: None,
+            file: Arc::new(Held(bytes)),
+            position: 0,
+            len,
+            first_batch_bytes,
+            next_offset,
+            truncations: 0,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -74,7 +98,7 @@ impl Region {
 
     /// False once the log has been truncated: what was read from the region may then belong to other batches.
     pub fn is_intact(&self) -> bool {
-        self.segment.folder().truncations() == self.truncations
+        self.segment.as_ref().is_none_or(|segment| segment.folder().truncations() == self.truncations)
     }
 
     /// Whether it can be read without waiting for the disk.
@@ -101,7 +125,7 @@ impl Region {
         let mut bytes = vec![0; self.len];
         self.read(&mut bytes, 0)?;
         if !self.is_intact() {
-            return Err(StorageError::superseded(&self.segment.path()));
+            return Err(StorageError::superseded(&self.path()));
         }
         Ok(bytes.into())
     }
@@ -112,7 +136,7 @@ impl Region {
         let headers = self
             .walk(from, offsets, |buffer, at| self.read(buffer, at).map_err(|it| failure = Some(it)).is_ok());
         // Its checksums have been verified, so a header that makes no sense has changed since.
-        headers.ok_or_else(|| failure.unwrap_or_else(|| StorageError::superseded(&self.segment.path())))
+        headers.ok_or_else(|| failure.unwrap_or_else(|| StorageError::superseded(&self.path())))
     }
 
     /// The same, unless that would block or fail.
@@ -131,6 +155,10 @@ impl Region {
             next_offset: kept.last().map_or(self.next_offset, BatchHeader::next_offset),
             ..self.clone()
         }
+    }
+
+    fn path(&self) -> PathBuf {
+        self.segment.as_ref().map_or_else(|| "the remote tier".into(), |segment| segment.path())
     }
 
     fn walk(
@@ -164,8 +192,8 @@ impl Region {
     fn read(&self, buffer: &mut [u8], skipped: usize) -> Result<(), StorageError> {
         let read = self.file.read_exact_at(buffer, self.position + skipped as u64);
         read.map_err(|error| match self.is_intact() {
-            true => StorageError::io(&self.segment.path(), "read", error),
-            false => StorageError::superseded(&self.segment.path()),
+            true => StorageError::io(&self.path(), "read", error),
+            false => StorageError::superseded(&self.path()),
         })
     }
 }

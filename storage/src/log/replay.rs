@@ -26,6 +26,25 @@ impl<'a> AbortFinder<'a> {
 
     /// Segments must come in order, each with all that are `earlier`.
     pub fn fill_in(&mut self, segment: &mut Segment, earlier: &[Segment]) -> Result<(), StorageError> {
+        self.catch_up(segment, earlier)?;
+        self.advance_through(segment)?.into_iter().for_each(|aborted| segment.add_aborted(aborted));
+        Ok(())
+    }
+
+    /// The producers as they are after `segment`.
+    pub fn producers_after(
+        mut self,
+        segment: &Segment,
+        earlier: &[Segment],
+    ) -> Result<Producers, StorageError> {
+        if let Some(producers) = read_snapshot(segment.file.folder(), segment.end)? {
+            return Ok(producers);
+        }
+        self.catch_up(segment, earlier)?;
+        self.advance_through(segment).map(|_| self.producers)
+    }
+
+    fn catch_up(&mut self, segment: &Segment, earlier: &[Segment]) -> Result<(), StorageError> {
         let useful = self.reached.next().max(earlier.first().unwrap_or(segment).base())..=segment.base();
         for &offset in self.snapshots.iter().rev().filter(|offset| useful.contains(offset)) {
             if let Some(producers) = read_snapshot(segment.file.folder(), offset)? {
@@ -36,7 +55,6 @@ impl<'a> AbortFinder<'a> {
         for before in earlier {
             self.advance_through(before)?;
         }
-        self.advance_through(segment)?.into_iter().for_each(|aborted| segment.add_aborted(aborted));
         Ok(())
     }
 

@@ -21,6 +21,9 @@ pub struct TrimJob {
 impl Log {
     /// Moves the start past the oldest segments, for as long as they are committed and too old or too many.
     pub fn expire_segments(&mut self, high_watermark: Offset, now_ms: i64) {
+        if self.config.tier.is_some() {
+            return self.expire_local_segments(high_watermark, now_ms);
+        }
         let mut excess_bytes =
             self.config.retention_bytes.and_then(|limit| self.size_bytes().checked_sub(limit));
         let (mut start, end) = (self.start, self.end_offset());
@@ -52,7 +55,7 @@ impl Log {
 
     /// A segment goes only once the next one's file exists.
     pub fn take_trim(&mut self) -> Option<TrimJob> {
-        let bound = self.start.min(self.created_base);
+        let bound = self.start.max(self.local_floor).min(self.created_base);
         let passed = self.segments[1..].iter().take_while(|next| next.base() <= bound).count();
         if passed == 0 {
             return None;

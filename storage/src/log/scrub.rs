@@ -1,15 +1,16 @@
 //! Reads a segment that nobody else may be reading, to find rot while another replica is still whole.
 
-use std::collections::{HashMap, VecDeque};
+use super::abort_check::AbortCheck;
+use std::collections::VecDeque;
 
-use klamm_protocol::batch::{BatchHeader, Marker};
-use klamm_protocol::{Offset, ProducerId};
+use klamm_protocol::Offset;
+use klamm_protocol::batch::BatchHeader;
 
 use super::Log;
 use super::listing::remove_indexes;
 use crate::StorageError;
 use crate::disk::page_cache;
-use crate::segment::{Aborted, Entry, Index, OffsetEntry, Segment, TimeEntry, vouch};
+use crate::segment::{Entry, Index, OffsetEntry, Segment, TimeEntry, vouch};
 
 /// The check of one segment and its indexes, a step at a time.
 #[derive(Debug)]
@@ -35,11 +36,8 @@ pub enum Scrubbed {
 struct Indexes {
     offsets: VecDeque<OffsetEntry>,
     times: VecDeque<TimeEntry>,
-    aborted: VecDeque<Aborted>,
+    aborts: AbortCheck,
     max_time_ms: Option<i64>,
-    /// Where each producer's open transaction was first seen in this segment, and where its last one ended.
-    open: HashMap<ProducerId, Offset>,
-    ended: HashMap<ProducerId, Offset>,
     are_wrong: bool,
 }
 
@@ -103,19 +101,16 @@ impl Scrub {
             && let Some(header) = cursor.header()?
         {
             cursor.verify(&header)?;
-            let marker = match header.is_control() {
-                true => Marker::of(&cursor.load(&header)?).map_err(|what| cursor.corrupt(what))?,
-                false => None,
-            };
-            indexes.pass(segment, cursor.position(), &header, marker);
+            indexes.aborts.pass(&mut cursor, &header)?;
+            indexes.pass(segment, cursor.position(), &header);
             cursor.skip(&header);
             (self.position, self.next_offset) = (cursor.position(), header.next_offset());
         }
         cold.into_iter().for_each(|fd| page_cache::forget(fd, start, self.position - start));
         Ok(match indexes {
             _ if self.position < segment.written_bytes => Scrubbed::Partly,
-            Indexes { are_wrong: false, offsets, times, aborted, .. }
-                if offsets.is_empty() && times.is_empty() && aborted.is_empty() =>
+            Indexes { are_wrong: false, offsets, times, aborts, .. }
+                if offsets.is_empty() && times.is_empty() && aborts.is_sound() =>
             {
                 Scrubbed::Sound
             }
@@ -132,21 +127,15 @@ impl Indexes {
                 entries => Ok(Some(entries?.collect::<VecDeque<_>>()).filter(|it| it.len() == index.len())),
             }
         }
-        Ok(
-            match (
-                all(&segment.offsets, segment)?,
-                all(&segment.times, segment)?,
-                all(&segment.aborted, segment)?,
-            ) {
-                (Some(offsets), Some(times), Some(aborted)) => {
-                    Self { offsets, times, aborted, ..Self::default() }
-                }
-                _ => Self { are_wrong: true, ..Self::default() },
-            },
-        )
+        let mut aborts = AbortCheck::default();
+        aborts.begin(segment)?;
+        Ok(match all(&segment.offsets, segment)?.zip(all(&segment.times, segment)?) {
+            Some((offsets, times)) => Self { offsets, times, aborts, ..Self::default() },
+            None => Self { are_wrong: true, ..Self::default() },
+        })
     }
 
-    fn pass(&mut self, segment: &Segment, position: u64, header: &BatchHeader, marker: Option<Marker>) {
+    fn pass(&mut self, segment: &Segment, position: u64, header: &BatchHeader) {
         if let Some(entry) = self.offsets.pop_front_if(|it| u64::from(it.position) == position) {
             // Older Kafka versions index a run of batches under the last offset of the run.
             let next = self.offsets.front().map_or(segment.end, |it| segment.absolute(it.relative_offset));
@@ -158,29 +147,5 @@ impl Indexes {
         while let Some(entry) = self.times.pop_front_if(is_passed) {
             self.are_wrong |= Some(entry.timestamp_ms) != self.max_time_ms;
         }
-        match header.producer_id() {
-            Some(producer) if header.is_control() => self.pass_marker(producer, header.base_offset(), marker),
-            Some(producer) if header.is_transactional() => {
-                _ = self.open.entry(producer).or_insert(header.base_offset())
-            }
-            // A repair leaves such a batch in the place of those that were lost, and markers may have been among them.
-            None if header.record_count() == 0 => self.open.clear(),
-            _ => {}
-        }
-    }
-
-    /// `marker` is `None` if compaction has emptied it.
-    fn pass_marker(&mut self, producer: ProducerId, offset: Offset, marker: Option<Marker>) {
-        let (seen_from, last_end) = (self.open.remove(&producer), self.ended.insert(producer, offset));
-        self.are_wrong |= match self.aborted.pop_front_if(|it| it.marker == offset) {
-            Some(entry) => {
-                entry.producer != producer
-                    || marker.is_some_and(|it| it.commits)
-                    || entry.first > seen_from.unwrap_or(offset)
-                    || Some(entry.first) <= last_end
-                    || entry.stable_end > offset.next()
-            }
-            None => seen_from.is_some() && marker.is_some_and(|it| !it.commits),
-        };
     }
 }

@@ -1,5 +1,6 @@
 //! Takes batches off the end of a log.
 
+use crate::remote::Seed;
 use std::sync::Arc;
 
 use klamm_protocol::Offset;
@@ -27,7 +28,9 @@ impl Log {
             return Ok(self);
         }
         if end < self.segments[0].base() {
-            return self.restart_at(end);
+            // A log that began at `end` would disown the remote part, and delete it if it came to lead.
+            let start = self.start.min(end);
+            return self.restart_at(start);
         }
         self.write_now()?;
         let last = self.segments.partition_point(|segment| segment.base() <= end) - 1;
@@ -55,6 +58,26 @@ impl Log {
         })?;
         (log.start, log.durability.synced_end) = (start, start);
         log.folder.note_synced(start);
+        Ok(log)
+    }
+
+    /// Durably drops every batch, and goes on after a remote segment. Otherwise it is as [`Self::truncate`].
+    pub fn restart_after(self, seed: Seed) -> Result<Self, StorageError> {
+        let Seed { start, end, epochs, producers } = seed;
+        let mut log = self.restart_at(start)?;
+        // Until the new segment exists, recovery sees an empty log at `start`, and discards both of these.
+        log.folder.replace(LogFile::Snapshot(end), &producers, true)?;
+        log.folder.replace(LogFile::Epochs, &epochs.encode(), true)?;
+        remove_segment(&log.folder, start)?;
+        log.folder.sync_names()?;
+        create_segment(&log.folder, end)?;
+        log.folder.sync_names()?;
+        log.active().file.supersede();
+        log.segments = vec![Segment::empty(SegmentFile::new(&log.folder, end, 0))];
+        (log.written_end, log.created_base, log.durability.synced_end) = (end, end, end);
+        log.folder.note_synced(end);
+        log.folder.note_written(end);
+        log.replay(&[end], false)?;
         Ok(log)
     }
 
@@ -96,6 +119,7 @@ impl Log {
 
     /// Takes back every claim that the log reaches beyond `end`, or recovery would find it cut short.
     fn forget_from(&mut self, end: Offset) -> Result<(), StorageError> {
+        self.forget_copies();
         self.durability.synced_end = self.durability.synced_end.min(end);
         self.folder.note_shortened(self.durability.synced_end);
         self.folder.note_written(self.folder.written_end().min(end));

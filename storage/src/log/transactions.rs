@@ -1,5 +1,6 @@
 //! What a reader must know of a log's transactions: how far they are decided, and which were aborted.
 
+use super::abort_check::check_once;
 use std::ops::Range;
 
 use klamm_protocol::{ApiError, Offset, ProducerEpoch, ProducerId};
@@ -13,6 +14,8 @@ use crate::segment::{Aborted, Segment, vouch};
 pub struct AbortedJob {
     from: Offset,
     segments: Vec<Segment>,
+    /// From the read's own on, if that one's aborts have yet to be checked.
+    unchecked: Vec<Segment>,
 }
 
 impl Log {
@@ -30,18 +33,21 @@ impl Log {
         self.producers.has_batches_of(id)
     }
 
-    /// For a [`Self::read`] at `from`. `None` if nothing has been aborted since.
+    /// For a [`Self::read`] at `from`. `None` if nothing can have been aborted since. It must run after the read.
     pub fn find_aborted(&self, from: Offset) -> Option<AbortedJob> {
         let below = self.segments_from(from).next()?.end;
         let later = &self.segments[self.segments.partition_point(|segment| segment.end <= from)..];
         let segments: Vec<_> = concerned(later, from..below).cloned().collect();
-        (!segments.is_empty()).then_some(AbortedJob { from, segments })
+        let is_trusted = self.recent.holds(from) || !later[0].file.has_inherited_aborts();
+        let unchecked = if is_trusted { Vec::new() } else { later.to_vec() };
+        (!segments.is_empty() || !is_trusted).then_some(AbortedJob { from, segments, unchecked })
     }
 }
 
 impl AbortedJob {
     /// Blocks. Gives those that began before `below`, in the order of their markers.
     pub fn run(self, below: Offset) -> Result<Vec<Aborted>, StorageError> {
+        vouch(&self.unchecked, check_once(&self.unchecked))?;
         vouch(&self.segments, aborted_within(&self.segments, self.from..below))
     }
 }

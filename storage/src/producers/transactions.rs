@@ -30,6 +30,15 @@ impl Producers {
         Ok(producer.transaction_start.is_some() && producer.epoch == epoch)
     }
 
+    pub fn transaction_start_of(&self, id: ProducerId) -> Option<Offset> {
+        self.known.get(&id)?.transaction_start
+    }
+
+    /// Where the oldest transaction began that has no marker yet.
+    pub fn first_open(&self) -> Option<Offset> {
+        self.unsettled.open.first().copied()
+    }
+
     pub fn check_marker(&self, marker: &Marker) -> Result<(), ApiError> {
         let Marker { producer: id, epoch, coordinator_epoch, raises_epoch, .. } = *marker;
         // It is a copy of the marker that ended the last transaction, and the next has begun in its epoch.

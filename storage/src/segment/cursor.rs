@@ -48,6 +48,11 @@ impl<'a> Cursor<'a> {
         self.position
     }
 
+    /// No batch from here on begins before this.
+    pub fn next_offset(&self) -> Offset {
+        self.offsets.start
+    }
+
     /// Moves to `position` and says true, if a batch that `fits` begins there. Otherwise it stays where it is.
     pub fn jump(&mut self, position: u64, fits: impl Fn(&BatchHeader) -> bool) -> Result<bool, StorageError> {
         let before = (self.position, self.offsets.start);
@@ -107,6 +112,9 @@ impl<'a> Cursor<'a> {
             let taken = left.min(bytes.len());
             computed = crc32c::crc32c_append(computed, &bytes[..taken]);
             (position, left) = (position + taken as u64, left - taken);
+        }
+        if header.is_transactional() {
+            self.segment.note_transaction_at(self.position);
         }
         let stored = header.checksum();
         if stored == computed {

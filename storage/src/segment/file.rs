@@ -23,12 +23,24 @@ pub struct SegmentFile {
     verified: Mutex<Vec<Range<u64>>>,
     /// The log has cut or removed the file, under any job that still holds this.
     superseded: AtomicBool,
+    /// A transaction's batch has been seen among the inherited bytes.
+    has_transactions: AtomicBool,
+    aborts_checked: AtomicBool,
 }
 
 impl SegmentFile {
     pub fn new(folder: &Arc<Folder>, base: Offset, inherited_bytes: u64) -> Arc<Self> {
-        let (slot, verified, superseded) = Default::default();
-        Arc::new(Self { folder: folder.clone(), base, slot, inherited_bytes, verified, superseded })
+        let (slot, verified, superseded, has_transactions, aborts_checked) = Default::default();
+        Arc::new(Self {
+            folder: folder.clone(),
+            base,
+            slot,
+            inherited_bytes,
+            verified,
+            superseded,
+            has_transactions,
+            aborts_checked,
+        })
     }
 
     /// What stands for this file once it has been cut to `size_bytes`.
@@ -68,6 +80,26 @@ impl SegmentFile {
         let file = self.folder.open(LogFile::Records(self.base), OpenMode::Write)?;
         self.folder.open_files.admit(&self.slot, &file);
         Ok(file)
+    }
+
+    pub fn note_transaction_at(&self, position: u64) {
+        if position < self.inherited_bytes {
+            self.has_transactions.store(true, SeqCst);
+        }
+    }
+
+    /// Whether its aborts are known only from a file that this process did not write.
+    pub fn has_inherited_aborts(&self) -> bool {
+        self.inherited_bytes > 0 && !self.aborts_checked.load(SeqCst)
+    }
+
+    /// Until a reader meets a transaction, they matter to nobody.
+    pub fn awaits_abort_check(&self) -> bool {
+        self.has_inherited_aborts() && self.has_transactions.load(SeqCst)
+    }
+
+    pub fn note_aborts_checked(&self) {
+        self.aborts_checked.store(true, SeqCst);
     }
 
     /// How far from `position` on the checksums are known to be right.

@@ -114,3 +114,27 @@ fn a_producer_with_an_open_transaction_never_expires() {
     log.expire_producers(NOW_MS + 10_000, 1_000);
     assert_eq!(log.producers().iter().map(|it| it.id).collect::<Vec<_>>(), [ProducerId(1)]);
 }
+
+#[test]
+fn a_missing_or_wrong_index_of_aborts_fails_the_first_committed_read_that_needs_it() {
+    for flipped in [None, Some(9), Some(17), Some(32)] {
+        let machine = Machine::new(small_segments());
+        let (dir, mut log) = machine.start();
+        interleave(&mut log);
+        stop(dir, log).unwrap();
+        match flipped {
+            Some(byte) => machine.edit(&at(2, "txnindex"), |bytes| bytes[byte] ^= 1),
+            None => machine.remove(&at(2, "txnindex")),
+        }
+        let (dir, log) = machine.start();
+        let job = log.find_aborted(Offset::ZERO).unwrap();
+        let read = region(&log, Offset::ZERO, NO_BOUND, 1).unwrap().unwrap();
+        assert_eq!(
+            job.run(read.next_offset()).unwrap_err().misindexed_segment(),
+            Some(Offset(2)),
+            "{flipped:?}"
+        );
+        log.close_unindexed(Offset(2)).unwrap();
+        assert_eq!(committed(&mut machine.open(&dir).unwrap(), 1000), DECIDED);
+    }
+}

@@ -15,6 +15,7 @@ mod reading;
 mod recovery;
 mod retention;
 mod rot;
+mod tier;
 
 use std::io::IoSlice;
 use std::path::{Path, PathBuf};

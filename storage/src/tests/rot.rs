@@ -154,3 +154,37 @@ fn what_a_crash_tore_needs_no_repair() {
     let examination = examine(&machine);
     assert_eq!((examination.damage.len(), examination.needs_repair()), (1, false));
 }
+
+#[test]
+fn a_repair_writes_a_lost_commit_again() {
+    let machine = with_transactions();
+    let commit = contents(&machine.start().1)[..3].iter().map(|batch| batch.size_bytes()).sum::<usize>();
+    machine.edit(FIRST, |bytes| bytes[commit + 70] ^= 1);
+    examine(&machine).repair(&machine.dir().unwrap()).unwrap();
+    let marker = Marker::of(&contents(&machine.start().1)[3]).unwrap().unwrap();
+    assert_eq!((marker.producer, marker.commits), (ProducerId(7), true));
+}
+
+#[test]
+fn raised_offsets_of_the_very_last_batch_keep_the_log_shut_and_show_in_a_repair() {
+    for (byte, bit) in [(7, 4), (6, 1)] {
+        let machine = stopped();
+        machine.edit(&at(10, "log"), |bytes| bytes[BATCH_BYTES + byte] ^= bit);
+        assert!(machine.try_start().unwrap_err().is_corruption());
+        assert_eq!(examine(&machine).damage[0].offsets, Offset(11)..Offset(12));
+    }
+}
+
+#[test]
+fn corruption_that_a_read_has_met_is_still_known_after_a_restart() {
+    let machine = stopped();
+    machine.edit(FIRST, |bytes| bytes[180] ^= 1);
+    let (dir, log) = machine.start();
+    assert!(region(&log, Offset(1), NO_BOUND, usize::MAX).unwrap_err().is_corruption());
+    stop(dir, log).unwrap();
+    assert!(machine.try_start().unwrap_err().is_corruption());
+
+    machine.edit(FIRST, |bytes| bytes[180] ^= 1);
+    assert_eq!(contents(&machine.start().1).len(), 12);
+    assert_eq!(machine.files("suspect"), [""; 0]);
+}

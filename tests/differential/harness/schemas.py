@@ -11,7 +11,7 @@ from typing import Any
 
 from rig import kafka_home
 
-PARTS = ("clients", "metadata", "group-coordinator", "share-coordinator", "transaction-coordinator")
+PARTS = ("clients", "metadata", "group-coordinator", "share-coordinator", "storage", "transaction-coordinator")
 JARS = [f"kafka-{name}-[0-9]*.jar" for name in PARTS]
 
 

@@ -1,5 +1,6 @@
 //! Checking batches, judging topics and following events.
 
+use klamm_protocol::messages::metadata_request::MetadataRequestTopic;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,13 +8,17 @@ use klamm::{
     Actor, Batch, BatchChecker, Change, Context, Error, Event, Extension, Follower, Node, OnFailure,
     TopicChange, TopicPolicy, Verdict,
 };
-use klamm_protocol::KafkaError::{InvalidRecord, NotEnoughReplicas, PolicyViolation};
+use klamm_protocol::KafkaError::{
+    InvalidRecord, NotEnoughReplicas, OutOfOrderSequenceNumber, PolicyViolation,
+};
 use klamm_protocol::messages::create_partitions_request::CreatePartitionsTopic;
 use klamm_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
-use klamm_protocol::messages::{CreatePartitionsRequest, IncrementalAlterConfigsRequest, TopicName};
+use klamm_protocol::messages::{
+    CreatePartitionsRequest, IncrementalAlterConfigsRequest, MetadataRequest, TopicName,
+};
 use parking_lot::Mutex;
 
-use super::{get, records, topic, wire};
+use super::{get, listed, records, topic, wire};
 use crate::fixture::until;
 
 type Notes = Arc<Mutex<Vec<String>>>;
@@ -35,6 +40,10 @@ impl BatchChecker for Critic {
         self.0.lock().push(note);
         match &*value {
             "panic" => panic!("as asked"),
+            "slow" => {
+                tokio::time::sleep(Duration::from_millis(30)).await;
+                Ok(Verdict::Refuse("At last, no.".into()))
+            }
             "stall" => std::future::pending().await,
             _ if value == "bad" || is_repeated => Ok(Verdict::Refuse("No, thank you.".into())),
             _ => Ok(Verdict::Accept),
@@ -187,4 +196,74 @@ async fn a_follower_hears_of_brokers_topics_leaders_and_groups_and_of_everything
     hears("leader t Some(1)").await;
     wire(&node).delete_topic("t").await;
     hears(r#"TopicDeleted { name: "t" }"#).await;
+}
+
+#[tokio::test]
+async fn no_batch_overtakes_a_new_producers_first_that_was_refused_for_now() {
+    let node = Node::builder()
+        .extension(critic(&Notes::default()).checks_batches("", OnFailure::Closed))
+        .start()
+        .unwrap();
+    topic(&node, "t").await;
+    assert_eq!(wire(&node).produce("t", 0, "panic").await, Err(NotEnoughReplicas));
+    until("the restart", || {
+        Some(listed(&node, "critic")).filter(|it| it["restarts"] == 1 && it["state"] == "running")
+    })
+    .await;
+    assert_eq!(wire(&node).produce("t", 1, "early").await, Err(OutOfOrderSequenceNumber));
+    assert_eq!(
+        [wire(&node).produce("t", 0, "first").await, wire(&node).produce("t", 1, "second").await],
+        [Ok(0), Ok(1)]
+    );
+}
+
+#[tokio::test]
+async fn a_flood_waits_for_a_busy_check_and_does_not_make_it_fail_open() {
+    let node = Node::builder()
+        .extension(critic(&Notes::default()).checks_batches("", OnFailure::Open))
+        .start()
+        .unwrap();
+    topic(&node, "t").await;
+    let flood = (0..60).map(|_| async { wire(&node).produce("t", 0, "slow").await });
+    assert_eq!(futures_util::future::join_all(flood).await, [Err(InvalidRecord); 60]);
+}
+
+#[tokio::test]
+async fn a_producer_that_repeats_a_poisonous_batch_does_not_get_the_check_quarantined() {
+    let node = Node::builder()
+        .extension(critic(&Notes::default()).checks_batches("", OnFailure::Closed))
+        .start()
+        .unwrap();
+    topic(&node, "t").await;
+    for _ in 0..100 {
+        assert_eq!(wire(&node).produce("t", 0, "panic").await, Err(NotEnoughReplicas));
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    assert!(listed(&node, "critic")["restarts"].as_u64().unwrap() <= 7);
+}
+
+#[tokio::test]
+async fn a_policy_is_told_which_client_has_a_topic_created_automatically() {
+    struct Doorman(Notes);
+    impl Actor for Doorman {
+        type Message = ();
+    }
+    impl TopicPolicy for Doorman {
+        async fn judge(&mut self, asked: &TopicChange, _: &Context<Self>) -> Result<Verdict, Error> {
+            self.0.lock().extend(asked.caller.client_id.clone().or(Some("none".into())));
+            Ok(Verdict::Accept)
+        }
+    }
+    let notes = Notes::default();
+    let own = notes.clone();
+    let doorman = Extension::new("doorman", move || Doorman(own.clone())).judges_topics(OnFailure::Closed);
+    let node = Node::builder().extension(doorman).start().unwrap();
+    wire(&node).create_topic("asked", &[]).await;
+    let wanted = MetadataRequestTopic::default().with_name(Some(TopicName("named".into())));
+    let request =
+        MetadataRequest::default().with_topics(Some(vec![wanted])).with_allow_auto_topic_creation(true);
+    wire(&node).call(&request, 12).await;
+    until("the topic", || node.client().partition_count("named")).await;
+    let seen = notes.lock().clone();
+    assert_eq!(seen, [seen[0].clone(), seen[0].clone()]);
 }

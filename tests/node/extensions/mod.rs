@@ -4,6 +4,7 @@ mod access;
 mod assigning;
 mod client;
 mod hooks;
+mod remote;
 mod supervision;
 
 use std::io::{Read, Write};

@@ -13,6 +13,7 @@ mod owners;
 mod records;
 pub mod recovery;
 mod replicas;
+pub mod tier;
 mod votes;
 
 use std::fmt::Display;
@@ -40,6 +41,7 @@ pub struct Checkers {
     pub records: Mutex<Records>,
     pub history: Mutex<history::History>,
     pub replicas: Mutex<replicas::Replicas>,
+    pub tier: Mutex<tier::Tier>,
     pub owners: Mutex<owners::Owners>,
     pub deliveries: Mutex<deliveries::Deliveries>,
 }
@@ -73,6 +75,7 @@ impl Checkers {
             let disk = member.disks.seen_from_outside();
             self.metadata.lock().see_log(&run.node, &*disk);
             self.replicas.lock().see(&run.node, &*disk);
+            self.tier.lock().see(&run.node, &*disk, &cluster.store);
         }
     }
 }

@@ -26,8 +26,9 @@ impl Replicas {
             let is_compacted = replica.terms().rules.compacted;
             let committed = self.0.entry((replica.name.topic.to_string(), replica.id)).or_default();
             let merged = committed.merge(node.id, disk, &folder, end, is_compacted);
-            let reached =
-                merged.unwrap_or_else(|how| broken(INVARIANT, how)).unwrap_or(replica.cell.log_start());
+            // A tiered log may have no local batch at all.
+            let empty_end = if replica.terms().tier.is_some() { end } else { replica.cell.log_start() };
+            let reached = merged.unwrap_or_else(|how| broken(INVARIANT, how)).unwrap_or(empty_end);
             // A compacted log may have a gap there.
             if reached < end && !is_compacted {
                 let id = node.id;

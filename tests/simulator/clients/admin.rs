@@ -41,6 +41,14 @@ pub async fn create_topics(cluster: &Arc<Cluster>) {
     }
 }
 
+pub async fn delete_ledger(cluster: &Arc<Cluster>) {
+    let mut client = Client::of(cluster);
+    while cluster.image().topic(LEDGER).is_some() {
+        let _may_fail = delete(&mut client, LEDGER).await;
+        client.back_off().await;
+    }
+}
+
 /// Each change to a topic is asked for once, so that none can arrive after a later one.
 pub async fn meddle(mut client: Client) {
     let (checkers, mut spare) = (client.cluster.checkers.clone(), None::<String>);

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use klamm_machines::transaction::Protocol;
 use tokio::task::JoinSet;
 
-pub use admin::create_topics;
+pub use admin::{create_topics, delete_ledger};
 use client::Client;
 pub use overseer::await_groups;
 use session::Session;

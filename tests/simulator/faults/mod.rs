@@ -3,6 +3,7 @@
 mod allowance;
 mod links;
 mod nodes;
+mod store;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -38,6 +39,8 @@ enum Fault {
     ResetConnections,
     LoseLastReplica,
     LoseTwoLeaders,
+    InterruptUpload,
+    StopStore,
 }
 
 /// With how often each is drawn, if a seed has it at all.
@@ -62,6 +65,9 @@ const FAULTS: [(Fault, usize); 18] = [
     (Fault::LoseTwoLeaders, 2),
 ];
 
+/// For the runs that have a store.
+const TIER_FAULTS: [(Fault, usize); 2] = [(Fault::InterruptUpload, 8), (Fault::StopStore, 3)];
+
 struct Storm {
     cluster: Arc<Cluster>,
     allowance: Allowance,
@@ -71,7 +77,9 @@ struct Storm {
 pub async fn storm(cluster: &Arc<Cluster>, duration: Duration) {
     let storm = Arc::new(Storm { cluster: cluster.clone(), allowance: Allowance::of(cluster) });
     // A seed that lacks some kinds of fault goes deeper into the others.
-    let kinds = FAULTS.iter().filter(|_| !one_in(3)).flat_map(|&(fault, weight)| vec![fault; weight]);
+    let for_tier = TIER_FAULTS.iter().filter(|_| cluster.plan.workload.is_tiered);
+    let kinds =
+        FAULTS.iter().filter(|_| !one_in(3)).chain(for_tier).flat_map(|&(fault, weight)| vec![fault; weight]);
     let (kinds, longest_gap_ms) = (kinds.collect::<Vec<_>>(), fastrand::u64(600..3000));
     let (end, mut faults) = (Instant::now() + duration, JoinSet::new());
     pause(0..1500).await;
@@ -104,6 +112,8 @@ impl Storm {
             Fault::ResetConnections => self.reset_connections(victim),
             Fault::LoseLastReplica => self.lose_last_replica().await,
             Fault::LoseTwoLeaders => self.lose_two_leaders().await,
+            Fault::InterruptUpload => self.interrupt_upload().await,
+            Fault::StopStore => self.stop_store().await,
         }
     }
 

@@ -37,6 +37,8 @@ pub struct Place {
 pub struct Workload {
     /// A run that has these has no transactions, and neither journal nor table.
     pub groups: Option<Groups>,
+    /// The ledger and the journal keep little on the brokers, and the rest in the store.
+    pub is_tiered: bool,
     pub transaction_version: i16,
     pub transactors: usize,
     /// Of `__transaction_state`.
@@ -77,9 +79,15 @@ impl fmt::Display for Place {
 }
 
 impl Workload {
-    pub fn draw(mut pick: impl FnMut(&[u64]) -> u64, is_lone: bool, has_groups: bool) -> Self {
+    pub fn draw(
+        mut pick: impl FnMut(&[u64]) -> u64,
+        is_lone: bool,
+        has_groups: bool,
+        is_tiered: bool,
+    ) -> Self {
         let delete_retention = if is_lone { LONE_DELETE_RETENTION } else { DELETE_RETENTION };
         Self {
+            is_tiered,
             transaction_version: pick(&[0, 1, 2, 2, 2, 2]) as i16,
             transactors: pick(&[1, 2, 2]) as usize,
             state_partitions: pick(&[1, 1, 2]) as i32,
@@ -98,6 +106,10 @@ impl Workload {
                 ("log.cleaner.io.buffer.size", pick(&[300, 1 << 19, 1 << 19])),
                 ("log.initial.task.delay.ms", 1000),
                 ("log.retention.check.interval.ms", 2500),
+                ("remote.log.manager.task.interval.ms", 700),
+                ("remote.log.manager.task.retry.backoff.max.ms", 2000),
+                ("klamm.remote.call.timeout.ms", 1000),
+                ("rlmm.config.remote.log.metadata.topic.num.partitions", 1),
             ],
             groups: has_groups.then(|| Groups::draw(pick)),
         }
@@ -137,7 +149,12 @@ impl Workload {
             }
             JOURNAL => {}
             DEAD_LETTERS => settings = vec![("errors.deadletterqueue.group.enable", "true".into())],
+            LEDGER if self.is_tiered => {}
             _ => settings.clear(),
+        }
+        if self.is_tiered && [LEDGER, JOURNAL].contains(&topic) {
+            settings
+                .extend([("remote.storage.enable", "true".into()), ("local.retention.bytes", "1".into())]);
         }
         settings
     }

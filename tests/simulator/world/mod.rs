@@ -5,6 +5,7 @@ mod disks;
 mod frames;
 mod network;
 mod process;
+mod store;
 mod system;
 mod threads;
 
@@ -15,6 +16,7 @@ pub use disks::Disks;
 pub use frames::Frame;
 pub use network::{HostId, Internet, Link};
 pub use process::Process;
+pub use store::Store;
 pub use system::{elapsed, leap, seed_this_thread, start_clock};
 pub use threads::SlowThreads;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 pub(super) use klamm_config::Edit;
-use klamm_config::{ResourceKind, broker, validate_change};
+use klamm_config::{ResourceKind, broker, check_tiering_stays, topic, validate_change};
 use klamm_protocol::{ApiError, KafkaError};
 
 use super::{Draft, min_isr};
@@ -41,6 +41,12 @@ impl<'a> Change<'a> {
             }
         }
         let mut resulting = validate_change(kind, resulting, edits.keys(), draft.settings)?;
+        if kind == ResourceKind::Topic {
+            let was_on = current
+                .get(topic::REMOTE_STORAGE_ENABLE.name())
+                .is_some_and(|it| it.eq_ignore_ascii_case("true"));
+            check_tiering_stays(was_on, &resulting, draft.settings)?;
+        }
         // Setting a broker's key to the value that it has tells the broker to read a file again.
         let values = (edits.into_keys().map(|key| (key, resulting.remove(key))))
             .filter(|(key, value)| kind == ResourceKind::Broker || value.as_deref() != current.get(key));

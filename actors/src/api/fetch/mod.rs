@@ -4,6 +4,7 @@ mod asker;
 mod encode;
 mod partition;
 mod reading;
+mod remote;
 mod sessions;
 
 use std::ops::RangeInclusive;

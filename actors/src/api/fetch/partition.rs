@@ -1,5 +1,6 @@
 //! One partition of a fetch: what is asked of it, and what it gives.
 
+use crate::tiering::RemoteRead;
 use std::sync::Arc;
 
 use klamm_machines::image::{Image, TopicImage};
@@ -51,6 +52,8 @@ pub struct Fetched {
     pub records: Option<(Region, Arc<ReplicaHandle>)>,
     /// The aborted transactions among them, for a reader that asks for committed records.
     pub aborted: Vec<Aborted>,
+    /// The records have yet to be read from the remote tier.
+    pub remote: Option<Box<RemoteRead>>,
 }
 
 impl Topic {
@@ -96,6 +99,7 @@ impl Fetched {
             current_leader: None,
             records: None,
             aborted: Vec::new(),
+            remote: None,
         }
     }
 

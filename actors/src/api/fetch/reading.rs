@@ -1,5 +1,8 @@
 //! Reads a fetch's partitions within its byte limits, and waits for more.
 
+use super::remote;
+use crate::tiering::RemoteRead;
+use klamm_config::limits::tiering::MAX_REMOTE_RESPONSE_BYTES;
 use std::sync::Arc;
 
 use klamm_protocol::batch::HEADER_BYTES;
@@ -29,6 +32,7 @@ pub struct Reading<'a> {
 struct Allowance {
     bytes: usize,
     is_untouched: bool,
+    remote_bytes: usize,
 }
 
 impl<'a> Reading<'a> {
@@ -80,6 +84,22 @@ impl<'a> Reading<'a> {
                 }
             }
         }
+        if fetched.iter().any(|it| it.remote.is_some()) {
+            let local: Vec<_> =
+                self.replicas.iter().zip(&fetched).filter(|(_, it)| it.remote.is_none()).collect();
+            let ends: Vec<_> = local
+                .into_iter()
+                .filter_map(|(replica, it)| Some((replica.as_ref().ok()?, it.visible_end)))
+                .collect();
+            let news = async {
+                let mut watch = Watch::default();
+                ends.iter().for_each(|(replica, _)| watch.add(replica, self.asker.interest()));
+                while ends.iter().all(|(replica, end)| self.asker.visible_end(replica) == *end) {
+                    watch.changed().await;
+                }
+            };
+            Box::pin(remote::complete(self.call, &self.replicas, &mut fetched, news)).await;
+        }
         if let (Asker::Follower { .. }, replicas) = (&self.asker, &self.call.node.replicas) {
             let sent = fetched.iter().filter_map(|fetched| fetched.records.as_ref());
             let throttled = sent.filter(|(_, replica)| replica.peek_terms().is_throttled_as_leader);
@@ -116,7 +136,7 @@ impl<'a> Reading<'a> {
             _ => false,
         };
         fetched.is_empty()
-            || fetched.iter().any(Fetched::is_urgent)
+            || fetched.iter().any(|it| it.is_urgent() || it.remote.is_some())
             || bytes.fold(0, usize::saturating_add) >= self.min_bytes
             || fetched.iter().zip(&self.wanted).any(has_news)
     }
@@ -124,7 +144,8 @@ impl<'a> Reading<'a> {
     /// Asks the replicas in waves, each of as many as could fill what is left of the response.
     async fn read(&self, is_first: bool) -> Vec<Fetched> {
         let mut fetched = Vec::with_capacity(self.wanted.len());
-        let mut allowance = Allowance { bytes: self.max_bytes, is_untouched: true };
+        let mut allowance =
+            Allowance { bytes: self.max_bytes, is_untouched: true, remote_bytes: MAX_REMOTE_RESPONSE_BYTES };
         while fetched.len() < self.wanted.len() {
             let (answers, mut asked, mut asked_bytes) = (Gather::new(), Vec::new(), 0);
             while fetched.len() < self.wanted.len() && asked_bytes <= allowance.bytes {
@@ -158,12 +179,15 @@ impl<'a> Reading<'a> {
                         (slot.log_start, slot.high_watermark) = (found.log_start, found.high_watermark);
                         (slot.visible_end, slot.diverging) = (found.visible_end, found.diverging);
                         slot.stable_end = found.stable_end;
+                        slot.remote = found.remote.and_then(|remote| allowance.reserve(remote));
                         if let Some((region, aborted)) = records
                             && let Some(region) = allowance.take(region, *max_bytes)
                         {
                             (slot.records, slot.aborted) = (Some((region, Arc::clone(replica))), aborted);
                         }
                     }
+                    // A follower that is Kafka takes the log's start from this answer.
+                    Err(error @ KafkaError::OffsetMovedToTieredStorage) => slot.error = Some(error),
                     Err(error) => *slot = Fetched::failed(slot.key.clone(), error),
                 }
             }
@@ -227,8 +251,17 @@ impl Allowance {
             return None;
         }
         region.truncate(limit.max(region.first_batch_bytes()));
-        *self = Self { bytes: self.bytes.saturating_sub(region.len()), is_untouched: false };
+        (self.bytes, self.is_untouched) = (self.bytes.saturating_sub(region.len()), false);
         Some(region)
+    }
+
+    /// A remote read has its share set aside, or local partitions would always come first and starve it.
+    fn reserve(&mut self, mut remote: Box<RemoteRead>) -> Option<Box<RemoteRead>> {
+        let is_first = self.is_untouched && self.remote_bytes == MAX_REMOTE_RESPONSE_BYTES;
+        remote.max_bytes = remote.max_bytes.min(self.bytes).min(self.remote_bytes);
+        self.bytes -= remote.max_bytes;
+        self.remote_bytes = self.remote_bytes.saturating_sub(remote.max_bytes.max(1));
+        (is_first || remote.max_bytes >= HEADER_BYTES).then_some(remote)
     }
 }
 

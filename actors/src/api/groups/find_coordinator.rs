@@ -97,7 +97,7 @@ async fn ensure_exists(call: &Call, topic: &str) {
     if call.node.image().topic(topic).is_some() {
         return;
     }
-    auto_create(&call.node, FullName::new(topic));
+    auto_create(call, FullName::new(topic));
     if call.park() {
         let mut images = call.node.watch_image();
         let created = async {

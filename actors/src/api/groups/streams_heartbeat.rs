@@ -1,5 +1,6 @@
 //! StreamsGroupHeartbeat: a thread of a Streams application joins, stays or leaves. Its internal topics are created.
 
+use crate::api::Petitioner;
 use std::ops::RangeInclusive;
 
 use futures_util::future::join_all;
@@ -66,8 +67,10 @@ async fn create(call: &Call, topics: Vec<TopicInfo>) -> Option<String> {
         return Some(format!("The client is not authorized to create {}.", quoted(&denied.name)));
     }
     topics.iter().for_each(|topic| changes::record_wish(call, &topic.name));
-    let asked: Vec<_> =
-        topics.into_iter().map(|topic| call.node.controller.create_as(creatable(topic))).collect();
+    let asked: Vec<_> = topics
+        .into_iter()
+        .map(|topic| call.node.controller.create_as(creatable(topic), Some(Petitioner::of(call))))
+        .collect();
     join_all(asked).await.into_iter().flatten().next()
 }
 

@@ -1,7 +1,12 @@
 //! ListOffsets: the offset of a time, or of one end of a log.
 
+use crate::replica::ReplicaHandle;
+use crate::tiering::find_time;
+use klamm_config::broker;
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
+use std::time::Duration;
+use tokio::time::Instant;
 
 use klamm_protocol::messages::list_offsets_request::ListOffsetsPartition;
 use klamm_protocol::messages::list_offsets_response::{
@@ -51,13 +56,13 @@ impl Api for ListOffsets {
                 .iter()
                 .for_each(|it| *times_named.entry((&topic.name, it.partition_index)).or_default() += 1);
         }
-        let mut topics = Vec::new();
+        let (mut topics, began) = (Vec::new(), Instant::now());
         for topic in request.topics.iter().filter(|topic| !topic.partitions.is_empty()) {
             let mut partitions = Vec::new();
             for wanted in &topic.partitions {
                 let found = match times_named.remove(&(&topic.name, wanted.partition_index)) {
                     Some(_) if !permitted.has(&topic.name) => Err(KafkaError::TopicAuthorizationFailed),
-                    Some(1) => find(call, &request, &topic.name, wanted).await,
+                    Some(1) => find(call, &request, &topic.name, wanted, began).await,
                     Some(_) => Err(KafkaError::InvalidRequest),
                     None => continue,
                 };
@@ -87,6 +92,7 @@ async fn find(
     request: &ListOffsetsRequest,
     topic: &str,
     wanted: &ListOffsetsPartition,
+    began: Instant,
 ) -> Result<Option<TimedOffset>, KafkaError> {
     let first_version = match wanted.timestamp {
         EARLIEST.. => 1,
@@ -129,24 +135,46 @@ async fn find(
             return check_is_current(high_watermark)
                 .map(|()| Some(TimedOffset { offset, timestamp_ms: NO_TIMESTAMP, epoch: Some(epoch) }));
         }
-        EARLIEST | EARLIEST_LOCAL => {
-            let start =
-                replica.inspect(|log, _| (log.start_offset(), log.epoch_for_offset(log.start_offset())));
-            return start
-                .await
-                .map(|(offset, epoch)| Some(TimedOffset { offset, timestamp_ms: NO_TIMESTAMP, epoch }));
+        EARLIEST | EARLIEST_LOCAL | LATEST_TIERED | EARLIEST_PENDING_UPLOAD => {
+            return boundary(call, &replica, wanted.timestamp).await;
         }
-        LATEST_TIERED | EARLIEST_PENDING_UPLOAD => return Ok(None),
         MAX_TIMESTAMP => TimeQuery::Max,
         time_ms => TimeQuery::AtOrAfter(time_ms),
     };
-    let search = move |log: &Log, high_watermark| {
-        (log.find_time(query, visible_end(log, high_watermark)), high_watermark)
+    let patience_ms = match request.timeout_ms {
+        1.. => request.timeout_ms.into(),
+        _ => call.node.settings().get(&broker::REMOTE_LIST_OFFSETS_REQUEST_TIMEOUT_MS),
     };
-    let (search, high_watermark) = replica.inspect(search).await?;
-    let found = replica.on_disk(|| search.run()).await?;
+    let patience = Duration::from_millis(patience_ms as u64).saturating_sub(began.elapsed());
+    let (found, high_watermark) = find_time(&call.node, &replica, (query, patience), visible_end).await?;
     if found.is_none() || query == TimeQuery::Max {
         check_is_current(high_watermark)?;
     }
     Ok(found)
+}
+
+/// Where the log, its local part or its copies begin or end.
+async fn boundary(
+    call: &Call,
+    replica: &ReplicaHandle,
+    which: i64,
+) -> Result<Option<TimedOffset>, KafkaError> {
+    let catalog = match &call.node.tiering {
+        _ if matches!(which, EARLIEST | EARLIEST_LOCAL) => None,
+        Some(tiering) if replica.peek_terms().tier.is_some() => {
+            Some(Box::pin(tiering.catalog(&call.node, replica.id)).await?)
+        }
+        _ => return Ok(None),
+    };
+    let look = move |log: &Log, _| {
+        let copied_end =
+            catalog.map(|catalog| log.lineage().copied_end(&catalog)).filter(|&end| end > log.start_offset());
+        let offset = match which {
+            EARLIEST_LOCAL => log.local_start_offset(),
+            LATEST_TIERED => copied_end? - 1,
+            _ => copied_end.unwrap_or(log.start_offset()),
+        };
+        Some(TimedOffset { offset, timestamp_ms: NO_TIMESTAMP, epoch: log.epoch_for_offset(offset) })
+    };
+    replica.inspect(look).await
 }

@@ -1,6 +1,8 @@
 //! Produce. It has two halves, so that a connection's requests overlap and still reach each log in order.
 
 use crate::extensions::check_batch;
+use klamm_protocol::REMOTE_METADATA_TOPIC;
+use klamm_protocol::batch::BatchHeader;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -159,12 +161,34 @@ impl Producing {
         validator: &mut Validator,
     ) -> Result<Arc<ReplicaHandle>, Refusal> {
         let topic = topic?;
-        let replica = call.node.replicas.of_topic(topic, data.index)?;
+        let (replica, records) =
+            (call.node.replicas.of_topic(topic, data.index)?, data.records.unwrap_or_default());
+        let sequenced = BatchHeader::parse(&records).ok().filter(|header| header.producer_id().is_some());
+        let expect = |header| replica.first_batches.expect(header, call.node.replicas.now_ms());
+        // A restart of the replica could lose it, and leave no trace.
+        sequenced.iter().filter(|header| header.base_sequence() == 0).for_each(expect);
+        let outcome = self.offer(call, &replica, records, validator).await;
+        match (&outcome, &sequenced) {
+            (Err(refusal), Some(header)) if refusal.error.error.is_retriable() => expect(header),
+            (Err(_), Some(header)) => replica.first_batches.give_up(header),
+            _ => {}
+        }
+        outcome.map(|()| replica)
+    }
+
+    async fn offer(
+        &self,
+        call: &Call,
+        replica: &Arc<ReplicaHandle>,
+        records: Bytes,
+        validator: &mut Validator,
+    ) -> Result<(), Refusal> {
+        let topic = &replica.name.topic;
         if !(ALL_ACKS..=1).contains(&self.acks) {
             return Err(KafkaError::InvalidRequiredAcks.into());
         }
-        if topic.name.is_internal_topic() {
-            let why = format!("Only coordinators write to {}.", topic.name);
+        if topic.is_internal_topic() {
+            let why = format!("Only coordinators write to {topic}.");
             return Err(ApiError::new(KafkaError::InvalidTopicException, why).into());
         }
         let terms = replica.terms();
@@ -172,11 +196,11 @@ impl Producing {
             return Err(replica.absence().into());
         }
         if self.acks == ALL_ACKS && !terms.has_enough_replicas() {
-            return Err(Refusal::by(&replica, KafkaError::NotEnoughReplicas.into()));
+            return Err(Refusal::by(replica, KafkaError::NotEnoughReplicas.into()));
         }
         let rules = Rules { produce_version: self.version, ..terms.rules };
-        let batch = validator.validate(call, data.records.unwrap_or_default(), rules).await;
-        let batch = batch.map_err(|rejection| Refusal::of_batch(&replica, rejection))?;
+        let batch = validator.validate(call, records, rules).await;
+        let batch = batch.map_err(|rejection| Refusal::of_batch(replica, rejection))?;
         let enlistment = match &self.transactional_id {
             _ if !batch.is_transactional() => None,
             Some(id) => {
@@ -187,10 +211,10 @@ impl Producing {
                 return Err(ApiError::new(KafkaError::TransactionalIdAuthorizationFailed, why).into());
             }
         };
-        if !call.node.extensions.batch_hooks.is_empty() {
-            Box::pin(ask_hooks(call, &replica, &batch)).await?;
+        if !call.node.extensions.batch_hooks.is_empty() && topic.as_str() != REMOTE_METADATA_TOPIC {
+            Box::pin(ask_hooks(call, replica, &batch)).await?;
         }
-        admit_batch(call, &replica, *batch.header()).await?;
+        admit_batch(call, replica, *batch.header()).await?;
         let acks =
             if self.acks == ALL_ACKS { Acks::Isr { timeout_ms: self.timeout_ms } } else { Acks::Leader };
         replica.send_append(
@@ -199,7 +223,7 @@ impl Producing {
             acks,
             self.waiting.reply(),
         );
-        Ok(replica)
+        Ok(())
     }
 }
 

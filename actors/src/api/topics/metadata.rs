@@ -54,7 +54,7 @@ impl Api for Metadata {
             if creates {
                 creatable.check(topic)?;
                 changes::record_wish(call, topic);
-                auto_create(node, topic.clone());
+                auto_create(call, topic.clone());
             }
             Ok(())
         });

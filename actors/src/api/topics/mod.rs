@@ -19,9 +19,10 @@ pub use describe_cluster::{DescribeBrokers, DescribeControllers};
 pub use describe_topic_partitions::DescribeTopicPartitions;
 pub use metadata::Metadata;
 
-use crate::Node;
+use crate::api::{Call, Petitioner};
 
 /// Has `topic` created in the background, unless that is already under way. A failure is logged.
-pub fn auto_create(node: &Node, topic: FullName) {
-    node.controller.auto_create(topic);
+pub fn auto_create(call: &Call, topic: FullName) {
+    let petitioner = (!topic.is_internal_topic()).then(|| Petitioner::of(call));
+    call.node.controller.auto_create(topic, petitioner);
 }

@@ -97,7 +97,7 @@ impl Session {
     fn coordinator_of(&self, group: &str) -> Result<NodeId, ApiError> {
         let home = home_of(&self.node.image(), OFFSETS_TOPIC, group);
         if home.is_none() && self.node.lifecycle.is_serving() {
-            self.node.controller.auto_create(FullName::new(OFFSETS_TOPIC));
+            self.node.controller.auto_create(FullName::new(OFFSETS_TOPIC), None);
         }
         Ok(home.and_then(|(_, leader)| leader).ok_or(KafkaError::CoordinatorNotAvailable)?)
     }

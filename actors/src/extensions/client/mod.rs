@@ -2,6 +2,7 @@
 
 mod calls;
 mod groups;
+mod node;
 mod producing;
 mod reading;
 mod record;
@@ -23,6 +24,7 @@ pub use self::record::{Partition, Record, Records};
 use crate::Node;
 use crate::api::outcome::name_of;
 use crate::peers::{Purpose, Socket};
+pub(crate) use node::NodeClient;
 
 const CREATE_TOPICS_VERSION: i16 = 4;
 

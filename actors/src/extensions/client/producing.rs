@@ -36,7 +36,11 @@ impl Client {
 }
 
 impl Session {
-    async fn produce(&self, partition: &Partition, mut records: &[Record]) -> Result<Vec<i64>, ApiError> {
+    pub(super) async fn produce(
+        &self,
+        partition: &Partition,
+        mut records: &[Record],
+    ) -> Result<Vec<i64>, ApiError> {
         let producer = self.shared.producers.lock().entry(partition.clone()).or_default().clone();
         let (mut producer, mut offsets) = (producer.lock().await, Vec::new());
         while !records.is_empty() {

@@ -18,7 +18,7 @@ use super::{Client, ClientError, Partition, Record, Records, Session, failure, p
 const FETCH_VERSION: i16 = 12;
 const LIST_OFFSETS_VERSION: i16 = 7;
 const READ_COMMITTED: i8 = 1;
-const LATEST: i64 = -1;
+pub(super) const LATEST: i64 = -1;
 const EARLIEST: i64 = -2;
 
 impl Client {
@@ -53,7 +53,7 @@ impl Client {
 
 impl Session {
     /// With the offset from which it has read.
-    async fn fetch(
+    pub(super) async fn fetch(
         &self,
         partition: &Partition,
         mut from: i64,
@@ -83,7 +83,7 @@ impl Session {
         }
     }
 
-    async fn offset(&self, partition: &Partition, timestamp: i64) -> Result<i64, ApiError> {
+    pub(super) async fn offset(&self, partition: &Partition, timestamp: i64) -> Result<i64, ApiError> {
         let wanted =
             ListOffsetsPartition { partition_index: partition.index, timestamp, ..Default::default() };
         let topic =
@@ -101,7 +101,11 @@ impl Session {
 }
 
 /// It stops once it has decompressed as much as one batch may hold.
-fn committed(answer: PartitionData, from: i64, limit_bytes: usize) -> Result<Records, CorruptBatch> {
+pub(super) fn committed(
+    answer: PartitionData,
+    from: i64,
+    limit_bytes: usize,
+) -> Result<Records, CorruptBatch> {
     let mut aborts = answer.aborted_transactions.unwrap_or_default();
     aborts.sort_unstable_by_key(|it| std::cmp::Reverse(it.first_offset));
     let (mut found, mut aborting, mut bytes) =

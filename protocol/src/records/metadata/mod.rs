@@ -9,9 +9,9 @@ use bytes::Bytes;
 pub use cluster::*;
 pub use topics::*;
 
+use super::framing::{frame, take_frame};
 use super::unreadable;
 use crate::wire::layout::Layout;
-use crate::wire::value::{read_varint, write_varint};
 use crate::wire::{self, Decodable, DecodeError, EncodeError, Malformed};
 
 /// A record with the version that it is written in.
@@ -27,19 +27,12 @@ impl VersionedRecord {
     /// # Panics
     /// If the record has no such version, or holds a string too long to have come from a request.
     pub fn encode(&self) -> Bytes {
-        let mut frame = Vec::new();
-        for number in [FRAME_VERSION, self.record.type_id(), self.version as u32] {
-            write_varint(number, &mut |bytes| frame.extend_from_slice(bytes));
-        }
+        let frame = frame(self.record.type_id(), self.version);
         self.record.encode_after(&frame, self.version).expect("a metadata record fits its own schema")
     }
 
     pub fn decode(mut value: Bytes) -> Result<Self, DecodeError> {
-        let mut number = || read_varint(&mut value).map_err(|cause| unreadable(WHAT, cause));
-        let (frame_version, type_id, version) = (number()?, number()?, number()?);
-        let (FRAME_VERSION, Ok(version)) = (frame_version, i16::try_from(version)) else {
-            return Err(unreadable(WHAT, Malformed::UnknownVersion));
-        };
+        let (type_id, version) = take_frame(&mut value, WHAT)?;
         let record = MetadataRecord::decode(type_id, &mut value, version)?;
         if !value.is_empty() {
             let cause = Malformed::Content(format!("{} bytes follow it", value.len()));
@@ -49,7 +42,6 @@ impl VersionedRecord {
     }
 }
 
-const FRAME_VERSION: u32 = 1;
 const WHAT: &str = "a metadata record";
 
 macro_rules! metadata_records {

@@ -5,7 +5,7 @@
 mod rewrite;
 mod search;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -33,6 +33,10 @@ pub struct Examination {
     pub has_bad_topic_id: bool,
     folder: Arc<Folder>,
     epochs: HashMap<ProducerId, ProducerEpoch>,
+    /// The producers whose last batch so far lies in a transaction.
+    open: BTreeSet<ProducerId>,
+    bases: Vec<Offset>,
+    last_snapshot: Option<Offset>,
 }
 
 /// A stretch of a segment that holds no sound batch.
@@ -47,6 +51,8 @@ pub struct Damage {
     segment: Offset,
     /// The sound batch before it, or else the one after it.
     neighbour: Option<BatchHeader>,
+    /// The producers whose marker it may have held.
+    open: BTreeSet<ProducerId>,
 }
 
 /// The partitions' folders in a log directory, in order.
@@ -98,6 +104,14 @@ impl Examination {
             has_bad_topic_id,
             folder,
             epochs: HashMap::new(),
+            open: BTreeSet::new(),
+            bases: bases.clone(),
+            last_snapshot: (entries.iter())
+                .filter_map(|entry| match LogFile::parse(&entry.name)? {
+                    LogFile::Snapshot(offset) => Some(offset),
+                    _ => None,
+                })
+                .max(),
         };
         for (nth, &base) in bases.iter().enumerate() {
             examination.walk(base, bases.get(nth + 1).copied(), recovery_point)?;
@@ -126,11 +140,23 @@ impl Examination {
         loop {
             let (position, expected) = (cursor.position(), last.map_or(base, |it| it.next_offset()));
             let known_end = next_base.unwrap_or(recovery_point).min(below).max(expected);
+            let was_raised = |header: &BatchHeader| {
+                let count = header.next_offset() - header.base_offset();
+                next_base.is_none() && header.base_offset() > expected && expected + count == recovery_point
+            };
             let cause = match search::pass_sound(&mut cursor, expected) {
+                Ok(Some(header)) if was_raised(&header) && cursor.position() == size_bytes => {
+                    cursor.resume(position, expected);
+                    cursor.corrupt("the last batch's offsets lie beyond the end of the log")
+                }
                 Ok(Some(header)) => {
                     self.sound_records +=
                         if header.is_control() { 0 } else { header.record_count().max(0) as u64 };
                     self.epochs.extend(header.producer_id().map(|id| (id, header.producer_epoch())));
+                    match header.producer_id().filter(|_| header.is_transactional()) {
+                        Some(id) if header.is_control() => _ = self.open.remove(&id),
+                        id => self.open.extend(id),
+                    }
                     last = Some(header);
                     continue;
                 }
@@ -148,6 +174,7 @@ impl Examination {
                 offsets: expected..end,
                 is_torn_tail: next.is_none() && next_base.is_none() && end == expected,
                 segment: base,
+                open: self.open.clone(),
                 neighbour: last.or(next.map(|(_, header)| header)),
             });
             if next.is_none() {

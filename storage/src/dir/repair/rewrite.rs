@@ -1,11 +1,13 @@
 //! Replaces damaged segments, and keeps the old files in a `-stray` folder.
 
+use crate::producers::Producers;
+use std::collections::BTreeMap;
 use std::io::IoSlice;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use klamm_protocol::batch::{Batch, BatchHeader, Marker};
-use klamm_protocol::{LeaderEpoch, Offset, ProducerEpoch};
+use klamm_protocol::{LeaderEpoch, Offset, ProducerEpoch, ProducerId};
 
 use super::{Damage, Examination};
 use crate::dir::names::{STRAY_SUFFIX, retired};
@@ -58,9 +60,7 @@ impl Examination {
         let (folder, records) = (&self.folder, LogFile::Records(damage[0].segment));
         let (old, new) = (folder.open(records, OpenMode::Read)?, folder.open_at(path, OpenMode::Truncate)?);
         let size_bytes = old.size_bytes().at(&folder.path_of(records), "measure")?;
-        let aborts = read_file(folder.disk(), &folder.path_of(LogFile::TransactionIndex(damage[0].segment)))?;
-        let aborts: Vec<_> =
-            aborts.unwrap_or_default().chunks_exact(Aborted::BYTES).map(Aborted::decode).collect();
+        let (aborts, producers) = (self.aborts()?, self.last_producers()?);
         let (mut copied, mut written) = (0, 0);
         let mut write = |bytes: &[u8]| {
             written += bytes.len() as u64;
@@ -76,35 +76,47 @@ impl Examination {
             }
             copied = resumes;
             next.iter()
-                .flat_map(|it| self.stand_ins(it, &aborts))
+                .flat_map(|it| self.stand_ins(it, lost_markers(it, &aborts, producers.as_ref())))
                 .try_for_each(|batch| write(batch.bytes()))?;
         }
         new.sync().map_err(|error| StorageError::failed_sync(path, error))
     }
 
-    /// A lost abort is written again. Without it, consumers would drop all that its producer wrote later.
-    fn stand_ins(&self, damage: &Damage, aborts: &[Aborted]) -> Vec<Batch> {
+    fn aborts(&self) -> Result<Vec<Aborted>, StorageError> {
+        let mut all = Vec::new();
+        for &base in &self.bases {
+            let bytes = read_file(self.folder.disk(), &self.folder.path_of(LogFile::TransactionIndex(base)))?;
+            all.extend(bytes.unwrap_or_default().chunks_exact(Aborted::BYTES).map(Aborted::decode));
+        }
+        Ok(all)
+    }
+
+    /// The newest snapshot, and its offset.
+    fn last_producers(&self) -> Result<Option<(Offset, Producers)>, StorageError> {
+        let Some(offset) = self.last_snapshot else { return Ok(None) };
+        let bytes = read_file(self.folder.disk(), &self.folder.path_of(LogFile::Snapshot(offset)))?;
+        Ok(bytes.and_then(|bytes| Some((offset, Producers::decode(&bytes)?))))
+    }
+
+    fn stand_ins(&self, damage: &Damage, markers: BTreeMap<Offset, (ProducerId, bool)>) -> Vec<Batch> {
         let (epoch, time_ms) =
             damage.neighbour.map_or((LeaderEpoch::ZERO, -1), |it| (it.leader_epoch(), it.max_timestamp_ms()));
         let placeholder = |from: Offset, to: Offset| {
             (from < to).then(|| BatchHeader::placeholder(from, (to - from) as i32, epoch, time_ms))
         };
         let (mut batches, mut from) = (Vec::new(), damage.offsets.start);
-        for aborted in aborts {
-            if !(from..damage.offsets.end).contains(&aborted.marker) {
-                continue;
-            }
+        for (offset, (producer, commits)) in markers {
             let marker = Marker {
-                producer: aborted.producer,
-                epoch: self.epochs.get(&aborted.producer).copied().unwrap_or(ProducerEpoch::ZERO),
-                commits: false,
+                producer,
+                epoch: self.epochs.get(&producer).copied().unwrap_or(ProducerEpoch::ZERO),
+                commits,
                 coordinator_epoch: LeaderEpoch::ZERO,
                 raises_epoch: false,
             };
             let mut marker = marker.to_batch(time_ms);
-            marker.stamp(aborted.marker, epoch);
-            batches.extend(placeholder(from, aborted.marker).into_iter().chain([marker.to_batch()]));
-            from = aborted.marker.next();
+            marker.stamp(offset, epoch);
+            batches.extend(placeholder(from, offset).into_iter().chain([marker.to_batch()]));
+            from = offset.next();
         }
         batches.extend(placeholder(from, damage.offsets.end));
         batches
@@ -115,4 +127,26 @@ impl Examination {
         self.folder.disk().rename(&path, &stray.join(file.name())).at(&path, "rename")?;
         sync_dir(self.folder.disk(), stray)
     }
+}
+
+/// Each with whether it commits. Without one, its transaction would share the fate of its producer's next.
+///
+/// A transaction that was not aborted, and has ended by a later snapshot, was committed.
+fn lost_markers(
+    damage: &Damage,
+    aborts: &[Aborted],
+    later: Option<&(Offset, Producers)>,
+) -> BTreeMap<Offset, (ProducerId, bool)> {
+    let Range { start, end } = damage.offsets;
+    let lost = aborts.iter().filter(|it| damage.offsets.contains(&it.marker));
+    let mut markers: BTreeMap<_, _> = lost.map(|it| (it.marker, (it.producer, false))).collect();
+    let Some((_, producers)) = later.filter(|(offset, _)| *offset >= end) else { return markers };
+    let was_committed = |&&id: &&ProducerId| {
+        producers.transaction_start_of(id).is_none_or(|first| first >= start)
+            && !aborts.iter().any(|it| it.producer == id && it.first < start && it.marker >= start)
+    };
+    let free: Vec<_> =
+        (start.0..end.0).map(Offset).filter(|it| !markers.contains_key(it)).take(damage.open.len()).collect();
+    markers.extend(free.into_iter().zip(damage.open.iter().filter(was_committed).map(|&id| (id, true))));
+    markers
 }

@@ -1,0 +1,240 @@
+//! Loads chunks and indexes of remote segments, and keeps them for a while.
+//!
+//! Owns: what it has loaded, and the loads under way, which go on when the fetch that asked has timed out.
+//! Bounded by: `CACHED_CHUNKS`, `MAX_INDEX_CACHE_BYTES` and `remote.log.reader.max.pending.tasks`.
+//! A restart loses: all that. Waiting fetches get no records, and ask again.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use klamm_config::broker;
+use klamm_config::limits::tiering::*;
+use klamm_storage::remote::{Indexes, RemoteSegment};
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use super::TierError;
+use crate::Node;
+use crate::runtime::{Actor, Child, Context, Fault, Reply};
+use crate::tenants::Turns;
+
+pub(super) fn cache_child(node: &Arc<Node>) -> Child {
+    let own = node.clone();
+    Child::new("cache", &super::of(node).cache, move || Cache {
+        node: own.clone(),
+        entries: BTreeMap::new(),
+        turns: Turns::new(LOADS_AT_ONCE),
+        loading: 0,
+        sweeps: false,
+    })
+}
+
+pub(super) enum Message {
+    Get(Arc<RemoteSegment>, Piece, Reply<Result<Contents, TierError>>),
+    /// A reader has no more use for the first pieces, and is about to want the others.
+    Advance(Vec<Key>, Vec<(Arc<RemoteSegment>, Piece)>),
+    Settle(Key, Result<Contents, TierError>),
+    /// A reader has found a chunk to be corrupt.
+    Reject(Key, TierError),
+    Sweep,
+}
+
+pub(super) type Key = (Piece, Uuid);
+
+/// Every chunk sorts before the indexes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Piece {
+    Chunk(u32),
+    Indexes,
+}
+
+#[derive(Clone)]
+pub(super) enum Contents {
+    /// Its reader verifies it, so that it can be loaded beside the indexes that have its checksum.
+    Chunk(Bytes),
+    Indexes(Arc<Indexes>),
+}
+
+struct Cache {
+    node: Arc<Node>,
+    entries: BTreeMap<Key, Entry>,
+    turns: Turns,
+    loading: usize,
+    sweeps: bool,
+}
+
+struct Entry {
+    outcome: Option<Result<Contents, TierError>>,
+    waiting: Vec<Reply<Result<Contents, TierError>>>,
+    used: Instant,
+    is_spent: bool,
+}
+
+const FIRST_INDEXES: Key = (Piece::Indexes, Uuid::nil());
+
+impl Actor for Cache {
+    type Message = Message;
+    const KIND: &'static str = "remote_cache";
+
+    fn handle(&mut self, message: Message, ctx: &mut Context<Self>) -> Result<(), Fault> {
+        match message {
+            Message::Get(segment, piece, reply) => self.get(segment, piece, reply, ctx),
+            Message::Advance(spent, ahead) => self.advance(&spent, ahead, ctx),
+            Message::Settle(key, outcome) => self.settle(key, outcome),
+            Message::Reject(key, error) => {
+                if let Some(entry @ Entry { outcome: Some(Ok(_)), .. }) = self.entries.get_mut(&key) {
+                    (entry.outcome, entry.is_spent) = (Some(Err(error)), true);
+                }
+            }
+            Message::Sweep => self.sweep(),
+        }
+        if !self.entries.is_empty() && !std::mem::replace(&mut self.sweeps, true) {
+            ctx.send_after(CHUNK_LIFE, Message::Sweep);
+        }
+        Ok(())
+    }
+}
+
+impl Cache {
+    fn get(
+        &mut self,
+        segment: Arc<RemoteSegment>,
+        piece: Piece,
+        reply: Reply<Result<Contents, TierError>>,
+        ctx: &mut Context<Self>,
+    ) {
+        let key = (piece, segment.id);
+        if self.entries.get(&key).is_none_or(Entry::is_stale_failure) {
+            if self.loading >= self.node.settings().get(&broker::REMOTE_LOG_READER_MAX_PENDING_TASKS) as usize
+            {
+                return reply.send(Err(TierError::Busy));
+            }
+            self.load(segment, piece, ctx);
+        }
+        let entry = self.entries.get_mut(&key).expect("it has just been seen or begun");
+        match &entry.outcome {
+            None => entry.waiting.push(reply),
+            Some(outcome) => {
+                if outcome.is_ok() {
+                    (entry.used, entry.is_spent) = (Instant::now(), false);
+                }
+                reply.send(outcome.clone());
+            }
+        }
+    }
+
+    /// Reading ahead leaves a third of the room, so that it pushes out nothing that a reader is waiting for.
+    fn advance(&mut self, spent: &[Key], ahead: Vec<(Arc<RemoteSegment>, Piece)>, ctx: &mut Context<Self>) {
+        spent
+            .iter()
+            .for_each(|key| self.entries.get_mut(key).into_iter().for_each(|entry| entry.is_spent = true));
+        let wanted = self.entries.range(..FIRST_INDEXES).filter(|(_, entry)| !entry.is_spent).count();
+        let missing: Vec<_> =
+            ahead.into_iter().filter(|(it, piece)| !self.entries.contains_key(&(*piece, it.id))).collect();
+        for (segment, piece) in missing.into_iter().take((CACHED_CHUNKS * 2 / 3).saturating_sub(wanted)) {
+            self.load(segment, piece, ctx);
+        }
+    }
+
+    fn load(&mut self, segment: Arc<RemoteSegment>, piece: Piece, ctx: &mut Context<Self>) {
+        let (key, node, turns) = ((piece, segment.id), self.node.clone(), self.turns.clone());
+        self.entries
+            .insert(key, Entry { outcome: None, waiting: Vec::new(), used: Instant::now(), is_spent: false });
+        self.loading += 1;
+        self.make_room();
+        ctx.spawn(async move {
+            let tenant = node.settings().tenants().owner_of(&segment.topic).name.clone();
+            let _turn = turns.take(&tenant).await;
+            Message::Settle(key, fetch(&node, &segment, piece).await)
+        });
+    }
+
+    fn settle(&mut self, key: Key, outcome: Result<Contents, TierError>) {
+        let entry = self.entries.get_mut(&key).expect("an entry stays while it is loaded");
+        self.loading -= 1;
+        entry.waiting.drain(..).for_each(|reply| reply.send(outcome.clone()));
+        (entry.is_spent, entry.used, entry.outcome) = (outcome.is_err(), Instant::now(), Some(outcome));
+        self.make_room();
+        if key.0 == Piece::Indexes {
+            self.limit_indexes(key);
+        }
+    }
+
+    fn make_room(&mut self) {
+        let chunks = || self.entries.range(..FIRST_INDEXES);
+        let mut loaded: Vec<_> = chunks()
+            .filter(|(_, it)| it.outcome.is_some())
+            .map(|(&key, it)| (!it.is_spent, it.used, key))
+            .collect();
+        loaded.sort_unstable();
+        let excess = (loaded.len() + self.loading.min(LOADS_AT_ONCE)).saturating_sub(CACHED_CHUNKS);
+        loaded.into_iter().take(excess).for_each(|(.., key)| drop(self.entries.remove(&key)));
+    }
+
+    /// The newest stay even if they alone are too many, or a slow store could never be read.
+    fn limit_indexes(&mut self, newest: Key) {
+        let limit = self.node.settings().get(&broker::REMOTE_LOG_INDEX_FILE_CACHE_TOTAL_SIZE_BYTES) as usize;
+        let mut loaded: Vec<_> =
+            self.entries.range(FIRST_INDEXES..).map(|(&key, it)| (it.used, key, it.size_bytes())).collect();
+        loaded.sort_unstable();
+        let mut bytes: usize = loaded.iter().map(|it| it.2).sum();
+        for (_, key, size_bytes) in loaded.into_iter().filter(|it| it.1 != newest && it.2 > 0) {
+            if bytes > limit.min(MAX_INDEX_CACHE_BYTES) {
+                self.entries.remove(&key);
+                bytes -= size_bytes;
+            }
+        }
+        self.measure();
+    }
+
+    fn sweep(&mut self) {
+        let life_ms = self.node.settings().get(&broker::REMOTE_LOG_INDEX_FILE_CACHE_TTL_MS);
+        let life_of_indexes = u64::try_from(life_ms).map_or(Duration::MAX, Duration::from_millis);
+        self.entries.retain(|(piece, _), entry| {
+            let life = if *piece == Piece::Indexes { life_of_indexes } else { CHUNK_LIFE };
+            entry.outcome.is_none() || entry.used.elapsed() < life && !entry.is_stale_failure()
+        });
+        self.sweeps = false;
+        self.measure();
+    }
+
+    fn measure(&self) {
+        let bytes: usize = self.entries.values().map(Entry::size_bytes).sum();
+        super::of(&self.node).meters.cached_bytes.set(bytes as f64);
+    }
+}
+
+impl Entry {
+    fn is_stale_failure(&self) -> bool {
+        matches!(self.outcome, Some(Err(_))) && self.used.elapsed() >= FAILED_LOAD_LIFE
+    }
+
+    fn size_bytes(&self) -> usize {
+        match &self.outcome {
+            Some(Ok(Contents::Chunk(bytes))) => bytes.len(),
+            Some(Ok(Contents::Indexes(indexes))) => size_of::<(Key, Self)>() + indexes.size_bytes(),
+            Some(Err(_)) | None => 0,
+        }
+    }
+}
+
+async fn fetch(node: &Node, segment: &RemoteSegment, piece: Piece) -> Result<Contents, TierError> {
+    let (store, replicas) = (&super::of(node).store, &node.replicas);
+    match piece {
+        Piece::Indexes => {
+            let key = segment.indexes_key();
+            let indexes = Indexes::decode(&store.get(&key, None).await?, segment);
+            Ok(Contents::Indexes(indexes.map_err(|what| store.corrupt(&key, what))?.into()))
+        }
+        Piece::Chunk(nth) => {
+            while let Some(pause) = replicas.throttles.remote_fetch.pause(replicas.now_ms()) {
+                tokio::time::sleep(pause).await;
+            }
+            let (key, range) = segment.place_of(nth);
+            replicas.throttles.remote_fetch.count((range.end - range.start) as usize, replicas.now_ms());
+            store.get(&key, Some(range)).await.map(Contents::Chunk)
+        }
+    }
+}
