@@ -43,7 +43,7 @@ class Store(ABC):
 
     def objects(self, topic: str) -> list[str]:
         """The keys of a topic's objects below the prefix, in the order of their offsets."""
-        return sorted(key for key in self.keys() if re.match(rf"{re.escape(topic)}-[\w-]{{22}}/", key))
+        return sorted(key for key in self.keys() if key.startswith(f"{topic}/"))
 
     def close(self) -> None:
         if self.process:

@@ -1,20 +1,23 @@
 """A store that hangs, is gone or refuses, and credentials from the environment."""
 
 import contextlib
+import json
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from cluster.view import until
 from probes.frames import KAFKA_STORAGE_ERROR
-from probes.records import read, write
+from probes.records import numbered, read, read_messages, write
 from probes.relay import Relay
 from probes.telemetry import Telemetry
 from rig import free_port
 
 from .conftest import running
-from .stores import ACCESS_KEY, SECRET, Azurite
+from .mocks import passed_on, serving, token
+from .stores import ACCESS_KEY, SECRET, Azurite, FakeGcs
 from .topics import (
     BRISK,
     EARLIEST_LOCAL,
@@ -82,7 +85,7 @@ def test_an_unreachable_store_is_tried_with_pauses_and_leaves_one_copy_of_each_s
         relay.target = s3.port
         await_remote(cluster, name, 780)
         assert read(cluster, name) == VALUES * 2
-    starts = [key.split("/")[2][:20] for key in s3.objects(name) if key.endswith("indexes")]
+    starts = [key.split("/")[3][:20] for key in s3.objects(name) if key.endswith("indexes")]
     assert len(starts) == len(set(starts)) == len(s3.objects(name)) / 2
 
 
@@ -118,3 +121,48 @@ def test_azure_takes_its_credentials_from_the_environment(new_cluster, tmp_path,
     with running(Azurite, tmp_path) as store:
         variables = {"AZURE_STORAGE_ACCOUNT": Azurite.ACCOUNT, "AZURE_STORAGE_KEY": SECRET}
         check_variables(new_cluster, store.settings(account_name=None, account_key=None), variables, name)
+
+
+@pytest.mark.slow
+def test_gcs_takes_its_credentials_from_the_environment(new_cluster, tmp_path, name):
+    shown = set()
+
+    def answer(request, body):
+        if request.path == "/token":
+            return token("exchanged")
+        shown.add(request.headers["Authorization"])
+        return passed_on(store.port, request, body)
+
+    with running(FakeGcs, tmp_path) as store, serving(answer) as url:
+        (tmp_path / "subject").write_text("subject")
+        account = {"type": "external_account", "audience": "tests", "token_url": f"{url}/token"}
+        account |= {"subject_token_type": "urn:ietf:params:oauth:token-type:jwt"}
+        account |= {"credential_source": {"file": str(tmp_path / "subject"), "format": {"type": "text"}}}
+        (tmp_path / "account.json").write_text(json.dumps(account))
+        variables = {"GOOGLE_APPLICATION_CREDENTIALS": str(tmp_path / "account.json"), "HOME": str(tmp_path)}
+        settings = store.settings(endpoint=url, token=None, disable_config_load=None)
+        check_variables(new_cluster, settings, variables, name)
+    assert shown == {"Bearer exchanged"}
+
+
+def test_more_readers_than_the_cache_holds_all_get_through_a_slow_store(new_cluster, s3, name):
+    values, indexes = numbered(330, size=10_000), range(30)
+    with serving(lambda request, body: passed_on(s3.port, request, body, read_delay_s=0.2)) as url:
+        cluster = new_cluster(BRISK | s3.settings(endpoint=url))
+        tiered(cluster, name, *[[1]] * len(indexes), settings={"segment.bytes": 3 << 20})
+        large = {"max.partition.fetch.bytes": 8 << 20}
+        with ThreadPoolExecutor(len(indexes)) as pool:
+            list(pool.map(lambda index: write(cluster, name, values, index, SMALL_BATCHES), indexes))
+            list(pool.map(lambda index: await_remote(cluster, name, 250, index), indexes))
+            counts = pool.map(lambda index: len(read_messages(cluster, name, index, settings=large)), indexes)
+            assert list(counts) == [len(values)] * len(indexes)
+        assert Telemetry(cluster.node(1)).total("klamm_remote_fetched_bytes_total") < 3 * len(indexes) * (3 << 20)
+
+
+def test_a_topic_that_the_store_refuses_holds_up_no_other(lone, folder, name):
+    folder.put("refused", b"a file in the place of the topic's folder")
+    tiered(lone, "refused", *[[1]] * 4)
+    for index in range(4):
+        write(lone, "refused", VALUES[:150], index, SMALL_BATCHES)
+    until("copies to fail", lambda: Telemetry(lone.node(1)).total("klamm_remote_errors_total", "copy") >= 8)
+    assert read(lone, filled(lone, name)) == VALUES

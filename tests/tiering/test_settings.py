@@ -4,6 +4,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient, NewPartitions
 
 from cluster.actions import ALL_BROKERS, BROKER_RESOURCE, TOPIC, alter_setting, configure, create, creation
 from cluster.view import until
@@ -141,3 +143,22 @@ def test_a_store_that_cannot_work_stops_the_start(settings, cause, new_cluster, 
     assert node.process.wait(30) != 0
     assert cause in node.output()
     assert "hunter2" not in node.output()
+
+
+def test_changes_elsewhere_that_would_cost_a_tiered_topic_its_records_are_refused(lone, name):
+    admin, metadata, _ = AdminClient({"bootstrap.servers": lone.bootstrap}), "__remote_log_metadata", filled(lone, name)
+    for changes in (admin.delete_topics([metadata]), admin.create_partitions([NewPartitions(metadata, 9)])):
+        with pytest.raises(KafkaException, match="while a topic is tiered"):
+            changes[metadata].result()
+    refusal = alter_setting(lone, BROKER_RESOURCE, ALL_BROKERS, "log.cleanup.policy", "compact")
+    assert "would compact a tiered topic" in refusal.error_message
+
+
+def test_remote_bytes_are_counted_for_the_tenant_that_owns_the_topic(new_cluster, folder):
+    acme = {"principals": "User:acme", "namespace": "acme.", "namespace.visible": "true"}
+    cluster = new_cluster(BRISK | folder.settings() | {f"klamm.tenant.acme.{key}": it for key, it in acme.items()})
+    await_remote(cluster, filled(cluster, "acme.events"), 380)
+    stored = sum(len(folder.get(key)) for key in folder.objects("acme.events") if key.endswith(".log"))
+    metrics = Telemetry(cluster.node(1))
+    until("the gauge", lambda: metrics.total("klamm_tenant_remote_bytes", "acme") == stored)
+    assert metrics.total("klamm_tenant_remote_bytes", "default") == 0

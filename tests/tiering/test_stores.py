@@ -31,7 +31,7 @@ def cluster(clusters, store):
 
 
 def starts(store, topic):
-    return sorted({int(key.split("/")[2][:20]) for key in store.objects(topic)})
+    return sorted({int(key.split("/")[3][:20]) for key in store.objects(topic)})
 
 
 def test_records_that_have_left_the_broker_are_read_from_the_store_also_after_a_kill(cluster, store, name):

@@ -38,6 +38,15 @@ impl Tenancy {
             *partitions.entry(&tenants.owner_of(&topic.name).name).or_default() +=
                 topic.partitions.len() as u64;
         }
+        let mut remote = HashMap::<&str, u64>::new();
+        for (tiering, replica) in node
+            .tiering
+            .iter()
+            .flat_map(|tiering| node.replicas.all().into_iter().map(move |it| (tiering, it)))
+        {
+            *remote.entry(&tenants.owner_of(&replica.name.topic).name).or_default() +=
+                tiering.stored_bytes(replica.id);
+        }
         let current: HashMap<&str, &Tenant> = tenants.all().map(|it| (&*it.name, &**it)).collect();
         current.values().for_each(|tenant| drop(self.account(node, tenant)));
         for entry in &self.accounts {
@@ -60,6 +69,10 @@ impl Tenancy {
                     .gauge(key("klamm_tenant_used", name, Some(budget)), "What a tenant uses.")
                     .set(used as f64);
             }
+            let help = "Bytes of a tenant's remote segments, in the partitions that this broker leads.";
+            node.meters
+                .gauge(key("klamm_tenant_remote_bytes", name, None), help)
+                .set(remote.get(name).copied().unwrap_or(0) as f64);
             let help = "How long a tenant's connections were made to pause, by any quota or budget.";
             let throttled =
                 node.meters.counter(key("klamm_tenant_throttled_seconds_total", name, None), help);

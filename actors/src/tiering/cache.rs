@@ -28,17 +28,38 @@ pub(super) fn cache_child(node: &Arc<Node>) -> Child {
         turns: Turns::new(LOADS_AT_ONCE),
         loading: 0,
         sweeps: false,
+        crowded: None,
     })
 }
 
 pub(super) enum Message {
-    Get(Arc<RemoteSegment>, Piece, Reply<Result<Contents, TierError>>),
-    /// A reader has no more use for the first pieces, and is about to want the others.
-    Advance(Vec<Key>, Vec<(Arc<RemoteSegment>, Piece)>),
+    Get(Arc<RemoteSegment>, Piece, Urgency, Reply<Result<Contents, TierError>>),
+    /// A read has ended. Its reader is about to want the pieces in the second list.
+    Advance(Vec<(Key, Need)>, Vec<(Arc<RemoteSegment>, Piece)>),
     Settle(Key, Result<Contents, TierError>),
     /// A reader has found a chunk to be corrupt.
     Reject(Key, TierError),
     Sweep,
+}
+
+/// What to do about a chunk that is not at hand. Without such rules, readers who share a slow store would push out
+/// each other's chunks for ever.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Urgency {
+    /// The read has something to give already, and will not wait.
+    Optional,
+    /// It begins a read, and is loaded if there is room.
+    First,
+    /// A read that has begun needs it for its first batch.
+    Finishing,
+}
+
+/// In the order in which chunks are pushed out. One that is wanted never is, until its patience ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Need {
+    Spent,
+    Likely,
+    Wanted,
 }
 
 pub(super) type Key = (Piece, Uuid);
@@ -63,13 +84,15 @@ struct Cache {
     turns: Turns,
     loading: usize,
     sweeps: bool,
+    /// When a read last found no room.
+    crowded: Option<Instant>,
 }
 
 struct Entry {
     outcome: Option<Result<Contents, TierError>>,
     waiting: Vec<Reply<Result<Contents, TierError>>>,
     used: Instant,
-    is_spent: bool,
+    need: Need,
 }
 
 const FIRST_INDEXES: Key = (Piece::Indexes, Uuid::nil());
@@ -80,12 +103,12 @@ impl Actor for Cache {
 
     fn handle(&mut self, message: Message, ctx: &mut Context<Self>) -> Result<(), Fault> {
         match message {
-            Message::Get(segment, piece, reply) => self.get(segment, piece, reply, ctx),
+            Message::Get(segment, piece, urgency, reply) => self.get(segment, (piece, urgency), reply, ctx),
             Message::Advance(spent, ahead) => self.advance(&spent, ahead, ctx),
             Message::Settle(key, outcome) => self.settle(key, outcome),
             Message::Reject(key, error) => {
                 if let Some(entry @ Entry { outcome: Some(Ok(_)), .. }) = self.entries.get_mut(&key) {
-                    (entry.outcome, entry.is_spent) = (Some(Err(error)), true);
+                    (entry.outcome, entry.need) = (Some(Err(error)), Need::Spent);
                 }
             }
             Message::Sweep => self.sweep(),
@@ -101,14 +124,21 @@ impl Cache {
     fn get(
         &mut self,
         segment: Arc<RemoteSegment>,
-        piece: Piece,
+        (piece, urgency): (Piece, Urgency),
         reply: Reply<Result<Contents, TierError>>,
         ctx: &mut Context<Self>,
     ) {
         let key = (piece, segment.id);
-        if self.entries.get(&key).is_none_or(Entry::is_stale_failure) {
-            if self.loading >= self.node.settings().get(&broker::REMOTE_LOG_READER_MAX_PENDING_TASKS) as usize
-            {
+        let known = self.entries.get(&key).filter(|entry| !entry.is_stale_failure());
+        if urgency == Urgency::Optional && known.is_none_or(|entry| entry.outcome.is_none()) {
+            return reply.send(Err(TierError::Busy));
+        }
+        if known.is_none() {
+            let max_pending = self.node.settings().get(&broker::REMOTE_LOG_READER_MAX_PENDING_TASKS) as usize;
+            let is_full =
+                piece != Piece::Indexes && urgency == Urgency::First && self.wanted() >= WANTED_CHUNKS;
+            if is_full || self.loading >= max_pending {
+                self.crowded = Some(Instant::now());
                 return reply.send(Err(TierError::Busy));
             }
             self.load(segment, piece, ctx);
@@ -118,30 +148,43 @@ impl Cache {
             None => entry.waiting.push(reply),
             Some(outcome) => {
                 if outcome.is_ok() {
-                    (entry.used, entry.is_spent) = (Instant::now(), false);
+                    (entry.used, entry.need) = (Instant::now(), Need::Wanted);
                 }
                 reply.send(outcome.clone());
             }
         }
     }
 
-    /// Reading ahead leaves a third of the room, so that it pushes out nothing that a reader is waiting for.
-    fn advance(&mut self, spent: &[Key], ahead: Vec<(Arc<RemoteSegment>, Piece)>, ctx: &mut Context<Self>) {
-        spent
-            .iter()
-            .for_each(|key| self.entries.get_mut(key).into_iter().for_each(|entry| entry.is_spent = true));
-        let wanted = self.entries.range(..FIRST_INDEXES).filter(|(_, entry)| !entry.is_spent).count();
+    /// Nobody reads ahead while others wait for room.
+    fn advance(
+        &mut self,
+        read: &[(Key, Need)],
+        ahead: Vec<(Arc<RemoteSegment>, Piece)>,
+        ctx: &mut Context<Self>,
+    ) {
+        for (key, need) in read {
+            self.entries.get_mut(key).into_iter().for_each(|entry| entry.need = *need);
+        }
+        let is_crowded = self.crowded.is_some_and(|at| at.elapsed() < CHUNK_PATIENCE);
+        let room = if is_crowded { 0 } else { (WANTED_CHUNKS - 1).saturating_sub(self.wanted()) };
         let missing: Vec<_> =
             ahead.into_iter().filter(|(it, piece)| !self.entries.contains_key(&(*piece, it.id))).collect();
-        for (segment, piece) in missing.into_iter().take((CACHED_CHUNKS * 2 / 3).saturating_sub(wanted)) {
+        for (segment, piece) in missing.into_iter().take(room) {
             self.load(segment, piece, ctx);
         }
+        self.make_room();
+    }
+
+    fn wanted(&self) -> usize {
+        self.entries.range(..FIRST_INDEXES).filter(|(_, entry)| entry.is_wanted()).count()
     }
 
     fn load(&mut self, segment: Arc<RemoteSegment>, piece: Piece, ctx: &mut Context<Self>) {
         let (key, node, turns) = ((piece, segment.id), self.node.clone(), self.turns.clone());
-        self.entries
-            .insert(key, Entry { outcome: None, waiting: Vec::new(), used: Instant::now(), is_spent: false });
+        self.entries.insert(
+            key,
+            Entry { outcome: None, waiting: Vec::new(), used: Instant::now(), need: Need::Wanted },
+        );
         self.loading += 1;
         self.make_room();
         ctx.spawn(async move {
@@ -155,7 +198,8 @@ impl Cache {
         let entry = self.entries.get_mut(&key).expect("an entry stays while it is loaded");
         self.loading -= 1;
         entry.waiting.drain(..).for_each(|reply| reply.send(outcome.clone()));
-        (entry.is_spent, entry.used, entry.outcome) = (outcome.is_err(), Instant::now(), Some(outcome));
+        entry.need = if outcome.is_ok() { Need::Wanted } else { Need::Spent };
+        (entry.used, entry.outcome) = (Instant::now(), Some(outcome));
         self.make_room();
         if key.0 == Piece::Indexes {
             self.limit_indexes(key);
@@ -164,13 +208,11 @@ impl Cache {
 
     fn make_room(&mut self) {
         let chunks = || self.entries.range(..FIRST_INDEXES);
-        let mut loaded: Vec<_> = chunks()
-            .filter(|(_, it)| it.outcome.is_some())
-            .map(|(&key, it)| (!it.is_spent, it.used, key))
-            .collect();
-        loaded.sort_unstable();
-        let excess = (loaded.len() + self.loading.min(LOADS_AT_ONCE)).saturating_sub(CACHED_CHUNKS);
-        loaded.into_iter().take(excess).for_each(|(.., key)| drop(self.entries.remove(&key)));
+        let mut unwanted: Vec<_> =
+            chunks().filter(|(_, it)| !it.is_wanted()).map(|(&key, it)| (it.need, it.used, key)).collect();
+        unwanted.sort_unstable();
+        let excess = chunks().count().saturating_sub(CACHED_CHUNKS);
+        unwanted.into_iter().take(excess).for_each(|(.., key)| drop(self.entries.remove(&key)));
     }
 
     /// The newest stay even if they alone are too many, or a slow store could never be read.
@@ -207,6 +249,10 @@ impl Cache {
 }
 
 impl Entry {
+    fn is_wanted(&self) -> bool {
+        self.outcome.is_none() || self.need == Need::Wanted && self.used.elapsed() < CHUNK_PATIENCE
+    }
+
     fn is_stale_failure(&self) -> bool {
         matches!(self.outcome, Some(Err(_))) && self.used.elapsed() >= FAILED_LOAD_LIFE
     }

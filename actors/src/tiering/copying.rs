@@ -1,8 +1,9 @@
 //! Copies a leader's closed segments to the store, and tells a replica what has been copied.
 
+use parking_lot::Mutex;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use futures_util::{TryStreamExt, stream};
 use klamm_config::limits::tiering::PARTS_IN_FLIGHT;
 use klamm_protocol::{KafkaError, LeaderEpoch};
@@ -21,7 +22,7 @@ use crate::runtime::now_ms;
 pub(super) struct Survey {
     lag_segments: u64,
     lag_bytes: u64,
-    stored_bytes: u64,
+    pub stored_bytes: u64,
 }
 
 /// While it lasts, its segment is not taken for abandoned.
@@ -90,13 +91,36 @@ impl Copying<'_> {
         outcome.and(Err(KafkaError::NotLeaderOrFollower.into()))
     }
 
+    /// It keeps trying, so that an outage adds neither records nor half-made copies. It holds no memory while it
+    /// pauses, or one topic that the store refuses would stop all others.
     async fn put_all(&self, upload: Upload) -> Result<(), TierError> {
+        let (unfinished, mut failures) = (Mutex::new(BTreeMap::from([(0, upload)])), 0u32);
+        loop {
+            let first = unfinished.lock().first_key_value().map(|(&nth, upload)| (nth, upload.clone()));
+            let (nth, upload) = first.expect("the object that failed is unfinished");
+            match self.put_from(nth, upload, &unfinished).await {
+                Err(TierError::Store(_)) => {}
+                outcome => return outcome,
+            }
+            failures = if unfinished.lock().contains_key(&nth) { failures.saturating_add(1) } else { 1 };
+            tokio::time::sleep(backoff(&self.node.settings(), failures)).await;
+        }
+    }
+
+    /// `unfinished` has the upload as it was before each object that is not stored yet.
+    async fn put_from(
+        &self,
+        nth: u64,
+        upload: Upload,
+        unfinished: &Mutex<BTreeMap<u64, Upload>>,
+    ) -> Result<(), TierError> {
         let (id, count) = (self.segment.id, upload.part_count());
-        let objects = stream::try_unfold((Some(upload), 0), |(upload, nth)| async move {
+        let objects = stream::try_unfold((nth, Some(upload)), |(nth, upload)| async move {
             let Some(mut upload) = upload else { return Ok::<_, TierError>(None) };
             self.await_quota().await?;
             let permit = self.tiering.parts.acquire().await;
             self.check_still_due()?;
+            unfinished.lock().insert(nth, upload.clone());
             let (key, (bytes, upload)) = match nth < count {
                 true => (
                     self.segment.part_key(nth),
@@ -108,25 +132,16 @@ impl Copying<'_> {
                 ),
             };
             self.node.replicas.throttles.remote_copy.count(bytes.len(), self.node.replicas.now_ms());
-            Ok(Some(((key, bytes, permit), (upload, nth + 1))))
+            Ok(Some(((nth, key, bytes, permit), (nth + 1, upload))))
         });
         objects
-            .try_for_each_concurrent(PARTS_IN_FLIGHT, |(key, bytes, permit)| async move {
+            .try_for_each_concurrent(PARTS_IN_FLIGHT, |(nth, key, bytes, permit)| async move {
                 let _permit = permit;
-                self.put(&key, bytes).await
+                self.tiering.store.put(&key, bytes).await?;
+                unfinished.lock().remove(&nth);
+                Ok(())
             })
             .await
-    }
-
-    /// It keeps trying, so that an outage adds neither records nor half-made copies.
-    async fn put(&self, key: &str, bytes: Bytes) -> Result<(), TierError> {
-        let mut failures = 0u32;
-        while self.tiering.store.put(key, bytes.clone()).await.is_err() {
-            failures = failures.saturating_add(1);
-            tokio::time::sleep(backoff(&self.node.settings(), failures)).await;
-            self.check_still_due()?;
-        }
-        Ok(())
     }
 
     async fn await_quota(&self) -> Result<(), TierError> {

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use klamm_config::limits::tiering::DISCARDS_AT_ONCE;
+use klamm_config::limits::tiering::{DISCARDS_AT_ONCE, REMOVAL_FAILURES};
 use klamm_protocol::PartitionId;
 use klamm_storage::remote::{RemoteSegment, State, Step};
 
@@ -70,11 +70,17 @@ async fn discard(
     let catalog = tiering.catalogs.known(id);
     let doomed: Vec<_> =
         catalog.own().filter(|it| matches!(it.state, State::Deleting | State::Abandoned { .. })).collect();
+    let mut failures = Vec::new();
     for some in doomed.chunks(DISCARDS_AT_ONCE) {
         let mut records = Vec::new();
         for segment in some {
             let by = author(node);
-            tiering.store.remove(&segment.folder()).await?;
+            if failures.len() == REMOVAL_FAILURES {
+                break;
+            } else if let Err(error) = tiering.store.remove(&segment.folder()).await {
+                failures.push(error);
+                continue;
+            }
             // An object that its author had begun to write may still come, for as long as a call may take.
             let grace_ms = 2 * tiering.store.patience.as_millis() as i64;
             if !matches!(segment.state, State::Abandoned { since_ms } if by.now_ms.saturating_sub(since_ms) < grace_ms)
@@ -86,5 +92,5 @@ async fn discard(
         tiering.catalogs.publish(node, records).await?;
         tiering.meters.deleted_segments.increment(count);
     }
-    Ok(())
+    failures.pop().map_or(Ok(()), Err)
 }

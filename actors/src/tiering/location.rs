@@ -120,9 +120,12 @@ type Implied = (&'static str, String);
 fn parse(url: &str) -> Result<(Service, Vec<Implied>), String> {
     let (scheme, rest) = url.split_once("://").unwrap_or_default();
     let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
-    if host.contains('@') || url.contains('?') {
+    // A secret may have slashes, so the part that looks like the host need not hold all of it.
+    let has_user = url.contains('@') && !url.starts_with("file:///")
+        || host.contains(':') && !scheme.eq_ignore_ascii_case("webhdfs");
+    if has_user || url.contains('?') {
         return Err(format!(
-            "klamm.remote.url takes no user and no query. Credentials go in {REMOTE_OPTION_PREFIX}NAME."
+            "klamm.remote.url takes no user and no query, and a port only for HDFS. Credentials go in {REMOTE_OPTION_PREFIX}NAME."
         ));
     }
     let fault = |what: &str| Err(format!("klamm.remote.url is {}, which {what}.", quoted(url)));
@@ -167,6 +170,8 @@ mod tests {
     fn a_url_that_cannot_work_is_refused_with_its_cause_and_without_its_secret() {
         for (url, cause) in [
             ("s3://id:hunter2@logs", "takes no user"),
+            ("s3://id:hunter2/more@logs/a", "takes no user"),
+            ("s3:/id:hunter2@logs", "takes no user"),
             ("azblob://logs?sig=hunter2", "no query"),
             ("s3:///a", "names no bucket"),
             ("s3://logs", "region"),

@@ -17,13 +17,13 @@ mod services;
 mod store;
 mod walk;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_config::limits::replicas::REPLICA_MAILBOX;
 use klamm_config::limits::tiering::{PARTITIONS_TENDED_AT_ONCE, PARTS_IN_FLIGHT, READER_MAILBOX};
-use klamm_config::{Settings, Tier, TopicSettings, broker, quoted};
+use klamm_config::{Settings, broker, quoted};
 use klamm_machines::image::Image;
 use klamm_protocol::{KafkaError, PartitionId};
 use klamm_storage::remote::{Author, Catalog};
@@ -54,6 +54,9 @@ pub(crate) struct Tiering {
     parts: Semaphore,
     tending: Semaphore,
     deleting: Semaphore,
+    seeding: Semaphore,
+    /// By partition that it leads: the size of its copies.
+    stored: Mutex<BTreeMap<PartitionId, u64>>,
     /// The segments that this broker is copying now.
     copying: Mutex<BTreeSet<Uuid>>,
 }
@@ -68,7 +71,7 @@ enum TierError {
     /// Nothing is wrong with the tier: the replica has changed its role, or has failed and said so itself.
     #[error("the replica answered {0}")]
     Replica(#[from] KafkaError),
-    #[error("too many remote reads are waiting")]
+    #[error("the cache cannot give it just now")]
     Busy,
     #[error("{0}")]
     Metadata(Arc<str>),
@@ -118,6 +121,8 @@ impl Tiering {
             parts: Semaphore::new(PARTS_IN_FLIGHT),
             tending: Semaphore::new(PARTITIONS_TENDED_AT_ONCE),
             deleting: Semaphore::new(PARTITIONS_TENDED_AT_ONCE),
+            seeding: Semaphore::new(PARTITIONS_TENDED_AT_ONCE),
+            stored: Mutex::default(),
             copying: Mutex::default(),
         }))
     }
@@ -131,6 +136,11 @@ impl Tiering {
         self.catalogs.current(node, partition).await.map_err(|_| KafkaError::ReplicaNotAvailable)
     }
 
+    /// As of the last round. It is 0 unless this broker leads.
+    pub fn stored_bytes(&self, partition: PartitionId) -> u64 {
+        self.stored.lock().get(&partition).copied().unwrap_or(0)
+    }
+
     /// For a follower whose leader has the records at `position` only in the remote tier.
     pub fn seed(&self, replica: Arc<ReplicaHandle>, position: Position) {
         self.rounds.send(rounds::Message::Seed(replica, position));
@@ -139,12 +149,7 @@ impl Tiering {
 
 /// Why this broker may not serve: without the switch, it could not read what a topic has in the remote tier.
 pub(crate) fn check_switch(node: &Node, image: &Image) -> Result<(), String> {
-    let settings = node.settings();
-    let is_tiered = |name: &str| {
-        let own = image.topic_overrides(name);
-        own.iter().next().is_some() && Tier::of(&TopicSettings::resolve(&settings, own.iter())).is_some()
-    };
-    match image.topics().take_while(|_| node.tiering.is_none()).find(|topic| is_tiered(&topic.name)) {
+    match image.tiered_topics().next().filter(|_| node.tiering.is_none()) {
         Some(topic) => Err(format!(
             "remote.log.storage.system.enable is false, but the topic {} uses the remote tier. \
              Set it to true, and turn remote.storage.enable off for each topic first",

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_config::broker;
-use klamm_config::limits::tiering::{MAX_REMOTE_RESPONSE_BYTES, READ_AHEAD_CHUNKS};
+use klamm_config::limits::tiering::{MAX_REMOTE_READ_BYTES, READ_AHEAD_CHUNKS};
 use klamm_protocol::{KafkaError, Offset};
 use klamm_storage::remote::{Lineage, Stretch};
 use klamm_storage::{Aborted, Log, Region};
 use tokio::time::timeout;
 
-use super::cache::{Message, Piece};
+use super::cache::Piece;
 use super::meters::Work;
 use super::walk::{Walk, indexes_of};
 use super::{TierError, Tiering};
@@ -46,14 +46,7 @@ impl RemoteRead {
     ) -> Result<Option<Records>, KafkaError> {
         let remote = Remote::of(node, replica, &self.lineage)?;
         let patience = Duration::from_millis(node.settings().get(&broker::REMOTE_FETCH_MAX_WAIT_MS) as u64);
-        let reading = async {
-            match remote.read(&self).await {
-                // An answer at once would have the reader ask in a tight loop.
-                Err(TierError::Busy) => std::future::pending().await,
-                outcome => outcome,
-            }
-        };
-        match timeout(patience, reading).await.unwrap_or(Ok(None)) {
+        match timeout(patience, remote.read(&self)).await.unwrap_or(Ok(None)) {
             Err(_) if self.from < replica.cell.log_start() => Err(KafkaError::OffsetOutOfRange),
             outcome => outcome.map_err(|error| remote.report(error)),
         }
@@ -101,12 +94,12 @@ impl<'a> Remote<'a> {
     }
 
     async fn read(&self, read: &RemoteRead) -> Result<Option<Records>, TierError> {
-        let (mut from, max_bytes) = (read.from, read.max_bytes.min(MAX_REMOTE_RESPONSE_BYTES));
+        let (mut from, max_bytes) = (read.from, read.max_bytes.min(MAX_REMOTE_READ_BYTES));
         while from < self.lineage.local_start.min(read.below) {
             let stretch = self.stretch_at(from).await?;
             let mut walk = Walk::near(self.tiering, &stretch.segment, from).await?;
             if let Some(region) = walk.take(from..stretch.offsets.end.min(read.below), max_bytes).await? {
-                self.read_ahead(&walk, &stretch);
+                self.read_ahead(walk, &stretch);
                 let aborted =
                     if read.reads_committed { self.aborted(stretch, &region).await? } else { Vec::new() };
                 return Ok(Some((region, aborted)));
@@ -127,8 +120,8 @@ impl<'a> Remote<'a> {
         Ok(self.replica.finish_lookup(answer.await.ok()).await?.1)
     }
 
-    fn read_ahead(&self, walk: &Walk<'_>, stretch: &Stretch) {
-        let ((spent, next), catalog) = (walk.progress(), self.tiering.catalogs.known(self.replica.id));
+    fn read_ahead(&self, walk: Walk<'_>, stretch: &Stretch) {
+        let (next, catalog) = (walk.next_chunk(), self.tiering.catalogs.known(self.replica.id));
         let after = |last: &Stretch| {
             Some(last.offsets.end)
                 .filter(|&at| at < self.lineage.local_start)
@@ -143,7 +136,7 @@ impl<'a> Remote<'a> {
                 .chain(chunks)
                 .map(move |piece| (it.segment.clone(), piece))
         });
-        self.tiering.cache.send(Message::Advance(spent, pieces.take(READ_AHEAD_CHUNKS as usize).collect()));
+        walk.finish(pieces.take(READ_AHEAD_CHUNKS as usize).collect());
     }
 
     /// A transaction's marker may lie in any later segment, remote or local.

@@ -213,6 +213,12 @@ impl Rounds {
     }
 
     fn note_survey(&mut self, id: PartitionId, survey: Survey) {
+        let mut stored = super::of(&self.node).stored.lock();
+        _ = if survey.stored_bytes == 0 {
+            stored.remove(&id)
+        } else {
+            stored.insert(id, survey.stored_bytes)
+        };
         let earlier = if survey == Survey::default() {
             self.surveys.remove(&id)
         } else {
@@ -229,6 +235,7 @@ impl Rounds {
 
 impl Drop for Rounds {
     fn drop(&mut self) {
+        super::of(&self.node).stored.lock().clear();
         self.surveys
             .values()
             .for_each(|&last| Survey::default().replace_in(&super::of(&self.node).meters, last));

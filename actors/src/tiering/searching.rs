@@ -87,6 +87,7 @@ impl Remote<'_> {
         while !offsets.is_empty() {
             let mut walk = Walk::near(self.tiering, &stretch.segment, offsets.start).await?;
             let Some(region) = walk.take(offsets.clone(), CHUNK_BYTES as usize / 4).await? else { break };
+            walk.finish(Vec::new());
             let (searched, next) = (offsets.clone(), region.next_offset());
             let search = move || {
                 let late = batches(region.read_all()?)

@@ -37,7 +37,7 @@ pub(super) async fn seed(
     // Until this broker too knows that the topic is tiered, its log would disown the remote part.
     replica.peek_terms().tier.ok_or(KafkaError::ReplicaNotAvailable)?;
     let tiering = super::of(&node);
-    let _turn = tiering.tending.acquire().await;
+    let _turn = tiering.seeding.acquire().await;
     let choice = timeout(tiering.store.patience, choose(&node, &replica, position)).await;
     let (start, segment) = choice.map_err(|_| KafkaError::RequestTimedOut)??;
     let key = segment.indexes_key();

@@ -125,6 +125,12 @@ async fn remove(operator: &Operator, service: Service, folder: &str) -> opendal:
         for folder in folders.iter().rev() {
             operator.delete(folder).await?;
         }
+        // The folder of a deleted topic's name goes too, unless a later topic has something in it.
+        if let (Service::Folder, [name, _id]) =
+            (service, &folder.split_terminator('/').collect::<Vec<_>>()[..])
+        {
+            let _in_use = operator.delete(&format!("{name}/")).await;
+        }
     }
     Ok(())
 }

@@ -17,7 +17,7 @@ pub const PARTS_IN_FLIGHT: usize = 3;
 /// Batches between two entries of a remote index. A finer one would save nothing, since whole chunks are read.
 pub const REMOTE_INDEX_INTERVAL_BYTES: u64 = 64 << 10;
 
-/// Chunks that a broker keeps, with those that it is loading.
+/// Chunks that a broker keeps, with those that it is loading. Only batches of several chunks can make them more.
 pub const CACHED_CHUNKS: usize = 24;
 
 /// How far a reader's next chunks are loaded ahead of it, while the cache has room.
@@ -32,7 +32,7 @@ pub const FAILED_LOAD_LIFE: Duration = Duration::from_millis(500);
 /// Those of a segment of 1 GiB take about 300 KiB.
 pub const MAX_INDEX_CACHE_BYTES: usize = 16 << 20;
 
-/// Remote records are in memory until they are sent, so one response has at most this much beyond its first batch.
+/// Remote records are in memory until they are sent, so a response takes no further read once it has this much.
 pub const MAX_REMOTE_RESPONSE_BYTES: usize = 8 << 20;
 
 /// How long a fetch that has local records in hand still waits for remote ones. That is enough for the cache.
@@ -59,6 +59,18 @@ pub const WARNING_INTERVAL: Duration = Duration::from_secs(5);
 /// Reads that a broker has under way at the store. They are enough for one reader to fill a fast link.
 pub const LOADS_AT_ONCE: usize = 10;
 
-/// How much of a topic's name begins its objects' keys. With its id, that fits the 255 bytes that HDFS and file
-/// systems allow for one folder. Stored segments depend on it.
-pub const MAX_KEY_TOPIC_BYTES: usize = 200;
+/// After this many removals have failed, a partition's others wait for the next round. One folder that cannot be
+/// removed then holds up no other, and a store that is down is not asked about each.
+pub const REMOVAL_FAILURES: usize = 3;
+
+/// No new read begins while this many chunks wait for their readers. The rest of the cache is for finishing those.
+pub const WANTED_CHUNKS: usize = 16;
+
+/// How long a chunk waits for a reader that has timed out, or for which it was read ahead, before it may be pushed out.
+pub const CHUNK_PATIENCE: Duration = Duration::from_secs(2);
+
+/// How often a read that the cache has no room for asks again.
+pub const ADMISSION_RETRY_DELAY: Duration = Duration::from_millis(20);
+
+/// The most that one read takes, beyond its first batch.
+pub const MAX_REMOTE_READ_BYTES: usize = 4 << 20;

@@ -3,7 +3,7 @@
 mod checkpoints;
 mod copy;
 mod meta;
-mod names;
+pub(crate) mod names;
 mod open_files;
 pub(crate) mod repair;
 

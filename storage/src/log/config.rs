@@ -54,7 +54,8 @@ impl LogConfig {
             index_interval_bytes: unsigned(settings.get(&topic::INDEX_INTERVAL_BYTES)),
             flush_messages: settings.get(&topic::FLUSH_MESSAGES),
             flush_ms: settings.get(&topic::FLUSH_MS),
-            compacted: has_policy("compact"),
+            // A default in a broker's file can give a tiered topic that policy.
+            compacted: has_policy("compact") && Tier::of(settings).is_none(),
             retention_ms: retention(&topic::RETENTION_MS),
             retention_bytes: retention(&topic::RETENTION_BYTES).map(|bytes| bytes as u64),
             delete_retention_ms: settings.get(&topic::DELETE_RETENTION_MS),

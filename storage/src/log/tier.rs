@@ -103,7 +103,7 @@ impl Log {
                 .filter(|start| (was..floor).contains(start));
             let start =
                 starts.into_iter().find(|&at| lineage.stretch_at(catalog, at).is_some()).unwrap_or(floor);
-            tracing::warn!(log = %self.name, was = was.0, start = start.0, "the remote tier begins later than the log did");
+            tracing::info!(log = %self.name, was = was.0, start = start.0, "a log catches up with deletions in the remote tier");
             self.hide_before(start);
         }
     }

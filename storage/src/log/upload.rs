@@ -18,13 +18,14 @@ use crate::remote::{Catalog, RemoteSegment, Sections, State};
 use crate::segment::{Entry, Segment, vouch};
 
 /// It verifies every batch and makes new indexes, so that no rot is carried into the copy that will be the only one.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Upload {
+    log_start: Offset,
     topic: FullName,
     source: Segment,
-    earlier: Vec<Segment>,
+    earlier: Arc<[Segment]>,
     /// From its own on, if its aborts have yet to be checked.
-    unchecked: Vec<Segment>,
+    unchecked: Arc<[Segment]>,
     epochs: Epochs,
     /// What has been verified so far.
     seen: Segment,
@@ -48,12 +49,13 @@ impl Log {
         (is_due && has_epoch && later[0].base() <= stable_end.min(self.created_base))
             .then(|| Upload {
                 topic: self.name.topic.clone(),
+                log_start: self.start,
                 source: source.clone(),
-                earlier: self.segments[..nth].to_vec(),
+                earlier: self.segments[..nth].into(),
                 unchecked: if source.file.has_inherited_aborts() {
-                    self.segments[nth..].to_vec()
+                    self.segments[nth..].into()
                 } else {
-                    Vec::new()
+                    Arc::default()
                 },
                 epochs: self.epochs.within(self.start..source.end),
                 seen: Segment::empty(source.file.clone()),
@@ -81,6 +83,7 @@ impl Upload {
             newest_ms: self.source.newest_ms().unwrap_or(now_ms),
             has_aborts: self.source.last_aborted.is_some(),
             image_offset: Some(image_offset),
+            log_start: self.log_start,
             state: State::Copying,
             epochs: self.epochs.within(offsets.clone()),
             offsets,

@@ -17,8 +17,7 @@ pub struct Catalog {
     starts: BTreeMap<Uuid, Offset>,
     /// The most offsets that any has had, which bounds a search.
     longest: i64,
-    first_start: Option<Offset>,
-    deleted_end: Option<Offset>,
+    floor: Option<Offset>,
 }
 
 impl Catalog {
@@ -57,16 +56,16 @@ impl Catalog {
         })
     }
 
-    /// What lies before this was never in the remote tier, or has been deleted there on purpose.
+    /// What lies before this has been given up on purpose. That no segment is known there proves nothing.
     pub fn floor(&self) -> Option<Offset> {
-        self.first_start.max(self.deleted_end)
+        self.floor
     }
 
     fn add(&mut self, segment: RemoteSegment) {
         let (id, start) = (segment.id, segment.offsets.start);
         if !self.starts.contains_key(&id) {
             self.longest = self.longest.max(segment.offsets.end - start);
-            self.first_start = Some(self.first_start.map_or(start, |first| first.min(start)));
+            self.floor = self.floor.max(Some(segment.log_start));
             self.starts.insert(id, start);
             self.by_start.insert((start, id), segment.into());
         }
@@ -81,7 +80,7 @@ impl Catalog {
             (State::Copying, COPY_FINISHED) => State::Copied,
             (State::Copying, DELETE_STARTED) => State::Abandoned { since_ms: update.event_timestamp_ms },
             (State::Copied, DELETE_STARTED) if is_unconditional => {
-                self.deleted_end = self.deleted_end.max(Some(segment.offsets.end));
+                self.floor = self.floor.max(Some(segment.offsets.end));
                 State::Deleting
             }
             (State::Deleting | State::Abandoned { .. }, DELETE_FINISHED) => {

@@ -1,16 +1,17 @@
 //! One remote segment, the records that tell its story, and the keys of its objects.
 
+use crate::dir::names::is_safe_topic;
 use std::ops::Range;
 
 use bytes::{Buf, Bytes};
-use klamm_config::limits::tiering::{CHUNK_BYTES, MAX_KEY_TOPIC_BYTES, PART_BYTES};
+use klamm_config::limits::tiering::{CHUNK_BYTES, PART_BYTES};
 use klamm_protocol::records::remote::*;
 use klamm_protocol::{FullName, LeaderEpoch, NodeId, Offset, PartitionId, TopicId};
 use uuid::Uuid;
 
 use crate::epochs::Epochs;
 
-/// Begins the custom metadata of a segment that has this layout. The offset of its author's image follows.
+/// Begins the custom metadata of a segment that has this layout. Its image offset and its log's start follow.
 const LAYOUT_MARK: &[u8] = b"klamm1";
 /// The custom metadata of a [`Step::Abandon`].
 pub(super) const ONLY_IF_UNFINISHED: &[u8] = b"klamm1:unfinished";
@@ -28,6 +29,8 @@ pub struct RemoteSegment {
     /// How far its author had read the cluster's metadata. Whoever has read less cannot tell whether its topic is
     /// gone, or its author deposed. `None` if a Kafka plug-in has stored it, in a layout that Klamm does not know.
     pub image_offset: Option<Offset>,
+    /// Where its log began when it was copied.
+    pub log_start: Offset,
     pub state: State,
     pub(crate) epochs: Epochs,
 }
@@ -64,10 +67,8 @@ impl RemoteSegment {
         self.epochs.latest()
     }
 
-    /// A name of dots would be a path of its own, were it not for the id.
     pub fn topic_folder(&self) -> String {
-        let name = &self.topic[..self.topic.floor_char_boundary(MAX_KEY_TOPIC_BYTES)];
-        format!("{}-{}/", name.replace('/', "_"), self.partition.topic)
+        format!("{}/{}/", self.topic, self.partition.topic)
     }
 
     pub fn folder(&self) -> String {
@@ -97,7 +98,9 @@ impl RemoteSegment {
     /// The record that begins its copy.
     pub fn announce(&self, by: Author) -> RemoteRecord {
         let epochs = self.epochs.entries().iter();
-        let note = |offset: Offset| Bytes::from([LAYOUT_MARK, &offset.0.to_be_bytes()].concat());
+        let note = |offset: Offset| {
+            Bytes::from([LAYOUT_MARK, &offset.0.to_be_bytes(), &self.log_start.0.to_be_bytes()].concat())
+        };
         RemoteRecord::Segment(RemoteLogSegmentMetadataRecord {
             remote_log_segment_id: self.entry(),
             start_offset: self.offsets.start.0,
@@ -139,6 +142,8 @@ impl RemoteSegment {
             .collect();
         epochs.sort_unstable();
         let note = record.custom_metadata.as_deref().and_then(|note| note.strip_prefix(LAYOUT_MARK));
+        let note =
+            note.and_then(|mut note| Some([note.try_get_i64().ok()?, note.try_get_i64().ok()?].map(Offset)));
         let segment = Self {
             id: *id,
             topic: FullName::new(&entry.name),
@@ -147,11 +152,15 @@ impl RemoteSegment {
             size_bytes: record.segment_size_in_bytes.try_into().ok()?,
             newest_ms: record.max_timestamp_ms,
             has_aborts: !record.txn_index_empty,
-            image_offset: note.and_then(|mut note| note.try_get_i64().ok()).map(Offset),
+            image_offset: note.map(|[image_offset, _]| image_offset),
+            log_start: note.map_or(Offset::ZERO, |[_, log_start]| log_start),
             state: State::Copying,
             epochs: epochs.into_iter().collect(),
         };
-        (record.remote_log_segment_state == COPY_STARTED && !segment.offsets.is_empty()).then_some(segment)
+        let is_sound = !segment.offsets.is_empty()
+            && is_safe_topic(&segment.topic)
+            && ![".", ".."].contains(&&*segment.topic);
+        (record.remote_log_segment_state == COPY_STARTED && is_sound).then_some(segment)
     }
 
     fn entry(&self) -> RemoteLogSegmentIdEntry {

@@ -102,3 +102,16 @@ fn a_follower_that_goes_on_after_a_copy_knows_its_epochs_and_producers_after_a_c
     assert_eq!(follower.epoch_for_offset(Offset(0)), Some(EPOCH));
     assert_eq!(append(&mut follower, sequenced(7, 0, 4), EPOCH).unwrap().first_offset, Offset(4));
 }
+
+#[test]
+fn a_log_whose_older_copies_are_unknown_keeps_its_start() {
+    let ((_dir, mut log), mut catalog) = (Machine::new(tiered()).start(), Catalog::default());
+    store(&mut log, ticking(6));
+    copy(&log, &mut catalog);
+    assert_eq!(retain(&mut log, &catalog), (0, 5));
+    store(&mut log, ticking(5));
+    let mut forgetful = Catalog::default();
+    copy(&log, &mut forgetful);
+    log.expire_whole(&forgetful, log.end_offset(), NOW_MS);
+    assert_eq!(log.start_offset(), Offset(0));
+}

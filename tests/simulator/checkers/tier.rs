@@ -80,7 +80,7 @@ pub async fn await_tidy(cluster: &Cluster, patience: Duration) {
 }
 
 fn prefix(topic: &str, id: PartitionId) -> String {
-    format!("{topic}-{}/{}/", id.topic, id.index)
+    format!("{topic}/{}/{}/", id.topic, id.index)
 }
 
 /// In the order of their offsets. A segment here is smaller than one part.

@@ -40,6 +40,7 @@ impl Operation for CreatePartitionsRequest {
 
 fn grow(draft: &mut Draft, wanted: &CreatePartitionsTopic) -> Result<(), ApiError> {
     let topic = draft.image.topic(&wanted.name).ok_or_else(|| unknown_topic(&wanted.name))?.clone();
+    super::tiering::check_reshaping(&draft.image, &topic.name)?;
     let (has, count) = (topic.partition_count(), wanted.count);
     if count <= has {
         let message = format!("The topic has {has} partitions, so {count} would add none. It cannot shrink.");

@@ -79,6 +79,9 @@ fn delete_unless_ambiguous(
         None if listed.contains(&by_name) && !repeated.contains(&by_name) => return Ok(None),
         _ => draft.check_room(1)?,
     }
+    if let Err(refusal) = super::tiering::check_reshaping(&draft.image, &topic.name) {
+        return Ok(Some(result(both, Err(&refusal))));
+    }
     if let Err(throttled) = draft.mutate(topic.partitions.len()) {
         return Ok(Some(result(both, Err(&throttled))));
     }

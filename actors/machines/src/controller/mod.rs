@@ -31,6 +31,7 @@ mod sessions;
 mod setting_changes;
 #[cfg(test)]
 mod tests;
+mod tiering;
 mod tokens;
 mod topic_names;
 mod unregistration;

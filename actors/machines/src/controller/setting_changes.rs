@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 pub(super) use klamm_config::Edit;
-use klamm_config::{ResourceKind, broker, check_tiering_stays, topic, validate_change};
+use klamm_config::{ResourceKind, broker, check_tiering_stays, validate_change};
 use klamm_protocol::{ApiError, KafkaError};
 
-use super::{Draft, min_isr};
+use super::{Draft, min_isr, tiering};
 use crate::image::ResourceType;
 
 /// A valid change: the new value of each key that needs a record.
@@ -38,13 +38,13 @@ impl<'a> Change<'a> {
                 min_isr::check(kind, resource, value)?;
             } else if kind == ResourceKind::Broker && key == broker::CORDONED_LOG_DIRS.name() {
                 check_cordoning(draft, current.get(key), value)?;
+            } else if kind == ResourceKind::Broker {
+                tiering::check_default(&draft.image, key, value)?;
             }
         }
         let mut resulting = validate_change(kind, resulting, edits.keys(), draft.settings)?;
         if kind == ResourceKind::Topic {
-            let was_on = current
-                .get(topic::REMOTE_STORAGE_ENABLE.name())
-                .is_some_and(|it| it.eq_ignore_ascii_case("true"));
+            let was_on = draft.image.is_tiered(resource);
             check_tiering_stays(was_on, &resulting, draft.settings)?;
         }
         // Setting a broker's key to the value that it has tells the broker to read a file again.

@@ -156,6 +156,16 @@ impl Image {
         self.resources.names(resource)
     }
 
+    /// No broker has a default for that.
+    pub fn is_tiered(&self, topic: &str) -> bool {
+        let key = klamm_config::topic::REMOTE_STORAGE_ENABLE.name();
+        self.topic_overrides(topic).get(key).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"))
+    }
+
+    pub fn tiered_topics(&self) -> impl Iterator<Item = &Arc<TopicImage>> {
+        self.topics().filter(|topic| self.is_tiered(&topic.name))
+    }
+
     pub fn acls(&self) -> &Acls {
         &self.acls
     }

@@ -2,7 +2,6 @@
 
 use super::remote;
 use crate::tiering::RemoteRead;
-use klamm_config::limits::tiering::MAX_REMOTE_RESPONSE_BYTES;
 use std::sync::Arc;
 
 use klamm_protocol::batch::HEADER_BYTES;
@@ -32,7 +31,7 @@ pub struct Reading<'a> {
 struct Allowance {
     bytes: usize,
     is_untouched: bool,
-    remote_bytes: usize,
+    has_remote: bool,
 }
 
 impl<'a> Reading<'a> {
@@ -144,8 +143,7 @@ impl<'a> Reading<'a> {
     /// Asks the replicas in waves, each of as many as could fill what is left of the response.
     async fn read(&self, is_first: bool) -> Vec<Fetched> {
         let mut fetched = Vec::with_capacity(self.wanted.len());
-        let mut allowance =
-            Allowance { bytes: self.max_bytes, is_untouched: true, remote_bytes: MAX_REMOTE_RESPONSE_BYTES };
+        let mut allowance = Allowance { bytes: self.max_bytes, is_untouched: true, has_remote: false };
         while fetched.len() < self.wanted.len() {
             let (answers, mut asked, mut asked_bytes) = (Gather::new(), Vec::new(), 0);
             while fetched.len() < self.wanted.len() && asked_bytes <= allowance.bytes {
@@ -257,10 +255,9 @@ impl Allowance {
 
     /// A remote read has its share set aside, or local partitions would always come first and starve it.
     fn reserve(&mut self, mut remote: Box<RemoteRead>) -> Option<Box<RemoteRead>> {
-        let is_first = self.is_untouched && self.remote_bytes == MAX_REMOTE_RESPONSE_BYTES;
-        remote.max_bytes = remote.max_bytes.min(self.bytes).min(self.remote_bytes);
+        let is_first = !std::mem::replace(&mut self.has_remote, true) && self.is_untouched;
+        remote.max_bytes = remote.max_bytes.min(self.bytes);
         self.bytes -= remote.max_bytes;
-        self.remote_bytes = self.remote_bytes.saturating_sub(remote.max_bytes.max(1));
         (is_first || remote.max_bytes >= HEADER_BYTES).then_some(remote)
     }
 }

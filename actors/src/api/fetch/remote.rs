@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use klamm_config::limits::tiering::REMOTE_GRACE;
+use klamm_config::limits::tiering::{MAX_REMOTE_RESPONSE_BYTES, REMOTE_GRACE};
 use klamm_protocol::KafkaError;
 
 use super::partition::Fetched;
@@ -33,8 +33,8 @@ pub(super) async fn complete(
         }
         tokio::time::sleep(REMOTE_GRACE).await;
     });
-    let mut oversized = None;
-    loop {
+    let (mut oversized, mut bytes) = (None, 0);
+    while bytes < MAX_REMOTE_RESPONSE_BYTES {
         let (at, replica, max_bytes, outcome) = tokio::select! {
             biased;
             read = reads.next() => match read {
@@ -48,6 +48,7 @@ pub(super) async fn complete(
                 _ = oversized.get_or_insert((at, replica, records))
             }
             Ok(Some((region, aborted))) => {
+                bytes += region.len();
                 (fetched[at].records, fetched[at].aborted, has_records) =
                     (Some((region, replica.clone())), aborted, true);
             }
