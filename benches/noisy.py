@@ -1,5 +1,6 @@
 """A quiet tenant's latency while its neighbour floods the same node in one way after another."""
 
+import contextlib
 import json
 import subprocess
 import time
@@ -38,9 +39,11 @@ KAFKA_QUOTAS = {
 }
 
 
-def measure(kind: str, load: Path) -> dict[str, float]:
-    cluster = Cluster([kind], TENANTS if kind == "klamm" else KAFKA_SETTINGS)
-    common = [str(load), "-brokers", secure(cluster, "SASL_PLAINTEXT", USERS)]
+def measure(kind: str, load: Path, is_apart: bool = False) -> dict[str, float]:
+    """With `is_apart` the noise goes to a node of its own, which shows what sharing the machine alone costs."""
+    clusters = [Cluster([kind], TENANTS if kind == "klamm" else KAFKA_SETTINGS) for _ in range(1 + is_apart)]
+    commands = [[str(load), "-brokers", secure(it, "SASL_PLAINTEXT", USERS)] for it in clusters]
+    cluster, common = clusters[0], commands[0]
 
     def quiet(seconds: int) -> float:
         """The p99, or infinity if a record was refused or did not come."""
@@ -48,15 +51,17 @@ def measure(kind: str, load: Path) -> dict[str, float]:
         done = subprocess.run([*common, *flags.split()], stdout=subprocess.PIPE)
         return float("inf") if done.returncode else float(json.loads(done.stdout)["p99_ms"])
 
-    with cluster:
+    with contextlib.ExitStack() as stack:
+        for one in clusters:
+            stack.enter_context(one)
         for entity, quotas in KAFKA_QUOTAS.items() if kind == "kafka" else ():
-            tool("configs", "--bootstrap-server", cluster.bootstrap, "--alter", *entity, "--add-config", quotas)
+            tool("configs", "--bootstrap-server", clusters[-1].bootstrap, "--alter", *entity, "--add-config", quotas)
         quiet(40 if kind == "kafka" else 5)
         figures = {"alone_p99_ms": quiet(15)}
         for noise, seconds in NOISES.items():
             # A real neighbour would not run on the broker's processors.
             flags = f"-user noisy -topic noisy -partitions 100 -noise {noise}"
-            flood = ["chrt", "--idle", "0", *common, *flags.split()]
+            flood = ["chrt", "--idle", "0", *commands[-1], *flags.split()]
             with subprocess.Popen(flood, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as neighbour:
                 figures[f"{noise}_p99_ms"] = quiet(seconds)
                 figures[f"{noise}_attempts"] = json.loads(neighbour.communicate()[0])["attempts"]

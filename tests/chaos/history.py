@@ -36,6 +36,23 @@ class History:
     polls: dict[str, list[Sight]] = field(default_factory=dict)
     # Every partition from its start, when all is over.
     final: list[Sight] = field(default_factory=list)
+    # For each of those, the producer id and epoch of its batch.
+    writers: list[tuple[int, int]] = field(default_factory=list)
+
+    def resent(self) -> set[Sight]:
+        """The second copies that no broker could know for such.
+
+        After a time-out or a refused batch, librdkafka raises its own epoch and numbers all its unanswered records
+        anew. A transactional producer aborts instead.
+        """
+        plain, found = {send.value for send in self.sends if send.transaction is None}, set()
+        last: dict[int, tuple[int, int]] = {}
+        for sight, (producer, epoch) in zip(self.final, self.writers, strict=False):
+            earlier, earlier_epoch = last.get(sight.value, (producer, epoch))
+            if sight.value in plain and producer == earlier and epoch > earlier_epoch:
+                found.add(sight)
+            last[sight.value] = producer, epoch
+        return found
 
 
 def check(history: History) -> dict[str, list[str]]:
@@ -43,7 +60,7 @@ def check(history: History) -> dict[str, list[str]]:
     seen = {sight for sights in (history.final, *history.polls.values()) for sight in sights}
     found = {
         "lost": [*_lost(history, seen), *_skipped(history), *_torn(history)],
-        "duplicated": _duplicated(history, seen),
+        "duplicated": _duplicated(seen - history.resent()),
         "reordered": _reordered(history),
         "aborted": _aborted(history, seen),
     }
@@ -82,7 +99,7 @@ def _torn(history: History) -> list[str]:
     return [f"transaction {number} is there in part" for number, fate in fates.items() if len(fate) > 1]
 
 
-def _duplicated(history: History, seen: set[Sight]) -> list[str]:
+def _duplicated(seen: set[Sight]) -> list[str]:
     places = Counter(sight.value for sight in seen)
     return [f"value {value} is at {count} offsets" for value, count in places.items() if count > 1]
 
@@ -102,8 +119,9 @@ def _reordered(history: History) -> list[str]:
         for own in _by_partition(sights).values():
             cases += [f"{reader} went back from {a} to {b}" for a, b in pairwise(own) if b.offset <= a.offset]
     latest: dict[tuple[str, int], Sight] = {}
+    resent = history.resent()
     for sight in history.final:
-        if send := sends.get(sight.value):
+        if sight not in resent and (send := sends.get(sight.value)):
             before = latest.get((send.producer, sight.partition), sight)
             cases += [f"{send.producer} sent {sight} before {before}"] * (sight.value < before.value)
             latest[send.producer, sight.partition] = sight

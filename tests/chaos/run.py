@@ -10,6 +10,7 @@ from pathlib import Path
 
 from cluster.actions import create
 from cluster.view import until, wait_until_replicas_agree, wait_until_whole
+from probes.segments import stored_batches
 from rig import Cluster
 
 from .faults import Faults
@@ -86,11 +87,19 @@ def _exercise(plan: Plan, cluster: Cluster, network: Network) -> dict[str, list[
         wait_until_whole(cluster)
     workload.read_everything()
     wait_until_replicas_agree(cluster, TOPIC)
+    writers = {
+        (index, batch.first_offset + nth): (batch.producer_id, batch.producer_epoch)
+        for index in range(PARTITIONS)
+        for batch in stored_batches(cluster.nodes[0], TOPIC, index)
+        for nth in range(batch.count)
+    }
+    history.writers = [writers[sight.partition, sight.offset] for sight in history.final]
     (cluster.root / "history.json").write_text(json.dumps(dataclasses.asdict(history)))
     print("faults:", dict(faults.made))
     print("actors restarted:", dict(faults.restarted))
     print("logs set aside:", sum(len(list(node.data.glob("*-stray"))) for node in cluster.nodes))
     print("sends:", dict(Counter(send.outcome for send in history.sends)))
     print("records polled:", sum(map(len, history.polls.values())), "and left at the end:", len(history.final))
+    print("records that their producer sent again in a later epoch:", len(history.resent()))
     panics = [line for node in cluster.nodes for line in node.output().splitlines() if "panicked" in line]
     return check(history) | ({"panics": panics} if panics else {})

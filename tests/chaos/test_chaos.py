@@ -55,3 +55,9 @@ def test_the_check_names_each_anomaly_alone(anomalies, outcomes, polled, final):
 def test_the_check_sees_half_a_transaction():
     history = History([Send("p", 0, 0, 7), Send("p", 1, 1, 7)], {}, [Sight(0, 0, 0)])
     assert check(history) == {"lost": ["transaction 7 is there in part"]}
+
+
+@pytest.mark.parametrize(("second", "found"), [((7, 1), set()), ((7, 0), {"duplicated"}), ((8, 1), {"duplicated"})])
+def test_a_copy_is_excused_only_if_its_own_producer_had_raised_its_epoch(second, found):
+    history = History([Send("p", 0, 5)], {}, [Sight(0, 0, 5), Sight(0, 1, 5)], [(7, 0), second])
+    assert set(check(history)) == found

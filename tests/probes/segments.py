@@ -19,6 +19,7 @@ class StoredBatch:
     codec: str
     log_append_time: bool
     producer_id: int
+    producer_epoch: int
 
 
 def partition_folder(node: Node, topic: str, partition: int = 0) -> Path:
@@ -34,8 +35,9 @@ def segments(node: Node, topic: str, partition: int = 0) -> list[Path]:
 def batches_in(segment: Path) -> list[StoredBatch]:
     data, position, batches = segment.read_bytes(), 0, []
     while position < len(data):
-        offset, length, _, _, _, attributes, _, _, _, producer_id, _, _, count = HEADER.unpack_from(data, position)
-        batches.append(StoredBatch(position, offset, count, CODECS[attributes & 7], bool(attributes & 8), producer_id))
+        offset, length, _, _, _, attributes, _, _, _, producer_id, epoch, _, count = HEADER.unpack_from(data, position)
+        codec, log_append_time = CODECS[attributes & 7], bool(attributes & 8)
+        batches.append(StoredBatch(position, offset, count, codec, log_append_time, producer_id, epoch))
         position += LENGTH_END + length
     return batches
 

@@ -59,9 +59,9 @@ def test_workers_serve_tenants_in_turn_however_many_connections_each_has(site, n
     new_topic(site.operator, name)
     flood, quiet, dear = [site.client("bob") for _ in range(200)], site.client("al"), zeros(1 << 20)
     with site.node.freezing():
-        for client in flood:
-            send_batch(client, name, dear)
-        send_batch(quiet, name, frames.batch(frames.record(b"hush")))
+        # The runtime favours the task that it has woken last.
+        for client in [*flood[:150], quiet, *flood[150:]]:
+            send_batch(client, name, frames.batch(frames.record(b"hush")) if client is quiet else dear)
     assert offset_given(quiet) < 50
     assert max(map(offset_given, flood)) == 201
 

@@ -148,7 +148,7 @@ def test_a_store_that_cannot_work_stops_the_start(settings, cause, new_cluster, 
 def test_changes_elsewhere_that_would_cost_a_tiered_topic_its_records_are_refused(lone, name):
     admin, metadata, _ = AdminClient({"bootstrap.servers": lone.bootstrap}), "__remote_log_metadata", filled(lone, name)
     for changes in (admin.delete_topics([metadata]), admin.create_partitions([NewPartitions(metadata, 9)])):
-        with pytest.raises(KafkaException, match="while a topic is tiered"):
+        with pytest.raises(KafkaException, match="POLICY_VIOLATION"):
             changes[metadata].result()
     refusal = alter_setting(lone, BROKER_RESOURCE, ALL_BROKERS, "log.cleanup.policy", "compact")
     assert "would compact a tiered topic" in refusal.error_message

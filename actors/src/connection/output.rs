@@ -1,5 +1,6 @@
 //! Responses on their way out: encoded bytes, with regions of log files between them.
 
+use klamm_config::limits::tiering::REMOTE_SEND_BYTES;
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
@@ -122,6 +123,13 @@ impl Sender<'_> {
     }
 
     async fn send_region(&self, region: &Region) -> Result<(), Closed> {
+        if let Some(slices) = region.slices() {
+            for piece in slices.flat_map(|slice| slice.chunks(REMOTE_SEND_BYTES)) {
+                self.send(piece, SendFlags::empty()).await?;
+                tokio::task::yield_now().await;
+            }
+            return Ok(());
+        }
         let Some(file) = region.file().as_fd() else {
             return self.send(&region.read_all().map_err(io::Error::other)?, SendFlags::empty()).await;
         };

@@ -73,8 +73,8 @@ pub(super) enum Piece {
 
 #[derive(Clone)]
 pub(super) enum Contents {
-    /// Its reader verifies it, so that it can be loaded beside the indexes that have its checksum.
-    Chunk(Bytes),
+    /// With its checksum, which its reader compares. So it can be loaded beside the indexes.
+    Chunk(Bytes, u32),
     Indexes(Arc<Indexes>),
 }
 
@@ -259,7 +259,7 @@ impl Entry {
 
     fn size_bytes(&self) -> usize {
         match &self.outcome {
-            Some(Ok(Contents::Chunk(bytes))) => bytes.len(),
+            Some(Ok(Contents::Chunk(bytes, _))) => bytes.len(),
             Some(Ok(Contents::Indexes(indexes))) => size_of::<(Key, Self)>() + indexes.size_bytes(),
             Some(Err(_)) | None => 0,
         }
@@ -280,7 +280,9 @@ async fn fetch(node: &Node, segment: &RemoteSegment, piece: Piece) -> Result<Con
             }
             let (key, range) = segment.place_of(nth);
             replicas.throttles.remote_fetch.count((range.end - range.start) as usize, replicas.now_ms());
-            store.get(&key, Some(range)).await.map(Contents::Chunk)
+            let bytes = store.get(&key, Some(range)).await?;
+            let checksum = Indexes::checksum(&bytes);
+            Ok(Contents::Chunk(bytes, checksum))
         }
     }
 }

@@ -5,7 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use klamm_config::limits::tiering::{ADMISSION_RETRY_DELAY, CHUNK_BYTES, REMOTE_INDEX_INTERVAL_BYTES};
+use klamm_config::limits::tiering::{
+    ADMISSION_RETRY_DELAY, CHUNK_BYTES, MIN_SHARED_READ_BYTES, REMOTE_INDEX_INTERVAL_BYTES,
+};
 use klamm_protocol::Offset;
 use klamm_protocol::batch::{BatchHeader, HEADER_BYTES};
 use klamm_storage::Region;
@@ -30,7 +32,7 @@ pub(super) async fn indexes_of(
 ) -> Result<Arc<Indexes>, TierError> {
     match get(tiering, segment, Piece::Indexes, Urgency::First).await? {
         Contents::Indexes(indexes) => Ok(indexes),
-        Contents::Chunk(_) => unreachable!("the cache answers with the piece that it is asked for"),
+        Contents::Chunk(..) => unreachable!("the cache answers with the piece that it is asked for"),
     }
 }
 
@@ -78,9 +80,9 @@ impl<'a> Walk<'a> {
             self.position += header.size_bytes() as u64;
         }
         let Some((start, first, last)) = taken else { return Ok(None) };
-        let mut bytes = Vec::with_capacity((self.position - start) as usize);
-        self.slices(start..self.position).for_each(|slice| bytes.extend_from_slice(slice));
-        Ok(Some(Region::in_memory(bytes.into(), &first, &last)))
+        let parts: Vec<_> = self.slices(start..self.position).collect();
+        let is_small = ((self.position - start) as usize) < MIN_SHARED_READ_BYTES;
+        Ok(Some(Region::in_memory(if is_small { vec![parts.concat().into()] } else { parts }, &first, &last)))
     }
 
     pub fn is_at_end(&self) -> bool {
@@ -115,7 +117,7 @@ impl<'a> Walk<'a> {
             (self.position..self.position + HEADER_BYTES as u64, [0; HEADER_BYTES], 0);
         self.reach(range.end, limit.is_some()).await?;
         for slice in self.slices(range) {
-            bytes[filled..filled + slice.len()].copy_from_slice(slice);
+            bytes[filled..filled + slice.len()].copy_from_slice(&slice);
             filled += slice.len();
         }
         let header = BatchHeader::parse(&bytes).map_err(|_| self.has_no_batch())?;
@@ -142,7 +144,9 @@ impl<'a> Walk<'a> {
             join_all(missing.clone().map(|nth| get(self.tiering, self.segment, Piece::Chunk(nth), urgency)));
         for (nth, loaded) in missing.zip(loads.await) {
             match loaded? {
-                Contents::Chunk(bytes) if self.indexes.vouches_for(nth, &bytes) => self.chunks.push(bytes),
+                Contents::Chunk(bytes, checksum) if self.indexes.checksum_of(nth) == Some(checksum) => {
+                    self.chunks.push(bytes)
+                }
                 _ => {
                     let error = self
                         .tiering
@@ -158,10 +162,12 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn slices(&self, range: Range<u64>) -> impl Iterator<Item = &[u8]> {
+    fn slices(&self, range: Range<u64>) -> impl Iterator<Item = Bytes> {
         (range.start / CHUNK_BYTES..range.end.div_ceil(CHUNK_BYTES)).map(move |nth| {
             let (chunk, start) = (&self.chunks[nth as usize - self.first_chunk as usize], nth * CHUNK_BYTES);
-            &chunk[range.start.saturating_sub(start) as usize..chunk.len().min((range.end - start) as usize)]
+            chunk.slice(
+                range.start.saturating_sub(start) as usize..chunk.len().min((range.end - start) as usize),
+            )
         })
     }
 

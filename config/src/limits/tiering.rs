@@ -74,3 +74,9 @@ pub const ADMISSION_RETRY_DELAY: Duration = Duration::from_millis(20);
 
 /// The most that one read takes, beyond its first batch.
 pub const MAX_REMOTE_READ_BYTES: usize = 4 << 20;
+
+/// Remote records are copied into a socket, which holds a worker. Others get a turn after this much.
+pub const REMOTE_SEND_BYTES: usize = 256 << 10;
+
+/// A smaller read is copied out of its chunks, so that a response which waits to be sent does not pin them.
+pub const MIN_SHARED_READ_BYTES: usize = 256 << 10;

@@ -23,13 +23,19 @@ const WALKING_BYTES: usize = 8 << 10;
 /// Whole batches in one file, which it holds open, or in memory if they come from the remote tier.
 #[derive(Debug, Clone)]
 pub struct Region {
-    segment: Option<Arc<SegmentFile>>,
+    source: Source,
     file: Arc<dyn DiskFile>,
     position: u64,
     len: usize,
     first_batch_bytes: usize,
     next_offset: Offset,
     truncations: u64,
+}
+
+#[derive(Debug, Clone)]
+enum Source {
+    Segment(Arc<SegmentFile>),
+    Memory(Arc<Held>),
 }
 
 impl Region {
@@ -41,7 +47,7 @@ impl Region {
     ) -> Self {
         let Run { position, len, first_batch_bytes, next_offset } = run;
         Self {
-            segment: Some(segment.clone()),
+            source: Source::Segment(segment.clone()),
             file,
             position,
             len,
@@ -51,12 +57,14 @@ impl Region {
         }
     }
 
-    /// `bytes` are whole batches, from `first` to `last`.
-    pub fn in_memory(bytes: Bytes, first: &BatchHeader, last: &BatchHeader) -> Self {
-        let (len, first_batch_bytes, next_offset) = (bytes.len(), first.size_bytes(), last.next_offset());
+    /// Joined, the parts are whole batches, from `first` to `last`.
+    pub fn in_memory(parts: Vec<Bytes>, first: &BatchHeader, last: &BatchHeader) -> Self {
+        let (len, first_batch_bytes, next_offset) =
+            (parts.iter().map(Bytes::len).sum(), first.size_bytes(), last.next_offset());
+        let held = Arc::new(Held(parts));
         Self {
-            segment: None,
-            file: Arc::new(Held(bytes)),
+            source: Source::Memory(held.clone()),
+            file: held,
             position: 0,
             len,
             first_batch_bytes,
@@ -92,13 +100,22 @@ impl Region {
         &self.file
     }
 
+    /// Its bytes, if they are in memory.
+    pub fn slices(&self) -> Option<impl Iterator<Item = &[u8]>> {
+        let Source::Memory(held) = &self.source else { return None };
+        Some(held.slices(self.position as usize..self.position as usize + self.len))
+    }
+
     pub fn position(&self) -> u64 {
         self.position
     }
 
     /// False once the log has been truncated: what was read from the region may then belong to other batches.
     pub fn is_intact(&self) -> bool {
-        self.segment.as_ref().is_none_or(|segment| segment.folder().truncations() == self.truncations)
+        match &self.source {
+            Source::Segment(segment) => segment.folder().truncations() == self.truncations,
+            Source::Memory(_) => true,
+        }
     }
 
     /// Whether it can be read without waiting for the disk.
@@ -158,7 +175,10 @@ impl Region {
     }
 
     fn path(&self) -> PathBuf {
-        self.segment.as_ref().map_or_else(|| "the remote tier".into(), |segment| segment.path())
+        match &self.source {
+            Source::Segment(segment) => segment.path(),
+            Source::Memory(_) => "the remote tier".into(),
+        }
     }
 
     fn walk(

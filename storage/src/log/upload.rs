@@ -14,7 +14,7 @@ use super::replay::AbortFinder;
 use crate::StorageError;
 use crate::epochs::Epochs;
 use crate::error::IoContext;
-use crate::remote::{Catalog, RemoteSegment, Sections, State};
+use crate::remote::{Catalog, Indexes, RemoteSegment, Sections, State};
 use crate::segment::{Entry, Segment, vouch};
 
 /// It verifies every batch and makes new indexes, so that no rot is carried into the copy that will be the only one.
@@ -126,7 +126,7 @@ impl Upload {
         }
         let mut part = vec![0; (end - self.position) as usize];
         cursor.file().read_exact_at(&mut part, self.position).at(&self.source.file.path(), "read")?;
-        part.chunks(CHUNK_BYTES as usize).for_each(|chunk| self.checksums.put_u32(crc32c::crc32c(chunk)));
+        part.chunks(CHUNK_BYTES as usize).for_each(|chunk| self.checksums.put_u32(Indexes::checksum(chunk)));
         self.position = end;
         Ok(part.into())
     }

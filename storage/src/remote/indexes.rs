@@ -105,8 +105,13 @@ impl Indexes {
             + size_of_val(&*self.checksums)
     }
 
-    pub fn vouches_for(&self, chunk: u32, bytes: &[u8]) -> bool {
-        self.checksums.get(chunk as usize) == Some(&crc32c::crc32c(bytes))
+    pub fn checksum(chunk: &[u8]) -> u32 {
+        crc32c::crc32c(chunk)
+    }
+
+    /// As it was when it was stored.
+    pub fn checksum_of(&self, chunk: u32) -> Option<u32> {
+        self.checksums.get(chunk as usize).copied()
     }
 
     /// Where a batch begins, no later than the one that holds `offset`.
