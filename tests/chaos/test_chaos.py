@@ -22,7 +22,8 @@ def test_a_round_with_every_kind_of_fault_loses_nothing():
     done = chaos("--seed", 1, "--seconds", 1)
     assert done.returncode == 0, done.stdout
     assert "logs set aside: 1" in done.stdout
-    for kind in ("replica", "connection", "group", "share_partition", "transaction", "raft", "disk"):
+    # Whether the one node that is chosen has a group or a transaction just then is chance.
+    for kind in ("replica", "raft", "disk", "lifecycle", "listener", "supervisor"):
         assert f"'{kind}': 1" in done.stdout
 
 

@@ -32,7 +32,8 @@ def test_every_api_has_kafkas_key_and_first_flexible_version(declared):
 def test_every_metadata_record_is_declared(declared):
     records = {name for name, schema in schemas().items() if name.endswith("Record") and schema.key is not None}
     assert len(records) > 20
-    assert records - {layout["name"] for layout in declared["layouts"]} == set()
+    # That one belongs to a broker's own cache of remote metadata, and no topic holds it.
+    assert records - {layout["name"] for layout in declared["layouts"]} == {"RemoteLogSegmentMetadataSnapshotRecord"}
 
 
 def test_the_messages_and_records_of_transactions_are_declared(declared):
