@@ -164,8 +164,9 @@ const isOpen = (actor) => actor.below.children > 0 && openBranches.has(actor.pat
 
 const TREE_COLUMNS = [
   ["Actor", "wide", actorLabel],
-  ["Kind", "medium", (actor) => soft(actor.kind?.replaceAll("_", " "))],
-  ["State", "", (actor) => state(actor.state)],
+  ["Kind", "medium", (actor) => soft(actor.kind.replaceAll("_", " "))],
+  // A pool is a part of its members' paths, and no actor.
+  ["State", "", (actor) => actor.kind !== "pool" && state(actor.state)],
   ["Restarts", "number", (actor) => figure(withBelow(actor, "restarts"), "warn")],
   ["Mailbox", "number", (actor) => figure(withBelow(actor, "mailbox"))],
 ];
@@ -215,7 +216,8 @@ async function branchRows(path, depth, key) {
 
 function actorLabel(actor) {
   const { children, actors, troubled } = actor.below;
-  const cause = actor.cause && span("cause name", `Last failure: ${actor.cause}`);
+  const cause =
+    actor.cause && element("span", { class: "cause name", title: actor.cause }, `Last failure: ${actor.cause}`);
   if (children === 0) return [span("leaf name", actor.label), cause];
   const toggle = () => {
     if (!openBranches.delete(actor.path)) openBranches.set(actor.path, 0);
@@ -304,7 +306,8 @@ async function brokersPage() {
   ];
 }
 
-const topicLink = (topic) => element("a", { class: "name", href: `#/partitions?${query({ topic })}` }, topic);
+const topicLink = (topic) =>
+  element("a", { class: "name", href: withQuery("#/partitions", { topic }) }, topic);
 
 async function topicsPage() {
   return [
@@ -339,7 +342,7 @@ async function partitionsPage() {
 
 function lagByTopic({ topics }) {
   const worst = topics.toSorted((one, other) => other.lag - one.lag).slice(0, TOPICS_PER_GROUP);
-  const lines = worst.map((topic) => element("li", { "data-key": topic.name }, topicLink(topic.name), figure(topic.lag)));
+  const lines = worst.map(({ name, lag }) => element("li", { "data-key": name }, topicLink(name), figure(lag)));
   const rest = topics.length - worst.length;
   return element("ul", {}, lines, rest > 0 && element("li", { class: "soft" }, `and ${digits(rest)} more`));
 }
@@ -350,9 +353,9 @@ async function groupsPage() {
   return [
     list.unreachable.length > 0 && notice(`The groups of ${silent} are missing here, for want of an answer.`),
     listing("groups", list, (group) => `${group.coordinator} ${group.name}`, [
-      ["Group", "medium", (group) => named(group.name)],
+      ["Group", "third", (group) => named(group.name)],
       ["Type", "", (group) => soft(group.type)],
-      ["State", "medium", (group) => state(group.state)],
+      ["State", "", (group) => state(group.state)],
       ["Coordinator", "number", (group) => String(group.coordinator)],
       ["Lag", "number", (group) => figure(group.lag, "strong")],
       ["Lag by topic", "third apart", lagByTopic],
@@ -373,14 +376,11 @@ const BUDGETS = {
 
 function budget({ name, used, limit }) {
   const [label, format] = BUDGETS[name] ?? [name, digits];
-  const usage = used === null ? figure(null) : format(used);
-  return element(
-    "li",
-    { class: "budget", "data-key": name, title: name },
-    span("", label),
-    span("number", usage, soft(limit === null ? " · no limit" : ` of ${format(limit)}`)),
-    limit !== null && bar(label, used === null ? 0 : used >= limit ? 1 : used / limit),
-  );
+  const line = (words, meter) =>
+    element("li", { class: "budget", "data-key": name, title: name }, span("", label), span("number", ...words), meter);
+  if (used === null) return line([soft(limit === null ? "no limit" : `at most ${format(limit)}`)]);
+  if (limit === null) return line([format(used), soft(" · no limit")]);
+  return line([format(used), soft(` of ${format(limit)}`)], bar(label, used >= limit ? 1 : used / limit));
 }
 
 function bar(label, share) {
@@ -433,7 +433,11 @@ const PAGES = new Map(
 
 let route;
 
-const query = (fields) => new URLSearchParams(Object.entries(fields).filter(([, value]) => value));
+/** Fields that are empty or zero are left out. */
+function withQuery(base, fields) {
+  const query = new URLSearchParams(Object.entries(fields).filter(([, value]) => value));
+  return query.size > 0 ? `${base}?${query}` : base;
+}
 
 function followRoute() {
   const [, wanted, rest] = /^#?\/?([^?]*)\??(.*)$/s.exec(location.hash);
@@ -453,7 +457,7 @@ function followRoute() {
   byId("title").textContent = title;
   byId("about").textContent = about;
   Object.assign(byId("search"), { value: route.q, placeholder: search, ariaLabel: search, hidden: !search });
-  patch(byId("view"), [element("p", { class: "empty", "data-key": "loading" }, "Loading…")]);
+  patch(byId("view"), [element("p", { class: "loading" }, "Loading…")]);
   refresh();
 }
 
@@ -461,7 +465,7 @@ function followRoute() {
 function amendRoute(changes) {
   route = { ...route, ...changes };
   const { name, ...fields } = route;
-  history.replaceState(null, "", `#/${name}?${query(fields)}`.replace(/\?$/, ""));
+  history.replaceState(null, "", withQuery(`#/${name}`, fields));
   refresh();
 }
 
@@ -484,9 +488,10 @@ async function ask(what, fields = {}) {
   // A header is bytes, one to a character.
   const headers = token ? { Authorization: `Bearer ${String.fromCodePoint(...new TextEncoder().encode(token))}` } : {};
   const signal = AbortSignal.any([round.signal, AbortSignal.timeout(ANSWER_TIMEOUT_MS)]);
+  const url = withQuery(`console/${what}`, fields);
   let response, text;
   try {
-    response = await fetch(`console/${what}?${query(fields)}`.replace(/\?$/, ""), { headers, signal, cache: "no-store" });
+    response = await fetch(url, { headers, signal, cache: "no-store" });
     text = await response.text();
   } catch (cause) {
     throw new Silence("This node cannot be reached.", { cause });
@@ -541,7 +546,8 @@ async function runRound() {
 function showNode(node) {
   byId("login").hidden = true;
   byId("page").hidden = false;
-  patch(byId("node"), [span("strong", `Node ${node.id}`), soft(node.roles.join(", ")), state(node.ready ? "ready" : "not ready")]);
+  const readiness = state(node.ready ? "ready" : "not ready");
+  patch(byId("node"), [span("strong", `Node ${node.id}`), soft(node.roles.join(", ")), readiness]);
   patch(byId("footer"), [span("", `Klamm ${node.version} · cluster `), named(node.cluster_id)]);
 }
 
@@ -558,7 +564,7 @@ function showPage(content) {
 
 function showFailure(error) {
   const view = byId("view");
-  view.querySelector('.empty[data-key="loading"]:not(.card)')?.remove();
+  view.querySelector(".loading")?.remove();
   view.classList.add("stale");
   if (error instanceof Silence) byId("node").querySelector(".state")?.replaceWith(state("unreachable"));
   const age = view.hasChildNodes() ? ` What you see is from ${drawnAt.toLocaleTimeString()}.` : "";
