@@ -1,0 +1,1 @@
+"""The ways to get Klamm: `cargo install`, the image, Compose and systemd."""
