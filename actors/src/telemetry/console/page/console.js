@@ -207,7 +207,7 @@ async function branchRows(path, depth, key) {
   const rows = await actorRows(children.items, depth, key);
   const pages = pager(children, (offset) => {
     openBranches.set(path, offset);
-    refresh();
+    redraw();
   });
   if (!pages) return rows;
   const cell = element("td", { colspan: TREE_COLUMNS.length }, pages);
@@ -221,7 +221,7 @@ function actorLabel(actor) {
   if (children === 0) return [span("leaf name", actor.label), cause];
   const toggle = () => {
     if (!openBranches.delete(actor.path)) openBranches.set(actor.path, 0);
-    refresh();
+    redraw();
   };
   return [
     element("button", { class: "branch", "aria-expanded": isOpen(actor), onclick: toggle }, named(actor.label)),
@@ -249,7 +249,7 @@ function troublePanel(troubled) {
     element("ul", {}, items),
     pager(troubled, (offset) => {
       troubleOffset = offset;
-      refresh();
+      redraw();
     }),
   );
 }
@@ -466,7 +466,7 @@ function amendRoute(changes) {
   route = { ...route, ...changes };
   const { name, ...fields } = route;
   history.replaceState(null, "", withQuery(`#/${name}`, fields));
-  refresh();
+  redraw();
 }
 
 // Asking the node
@@ -483,12 +483,20 @@ class Silence extends Error {}
 /** Aborts the round of requests that is under way. */
 let round = new AbortController();
 
+/** The answers since the last refresh, by URL. A click then waits only for what it brings into sight. */
+const answers = new Map();
+
 async function ask(what, fields = {}) {
+  const url = withQuery(`console/${what}`, fields);
+  if (!answers.has(url)) answers.set(url, await fetchJson(url));
+  return answers.get(url);
+}
+
+async function fetchJson(url) {
   const token = sessionStorage.getItem(TOKEN_KEY);
   // A header is bytes, one to a character.
   const headers = token ? { Authorization: `Bearer ${String.fromCodePoint(...new TextEncoder().encode(token))}` } : {};
   const signal = AbortSignal.any([round.signal, AbortSignal.timeout(ANSWER_TIMEOUT_MS)]);
-  const url = withQuery(`console/${what}`, fields);
   let response, text;
   try {
     response = await fetch(url, { headers, signal, cache: "no-store" });
@@ -514,8 +522,13 @@ let running = false;
 let timer;
 let drawnAt = null;
 
+function refresh() {
+  answers.clear();
+  redraw();
+}
+
 /** Begins a round of requests. One that is under way is dropped, and has ended before the next begins. */
-async function refresh() {
+async function redraw() {
   clearTimeout(timer);
   round.abort();
   if (running) return;
@@ -537,6 +550,7 @@ async function runRound() {
     say(node.ready ? "" : `This node is not ready: ${node.why_not}`);
   } catch (error) {
     if (round.signal.aborted) return;
+    answers.clear();
     if (error.status === 401) return askForToken();
     showFailure(error);
   }
