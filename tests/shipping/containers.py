@@ -27,7 +27,8 @@ import http.client, sys
 host, port, target, token = sys.argv[1:]
 connection = http.client.HTTPConnection(host, int(port), timeout=20)
 connection.request("GET", target, headers={"Authorization": f"Bearer {token}"} if token else {})
-print(connection.getresponse().status)
+response = connection.getresponse()
+print(response.status, response.read().decode())
 """
 
 
@@ -82,9 +83,11 @@ class Container:
     def is_healthy(self) -> bool:
         return subprocess.run(self.command(*instruction("HEALTHCHECK")), capture_output=True).returncode == 0
 
-    def status_of(self, host: str, port: int, target: str, token: str = "") -> int:
-        """Of an HTTP GET that is sent from here, to an address."""
-        return int(run(*self.enter, "--net", sys.executable, "-c", GET, host, port, target, token))
+    def get(self, address: str, port: int, target: str, token: str = "") -> tuple[int, str]:
+        """The status and the body that an HTTP request from here gets."""
+        answer = run(*self.enter, "--net", sys.executable, "-c", GET, address, port, target, token)
+        status, _, body = answer.partition(" ")
+        return int(status), body
 
     def wait(self) -> int:
         assert self.process

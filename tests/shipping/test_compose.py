@@ -69,13 +69,13 @@ def test_prometheus_finds_its_rules_and_reaches_every_node(containers):
     assert "1 rule files found" in prometheus.execute("promtool", "check", "config", settings)
     targets = re.findall(r'"(\w+):(\d+)"', prometheus.file(settings).read_text())
     assert [name for name, _ in targets] == NODES
-    assert [prometheus.status_of(containers[name].address, port, "/metrics") for name, port in targets] == [200] * 3
+    assert [prometheus.get(containers[name].address, port, "/metrics")[0] for name, port in targets] == [200] * 3
 
 
 def test_the_console_takes_the_token_from_the_shell(containers):
-    ask = containers["prometheus"].status_of
+    ask = containers["prometheus"].get
     address = containers["klamm1"].address
-    assert [ask(address, 9404, "/console/node", token) for token in ("", "wrong", TOKEN)] == [401, 401, 200]
+    assert [ask(address, 9404, "/console/node", token)[0] for token in ("", "wrong", TOKEN)] == [401, 401, 200]
 
 
 def test_a_record_is_in_three_volumes_and_outlives_a_node(services, containers):

@@ -127,15 +127,9 @@ def test_it_starts_as_testcontainers_starts_it(engine):
 
 
 def test_a_variable_with_a_hyphen_gets_through_the_shell_of_testcontainers(engine):
-    scram = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
-    variables = {
-        "KAFKA_LISTENER_SECURITY_PROTOCOL_MAP": "BROKER:PLAINTEXT,PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT",
-        "KAFKA_SASL_ENABLED_MECHANISMS": "SCRAM-SHA-256",
-        "KAFKA_LISTENER_NAME_PLAINTEXT_SCRAM-SHA-256_SASL_JAAS_CONFIG": scram,
-    }
-    box = engine.create("box", TESTCONTAINERS | variables)
+    box = engine.create("box", TESTCONTAINERS | {"KAFKA_KLAMM_TENANT_TEAM-A_PRINCIPALS": "User:alice"})
     start_as_testcontainers_does(box)
-    assert box.is_healthy()
+    assert 'tenant="team-a"' in box.get("127.0.0.1", 9404, "/metrics")[1]
 
 
 def test_variables_win_over_a_mounted_file_which_replaces_the_defaults(engine):
