@@ -4,6 +4,7 @@
 //! Bounded by: one pass at a time, with `log.cleaner.dedupe.buffer.size` for its keys.
 //! A restart loses: the part of that pass which has not been swapped in.
 
+use crate::telemetry::metric;
 use klamm_machines::fair::FairQueue;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -222,18 +223,13 @@ fn failure(replica: &ReplicaHandle, error: &StorageError) -> Ended {
 
 impl CleanerMeters {
     fn new(meters: &Meters) -> Self {
-        let counter = |name: &'static str, help| meters.counter(name.into(), help);
-        let gauge = |name: &'static str, help| meters.gauge(name.into(), help);
         Self {
-            passes: counter("klamm_cleaner_passes_total", "Passes over a log that compaction has finished."),
-            read_bytes: counter("klamm_cleaner_read_bytes_total", "Bytes that compaction has read."),
-            written_bytes: counter("klamm_cleaner_written_bytes_total", "Bytes that compaction has written."),
-            key_bytes: gauge("klamm_cleaner_key_bytes", "The memory that the last pass took for its keys."),
-            max_dirty_ratio: gauge(
-                "klamm_cleaner_max_dirty_ratio",
-                "The uncleaned share of the dirtiest log that is due.",
-            ),
-            uncleanable: gauge("klamm_uncleanable_partitions", "Partitions whose last cleaning failed."),
+            passes: meters.get(&metric::CLEANER_PASSES),
+            read_bytes: meters.get(&metric::CLEANER_READ_BYTES),
+            written_bytes: meters.get(&metric::CLEANER_WRITTEN_BYTES),
+            key_bytes: meters.get(&metric::CLEANER_KEY_BYTES),
+            max_dirty_ratio: meters.get(&metric::CLEANER_MAX_DIRTY_RATIO),
+            uncleanable: meters.get(&metric::UNCLEANABLE_PARTITIONS),
         }
     }
 }

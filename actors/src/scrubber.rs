@@ -4,6 +4,7 @@
 //! Bounded by: one segment's indexes in memory, and `klamm.scrub.byte.rate`.
 //! A restart loses: that place. Each round begins at a replica that chance picks.
 
+use crate::telemetry::metric;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,19 +22,10 @@ use crate::runtime::{Actor, Child, Context, Fault, Handle};
 
 pub fn scrubber_child(node: &Arc<Node>) -> Child {
     let node = node.clone();
-    Child::new("scrubber", &Handle::new(0), move || {
-        let counter = |name: &'static str, help| node.meters.counter(name.into(), help);
-        Scrubber {
-            node: node.clone(),
-            read_bytes: counter(
-                "klamm_scrubbed_bytes_total",
-                "Bytes whose checksums the scrubber has verified.",
-            ),
-            rounds: counter(
-                "klamm_scrub_rounds_total",
-                "Rounds over all replicas that the scrubber has finished.",
-            ),
-        }
+    Child::new("scrubber", &Handle::new(0), move || Scrubber {
+        node: node.clone(),
+        read_bytes: node.meters.get(&metric::SCRUBBED_BYTES),
+        rounds: node.meters.get(&metric::SCRUB_ROUNDS),
     })
 }
 

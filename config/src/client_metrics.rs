@@ -1,11 +1,11 @@
-//! The settings of a subscription to clients' metrics.
+//! The settings of a subscription to clients' metrics. Only brokers with `klamm.client.telemetry=true` act on it.
 
 use crate::declare::*;
 
 settings! {
     of ClientMetrics;
 
-    NotBuilt(ClientMetrics) => {
+    Honoured => {
         /// Prefixes of the metrics that clients are to push; `*` is all.
         METRICS: Vec<String> = "";
         /// How often clients push.

@@ -1,7 +1,6 @@
 //! The macro that declares settings, and the words that a declaration may use.
 
 pub(crate) use crate::definition::Effect::*;
-pub(crate) use crate::definition::Feature::*;
 pub(crate) use crate::value::{ClassName, Secret};
 pub(crate) use crate::{broker, forms};
 

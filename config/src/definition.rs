@@ -47,13 +47,6 @@ pub enum Effect {
     Honoured,
     /// With the reason.
     NoEffect(&'static str),
-    NotBuilt(Feature),
-}
-
-/// A part of Kafka that Klamm does not have yet.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Feature {
-    ClientMetrics,
 }
 
 /// Where a broker setting may be changed.
@@ -254,15 +247,6 @@ impl Effect {
         match self {
             Self::Honoured => None,
             Self::NoEffect(reason) => Some(format!("has no effect: {reason}")),
-            Self::NotBuilt(feature) => Some(format!("has no effect: Klamm does not have {feature} yet")),
         }
-    }
-}
-
-impl fmt::Display for Feature {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::ClientMetrics => "client metrics",
-        })
     }
 }

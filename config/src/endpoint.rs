@@ -68,6 +68,15 @@ impl SecurityProtocol {
     }
 }
 
+impl Address {
+    /// Addresses of nodes, separated by commas.
+    pub fn parse_list(text: &str) -> Result<Vec<Self>, String> {
+        let parse =
+            |item| split_peer(trim(item)).ok_or_else(|| format!("{} is not HOST:PORT", crate::quoted(item)));
+        text.split(',').map(parse).collect()
+    }
+}
+
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { host, port } = self;

@@ -12,6 +12,7 @@ pub mod topic;
 
 mod advice;
 mod change;
+mod client;
 mod consistency;
 mod declare;
 mod definition;
@@ -27,7 +28,7 @@ mod providers;
 mod resource;
 mod settings;
 mod sources;
-mod tenant;
+pub mod tenant;
 mod tenants;
 mod tiering;
 mod topology;
@@ -35,7 +36,8 @@ mod value;
 
 pub use advice::quoted;
 pub use change::{Overrides, validate_broker_change, validate_change};
-pub use definition::{Definition, Effect, Feature, Setting, of};
+pub use client::ClientSettings;
+pub use definition::{Definition, Effect, Setting, of};
 pub use describe::{
     Described, Source, Synonym, describe_broker, describe_client_metrics, describe_cluster_default,
     describe_group, describe_topic,
@@ -47,9 +49,9 @@ pub use listener::ListenerSettings;
 pub use problem::{Origin, Problem, SettingsError};
 pub use properties::{decode_text, read_bytes, read_text};
 pub use resource::{KLAMM_PREFIX, ResourceKind, is_list, is_shown};
-pub use settings::{GroupSettings, Settings, TopicSettings};
+pub use settings::{GroupSettings, Settings, SubscriptionSettings, TopicSettings};
 pub use sources::Sources;
-pub use tenants::{Budget, DEFAULT_TENANT, Tenant, Tenants};
+pub use tenants::{Budget, DEFAULT_TENANT, KEY_PREFIX as TENANT_KEY_PREFIX, Tenant, Tenants};
 pub use tiering::{Extent, Tier, check_tiering_stays};
 pub use value::{ClassName, Secret, SettingType, Value, ValueKind};
 

@@ -3,7 +3,7 @@
 use crate::definition::Setting;
 use crate::resource::{LISTENER_PREFIX, for_one_listener};
 use crate::value::SettingType;
-use crate::{SecurityProtocol, Settings, broker, quoted};
+use crate::{SecurityProtocol, Settings, broker, client, quoted};
 
 /// A key with `listener.name.NAME.` before it wins over the plain one, and one with a mechanism after that
 /// wins over both.
@@ -22,6 +22,11 @@ impl ListenerSettings {
 
     pub fn node(&self) -> &Settings {
         &self.node
+    }
+
+    /// Whether these are the settings of a command that calls a cluster, and not of a node.
+    pub fn is_of_client(&self) -> bool {
+        self.name == client::LISTENER
     }
 
     /// In capitals.
@@ -50,7 +55,9 @@ impl ListenerSettings {
 
     /// The key from which [`Self::get`] has its value.
     pub fn key_of<T>(&self, setting: &Setting<T>) -> String {
-        self.written(setting.name()).map_or_else(|| setting.name().to_owned(), |(key, _)| key)
+        self.written(setting.name())
+            .filter(|_| !self.is_of_client())
+            .map_or_else(|| setting.name().to_owned(), |(key, _)| key)
     }
 
     /// The key that gives a value to this listener alone and, if there is one, to this mechanism alone.

@@ -11,7 +11,7 @@ use crate::topology::Topology;
 use crate::{ResourceKind, Settings, broker, consistency, providers};
 
 /// Keys that Kafka's plug-ins read, that are Java's properties there, or that older versions read, by how they begin.
-const FOREIGN_KEYS: &[(&str, Effect)] = &[
+pub(crate) const FOREIGN_KEYS: &[(&str, Effect)] = &[
     ("rsm.config.", Effect::NoEffect("the store's options begin with klamm.remote.option.")),
     (
         "rlmm.config.",
@@ -107,7 +107,7 @@ fn check(key: &str, text: &str, is_provided: bool) -> Result<(), String> {
 }
 
 /// A secret that spans lines and lacks a backslash leaves its other lines to be read as keys.
-fn can_be_shown(key: &str, text: &str) -> bool {
+pub(crate) fn can_be_shown(key: &str, text: &str) -> bool {
     let is_plain = key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
     let looks_like_a_key = is_plain && !text.is_empty() && (key.contains('.') || is_short_word(key));
     looks_like_a_key

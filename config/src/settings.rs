@@ -250,16 +250,43 @@ impl fmt::Debug for Settings {
 impl TopicSettings {
     /// An override that is unknown or malformed is passed over.
     pub fn resolve<'a>(node: &Settings, overrides: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let parse = |(key, text)| {
-            let setting = ResourceKind::Topic.find(key)?;
-            Some((setting.name, setting.parse(key, text).ok()?))
-        };
-        Self { defaults: node.topic_defaults.clone(), own: overrides.into_iter().filter_map(parse).collect() }
+        Self {
+            defaults: node.topic_defaults.clone(),
+            own: parse_known(ResourceKind::Topic, overrides).collect(),
+        }
     }
 
     pub fn get<T: SettingType>(&self, setting: &Setting<T, of::Topic>) -> T {
         self.defaults.get_under(&self.own, setting)
     }
+}
+
+/// The settings of one subscription to clients' metrics.
+pub struct SubscriptionSettings {
+    defaults: Values,
+    own: Vec<(&'static str, Value)>,
+}
+
+impl SubscriptionSettings {
+    /// As a topic's.
+    pub fn resolve<'a>(node: &Settings, overrides: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let kind = ResourceKind::ClientMetrics;
+        Self { defaults: node.values.inherited_by(kind), own: parse_known(kind, overrides).collect() }
+    }
+
+    pub fn get<T: SettingType>(&self, setting: &Setting<T, of::ClientMetrics>) -> T {
+        self.defaults.get_under(&self.own, setting)
+    }
+}
+
+fn parse_known<'a>(
+    kind: ResourceKind,
+    overrides: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> impl Iterator<Item = (&'static str, Value)> {
+    overrides.into_iter().filter_map(move |(key, text)| {
+        let setting = kind.find(key)?;
+        Some((setting.name, setting.parse(key, text).ok()?))
+    })
 }
 
 impl GroupSettings {

@@ -12,7 +12,7 @@ use crate::value::trim;
 use crate::{ResourceKind, Settings, broker};
 
 /// What a node without a file starts from. Its only voter is worked out from the listeners.
-const STANDALONE: &[(&str, &str)] = &[
+pub(crate) const STANDALONE: &[(&str, &str)] = &[
     ("process.roles", "broker,controller"),
     ("listeners", "PLAINTEXT://127.0.0.1:9092,CONTROLLER://127.0.0.1:9093"),
     ("controller.listener.names", "CONTROLLER"),

@@ -28,3 +28,7 @@ settings! {
         MAX_STORAGE_BYTES: Option<i64> = None, at_least(0);
     }
 }
+
+pub fn keys() -> Vec<&'static str> {
+    ALL.iter().map(|it| it.name).collect()
+}

@@ -25,3 +25,14 @@ impl From<KafkaError> for ApiError {
         Self { error, message: None }
     }
 }
+
+/// A code's name in Kafka, such as `OFFSET_OUT_OF_RANGE`.
+pub fn error_name(code: i16) -> String {
+    let camel = match KafkaError::try_from_code(code) {
+        Some(KafkaError::Unknown(_)) | None => return code.to_string(),
+        Some(error) => format!("{error:?}"),
+    };
+    let words =
+        camel.chars().flat_map(|letter| letter.is_uppercase().then_some('_').into_iter().chain([letter]));
+    words.skip(1).collect::<String>().to_uppercase()
+}

@@ -8,12 +8,14 @@ pub mod features;
 mod ids;
 pub mod messages;
 mod names;
+mod partitioning;
 pub mod records;
 pub mod wire;
 
-pub use error::{ApiError, KafkaError};
+pub use error::{ApiError, KafkaError, error_name};
 pub use ids::{
     BrokerEpoch, ClusterId, DirectoryId, IncarnationId, InvalidUuid, LeaderEpoch, NodeId, Offset,
     PartitionEpoch, PartitionId, ProducerEpoch, ProducerId, TopicId,
 };
 pub use names::{FullName, REMOTE_METADATA_TOPIC, TopicPartition, is_internal_topic};
+pub use partitioning::partition_for_key;

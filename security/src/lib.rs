@@ -10,7 +10,7 @@ pub mod sasl;
 pub mod tls;
 pub mod tokens;
 
-mod java_regex;
+pub mod java_regex;
 mod principal;
 mod reach;
 

@@ -1,5 +1,7 @@
 //! The commands and their flags.
 
+use clap_complete::Shell;
+use klamm_tools::Tool;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, value_parser};
@@ -15,8 +17,14 @@ pub enum Command {
     /// Without FILE, it is one broker and controller on 127.0.0.1:9092, with its data in ./klamm-data.
     /// Variables such as KAFKA_NUM_PARTITIONS win over the file. With FILE, blank directories are
     /// formatted only if CLUSTER_ID is set.
+    #[command(
+        after_help = "Examples:\n  klamm start\n  klamm start --nodes 3\n  klamm start server.properties --override klamm.log.level=debug"
+    )]
     Start(Start),
     /// Prepare a node's directories, as `kafka-storage.sh format` does.
+    #[command(
+        after_help = "Example:\n  klamm format --config server.properties --cluster-id my-cluster --standalone"
+    )]
     Format(Format),
     /// Show what can be saved of corrupt logs, and save it when asked.
     ///
@@ -24,6 +32,13 @@ pub enum Command {
     /// Without --apply it changes nothing and can run beside the node, and it exits with 1 if it finds damage.
     #[command(after_help = "Examples:\n  klamm repair /data\n  klamm repair /data/orders-0 --apply")]
     Repair(Repair),
+    #[command(flatten)]
+    Tool(Tool),
+    /// Print a script with which a shell completes these commands.
+    #[command(
+        after_help = "Examples:\n  source <(klamm completions bash)\n  klamm completions fish > ~/.config/fish/completions/klamm.fish"
+    )]
+    Completions { shell: Shell },
 }
 
 #[derive(Args)]
@@ -100,6 +115,25 @@ mod tests {
 
     fn parse(line: &str) -> Result<Command, clap::Error> {
         Command::try_parse_from(line.split(' '))
+    }
+
+    #[test]
+    fn every_command_is_sound_and_has_an_example_that_parses() {
+        fn visit(command: &clap::Command) {
+            for inner in command.get_subcommands() {
+                let help = inner.get_after_help().map(ToString::to_string).unwrap_or_default();
+                let examples = help.lines().flat_map(|line| line.split(['|', ';', '<', '>', ')']).take(2));
+                let examples: Vec<_> = examples.filter_map(|it| Some(&it[it.find("klamm ")?..])).collect();
+                assert!(!examples.is_empty(), "{} has no example", inner.get_name());
+                for example in examples.into_iter().filter(|it| !it.contains("'")) {
+                    parse(example.trim()).map(drop).unwrap_or_else(|error| panic!("{example}: {error}"));
+                }
+                visit(inner);
+            }
+        }
+        let command = <Command as clap::CommandFactory>::command();
+        command.clone().debug_assert();
+        visit(&command);
     }
 
     #[test]

@@ -24,6 +24,8 @@ pub enum Failure {
         "If another replica of a damaged partition is in sync, the node copies it from there. If none is, stop the node and run `klamm repair FOLDER --apply`."
     )]
     Damaged,
+    #[error(transparent)]
+    Tool(#[from] klamm_tools::Failure),
     #[error("cannot {0}: {1}")]
     System(&'static str, io::Error),
     /// Of the cluster that `--nodes` runs.
@@ -38,7 +40,9 @@ pub enum Failure {
 impl Failure {
     pub fn exit_code(&self) -> ExitCode {
         ExitCode::from(match self {
-            Self::Format(_)
+            Self::Tool(failure) if failure.is_usage() => 2,
+            Self::Tool(_)
+            | Self::Format(_)
             | Self::Start(_)
             | Self::Storage(_)
             | Self::Damaged

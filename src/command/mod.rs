@@ -9,9 +9,11 @@ mod process;
 mod repair;
 mod start;
 
+use self::failure::Failure;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use self::arguments::{Command, Start};
 use crate::Builder;
@@ -22,6 +24,12 @@ pub fn run(builder: &Builder) -> ExitCode {
         Command::Start(arguments) => start::run(&arguments, builder),
         Command::Format(arguments) => format::run(arguments, builder),
         Command::Repair(arguments) => repair::run(&arguments),
+        Command::Tool(tool) => tool.run().or_else(|it| if it.is_unheard() { Ok(()) } else { Err(it.into()) }),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "klamm", &mut script);
+            io::stdout().write_all(&script).map_err(|error| Failure::System("write the script", error))
+        }
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

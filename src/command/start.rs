@@ -95,6 +95,11 @@ fn announce(node: &Node) {
         "Klamm {} is ready",
         env!("CARGO_PKG_VERSION"),
     );
+    // Testcontainers and many scripts wait for one of these two phrases of Kafka's.
+    info!("Kafka Server started. Transitioning from RECOVERY to RUNNING.");
+    if let Err(error) = process::tell_systemd("READY=1") {
+        warn!(%error, "systemd could not be told that the node is ready");
+    }
 }
 
 pub fn requested_cluster_id() -> Result<Option<ClusterId>, Failure> {

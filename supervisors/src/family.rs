@@ -90,6 +90,7 @@ impl Family {
     fn failed(&mut self, name: &Arc<str>, fault: Fault) {
         let Some(Supervised { member, restarts, .. }) = self.children.get_mut(name) else { return };
         let (path, retry_failed) = (member.path().to_owned(), member.is_quarantined());
+        member.note_failure(&fault);
         let back_off = match fault.severity {
             Severity::Fatal => return self.policy.alarm.raise(fault.to_string()),
             Severity::Collateral => Some(FIRST_BACK_OFF),

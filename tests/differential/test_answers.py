@@ -2,10 +2,11 @@
 
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
-from rig import single_node
+from rig import java_home, kafka_home, run, single_node
 
 from .harness.runner import Runner, advertised
 from .harness.script import BOTH
@@ -14,6 +15,7 @@ from .scripts import SCRIPTS
 from .scripts._beating import MAX_GROUP_SIZE
 from .scripts._logs import INTERNAL_PARTITIONS
 from .scripts._sharing import MAX_SHARE_SESSIONS
+from .scripts.telemetry import MAX_PUSH_BYTES
 
 PLUGIN = "org.apache.kafka.server.streams.InMemoryTopologyDescriptionPlugin"
 
@@ -45,21 +47,29 @@ SETTINGS = {
     "group.share.min.record.lock.duration.ms": 1000,
     "group.share.max.share.sessions": MAX_SHARE_SESSIONS,
     "share.coordinator.state.topic.num.partitions": INTERNAL_PARTITIONS,
+    "metric.reporters": "TelemetrySink",
+    "klamm.client.telemetry": "true",
+    "telemetry.max.bytes": MAX_PUSH_BYTES,
 }
 
 
 @pytest.fixture(scope="module")
-def runner(kind):
+def runner(kind, tmp_path_factory):
     """Two nodes of its own, because scripts change what is node-wide."""
+    classes, source = tmp_path_factory.mktemp("classes"), Path(__file__).with_name("TelemetrySink.java")
+    run(java_home() / "bin" / "javac", "-proc:none", "-cp", kafka_home() / "libs" / "*", "-d", classes, source)
+    clusters = [single_node(it, SETTINGS) for it in (kind, "kafka")]
+    for cluster in clusters:
+        cluster.nodes[0].java_variables = {"CLASSPATH": str(classes)}
     with contextlib.ExitStack() as stack, ThreadPoolExecutor(2) as threads:
-        klamm, kafka = threads.map(stack.enter_context, [single_node(kind, SETTINGS), single_node("kafka", SETTINGS)])
-        yield Runner(klamm, kafka, INTENDED)
+        yield Runner(*threads.map(stack.enter_context, clusters), INTENDED)
 
 
 @pytest.mark.parametrize("listener", BOTH)
-def test_each_advertised_range_is_kafkas(runner, listener):
-    kafkas = advertised(runner.kafka, listener)
-    assert runner.ranges[listener] == {api: kafkas.get(api) for api in runner.ranges[listener]}
+def test_the_advertised_apis_and_versions_are_kafkas_with_and_without_telemetry(runner, klamm, kafka, listener):
+    assert runner.ranges[listener] == advertised(runner.kafka, listener)
+    assert advertised(klamm, listener) == advertised(kafka, listener)
+    assert ("PushTelemetry" in runner.ranges["broker"], "PushTelemetry" in advertised(klamm, "broker")) == (True, False)
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.name)

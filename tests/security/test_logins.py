@@ -10,9 +10,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from probes.command import Command
 from probes.telemetry import Telemetry
 from rig import ADMIN_TOKEN, wait_for
 
+from .certificates import Authority
 from .client import AUTHENTICATION_FAILED, Client
 from .kerberos import REALM, SERVICE
 from .provider import new_rsa_key
@@ -122,6 +124,44 @@ def test_the_java_client_gets_in_with_each_mechanism_and_only_with_the_right_cre
 
     assert outcomes == {case: "in" if case.startswith("in") else "SaslAuthenticationException" for case in clients}
     assert (logged_in(site, "GSSAPI"), logged_in(site, "OAUTHBEARER")) == ({"User:bob"}, {"User:carol"})
+
+
+@pytest.mark.parametrize("mechanism", ["PLAIN", *SCRAMS, "OAUTHBEARER", "GSSAPI"])
+def test_the_command_line_gets_in_with_the_java_clients_file(site, authority, realm, provider, mechanism, tmp_path):
+    def run(is_right, trusted=authority):
+        password = password_of("alice") if is_right else WRONG
+        own = {
+            "OAUTHBEARER": {
+                "sasl.jaas.config": jaas(OAUTH_MODULE),
+                **provider.client_settings("carol" if is_right else "forger"),
+            },
+            "GSSAPI": {
+                "sasl.jaas.config": realm.jaas("Bob/admin" if is_right else "eve/outside"),
+                "sasl.kerberos.service.name": "kafka",
+            },
+            "PLAIN": {"sasl.jaas.config": jaas(PLAIN_MODULE, username="alice", password="${env:PASSWORD}")},
+        }.get(mechanism, {"sasl.jaas.config": jaas(SCRAM_MODULE, username="alice", password=password)})
+        common = {
+            "bootstrap.servers": site.address,
+            "security.protocol": "sasl_ssl ",
+            "sasl.mechanism": mechanism,
+            "ssl.truststore.type": "PEM",
+            "ssl.truststore.location": trusted.pem,
+            "config.providers": "env",
+            "config.providers.env.class": "org.apache.kafka.common.config.provider.EnvVarConfigProvider",
+            "linger.ms": 5,
+        }
+        text = "".join(f"{key} = {value}\n" for key, value in (common | own).items())
+        (file := tmp_path / "client.properties").write_text(text, encoding="utf-8-sig", newline="\r\n")
+        klamm = Command("", {"PASSWORD": password, **realm.variables})
+        del klamm.environment["KLAMM_BOOTSTRAP_SERVER"]
+        done = klamm.run("cluster", "brokers", "-F", file)
+        return done.returncode, done.stderr.decode()
+
+    assert run(True) == (0, "These keys of the client's file have no effect here: linger.ms.\n")
+    status, said = run(False)
+    assert (status, "SASL_AUTHENTICATION_FAILED" in said, "s3cret" in said) == (1, True, False)
+    assert "TLS with" in run(True, Authority(tmp_path))[1]
 
 
 @pytest.mark.parametrize("mechanism", ["PLAIN", *SCRAMS, "OAUTHBEARER"])

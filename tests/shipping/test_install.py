@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from probes.namespaces import namespace
-from rig import run, wait_for
+from rig import cache_dir, run, wait_for
 from rig.programs import PROJECT
 
 BUILD_TIMEOUT_S = 3600
@@ -27,11 +27,9 @@ sys.stdout.buffer.write(response.read())
 
 
 @pytest.fixture(scope="module")
-def build_folder(tmp_path_factory):
-    """Both installs share the dependencies' builds."""
-    folder = tmp_path_factory.mktemp("build")
-    yield folder
-    shutil.rmtree(folder)
+def build_folder():
+    """The builds of the dependencies are kept, for both installs and the next run."""
+    return cache_dir() / "installs"
 
 
 def install(folder, build_folder, *source):

@@ -2,6 +2,7 @@
 
 use crate::extensions::AccessHook;
 use crate::extensions::face::{Access, OnFailure};
+use crate::telemetry::metric;
 use std::collections::{BTreeSet, HashSet};
 
 use futures_util::future::BoxFuture;
@@ -254,7 +255,7 @@ impl Call {
         };
         if !ground.allows() {
             tracing::info!(target: AUTHORIZER_LOGGER, logger = AUTHORIZER_LOGGER, "{}", sentence("Denied"));
-            self.node.meters.count_denial(resource.kind.name());
+            self.node.meters.labelled(&metric::DENIALS, [resource.kind.name()]).increment(1);
             if audit.is_on() {
                 event("denial", "denied", json!({ "based_on": clipped(&ground.to_string()) }));
             }

@@ -4,6 +4,7 @@ use crate::extensions::face::Caller;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use bytes::Bytes;
 use klamm_config::SecurityProtocol;
@@ -61,7 +62,7 @@ pub struct Call {
 #[derive(Default)]
 struct Charge {
     permit: Option<Permit>,
-    is_parked: bool,
+    parked: Option<Instant>,
 }
 
 impl Call {
@@ -167,7 +168,7 @@ impl Call {
     /// Takes up the next request, and gives its body.
     pub fn begin(&mut self, mut frame: Bytes, permit: Option<Permit>) -> Result<Bytes, Closed> {
         self.frame_bytes = frame.len();
-        *self.charge.get_mut() = Charge { permit, is_parked: false };
+        *self.charge.get_mut() = Charge { permit, parked: None };
         let header = wire::decode_request_header(&mut frame)?;
         (self.key, self.version) = (header.request_api_key, header.request_api_version);
         self.correlation_id = header.correlation_id;
@@ -225,16 +226,24 @@ impl Call {
     /// From now on the handler is dropped if the client hangs up.
     pub fn park(&self) -> bool {
         let mut charge = self.charge.lock();
-        if !charge.is_parked
+        if charge.parked.is_none()
             && let Some(permit) = self.budgets().park(self.frame_bytes)
         {
-            *charge = Charge { permit: Some(permit), is_parked: true };
+            *charge = Charge { permit: Some(permit), parked: Some(Instant::now()) };
         }
-        charge.is_parked
+        charge.parked.is_some()
     }
 
     pub fn is_parked(&self) -> bool {
-        self.charge.lock().is_parked
+        self.parked_since().is_some()
+    }
+
+    pub(crate) fn parked_since(&self) -> Option<Instant> {
+        self.charge.lock().parked
+    }
+
+    pub(crate) fn key(&self) -> i16 {
+        self.key
     }
 
     pub(super) fn tie(&self, tie: Tie) {

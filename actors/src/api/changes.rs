@@ -2,6 +2,7 @@
 //!
 //! The node that the client called records it, and so does the controller, if that is another node.
 
+use klamm_protocol::error_name;
 use std::any::Any;
 use std::collections::HashMap;
 
@@ -17,7 +18,7 @@ use klamm_security::sasl::scram::Hash;
 use serde_json::{Value, json};
 
 use super::Call;
-use super::outcome::{Errors, Outcome, name_of};
+use super::outcome::{Errors, Outcome};
 use crate::security::audit::clipped;
 
 const TOPIC: &str = "TOPIC";
@@ -168,7 +169,7 @@ pub fn record(call: &Call, body: Bytes, response: &dyn Any) {
             call,
             resource_type,
             resource,
-            &if code == 0 { SUCCESS.to_owned() } else { name_of(code) },
+            &if code == 0 { SUCCESS.to_owned() } else { error_name(code) },
             detail,
         );
     });

@@ -4,6 +4,7 @@ mod access;
 mod api_versions;
 mod call;
 mod changes;
+mod client_telemetry;
 mod confinement;
 mod controller;
 mod fetch;
@@ -17,6 +18,8 @@ pub(crate) mod outcome;
 mod own;
 mod producers;
 mod quorum;
+#[cfg(test)]
+mod reference;
 mod security;
 mod settings;
 mod shares;

@@ -1,5 +1,6 @@
 //! The error codes of a response: putting them there, and finding them for metrics.
 
+use klamm_protocol::error_name;
 use klamm_protocol::messages::*;
 use klamm_protocol::{ApiError, KafkaError};
 
@@ -21,7 +22,7 @@ impl Errors {
     pub fn of(response: &impl Outcome) -> impl Iterator<Item = (String, u64)> {
         let mut errors = Self::default();
         response.add_errors(&mut errors);
-        errors.0.into_iter().map(|(code, times)| (name_of(code), times))
+        errors.0.into_iter().map(|(code, times)| (error_name(code), times))
     }
 
     pub fn has(response: &impl Outcome, wanted: &[KafkaError]) -> bool {
@@ -84,16 +85,6 @@ refusable! {
     ShareFetchResponse ShareAcknowledgeResponse share_fetch::AcknowledgedPartition
 }
 
-pub fn name_of(code: i16) -> String {
-    let camel = match KafkaError::try_from_code(code) {
-        Some(KafkaError::Unknown(_)) | None => return code.to_string(),
-        Some(error) => format!("{error:?}"),
-    };
-    let words =
-        camel.chars().flat_map(|letter| letter.is_uppercase().then_some('_').into_iter().chain([letter]));
-    words.skip(1).collect::<String>().to_uppercase()
-}
-
 /// `code` stands for a field `error_code`, and `list[..]` for what each item of a list has.
 macro_rules! outcomes {
     (without throttle time: $($response:ident [$($shape:tt)*])*) => {
@@ -152,6 +143,7 @@ outcomes! {
     DescribeTransactionsResponse[transaction_states[code]]
     EndTxnResponse[code]
     FindCoordinatorResponse[code coordinators[code]]
+    GetTelemetrySubscriptionsResponse[code]
     HeartbeatResponse[code]
     InitProducerIdResponse[code]
     JoinGroupResponse[code]
@@ -166,6 +158,7 @@ outcomes! {
     OffsetFetchResponse[code topics[partitions[code]] groups[code topics[partitions[code]]]]
     OffsetForLeaderEpochResponse[topics[partitions[code]]]
     ProduceResponse[responses[partition_responses[code]]]
+    PushTelemetryResponse[code]
     ShareAcknowledgeResponse[code responses[partitions[code]]]
     ShareFetchResponse[code responses[partitions[code]]]
     ShareGroupDescribeResponse[groups[code]]

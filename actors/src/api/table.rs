@@ -1,8 +1,10 @@
 //! Which listener serves which API. ApiVersions is derived from this, so nothing else can be advertised.
 
+use crate::telemetry::metric;
 use std::ops::RangeInclusive;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use klamm_protocol::messages::{ApiVersionsRequest, FetchRequest, ProduceRequest};
@@ -11,11 +13,11 @@ use klamm_protocol::wire::{self, Request};
 use super::names::Names;
 use super::outcome::{Errors, Outcome};
 use super::{
-    Api, Call, Needs, api_versions, changes, controller, fetch, groups, logs, producers, quorum, security,
-    settings, shares, topics, transactions,
+    Api, Call, Needs, api_versions, changes, client_telemetry, controller, fetch, groups, logs, producers,
+    quorum, security, settings, shares, topics, transactions,
 };
 use crate::connection::{Closed, Output};
-use crate::telemetry::{ApiMeters, Meters};
+use crate::telemetry::{ApiMeters, Meters, Stage};
 use crate::tenants::Seat;
 
 /// By key.
@@ -34,7 +36,7 @@ type Run = for<'a> fn(&'a Call, Bytes, &'a mut Output) -> Running<'a>;
 type Running<'a> = Pin<Box<dyn Future<Output = Result<(), Closed>> + Send + 'a>>;
 
 impl Apis {
-    pub fn of_broker(meters: &Arc<Meters>) -> Self {
+    pub fn of_broker(meters: &Arc<Meters>, takes_telemetry: bool) -> Self {
         Self::of_any_listener(meters)
             .add::<ProduceRequest>(Needs::ItemByItem, producers::PRODUCE_VERSIONS, |_, _, _| {
                 unreachable!("the connection runs it")
@@ -83,6 +85,7 @@ impl Apis {
             .including(shares::on_broker)
             .including(controller::on_broker)
             .including(quorum::on_broker)
+            .including(if takes_telemetry { client_telemetry::on_broker } else { |apis| apis })
     }
 
     pub fn of_controller(meters: &Arc<Meters>) -> Self {
@@ -132,8 +135,12 @@ impl Apis {
 
     pub(super) fn count_errors(&self, key: i16, response: &impl Outcome) {
         for (error, times) in Errors::of(response) {
-            self.meters.count_error(name_of(key), error, times);
+            self.meters.labelled(&metric::REQUEST_ERRORS, [name_of(key), &error]).increment(times);
         }
+    }
+
+    pub(crate) fn time(&self, key: i16, stage: Stage, took: Duration) {
+        self.route(key).meters.time(&self.meters, stage, took);
     }
 
     fn find(&self, key: i16) -> Option<&Route> {

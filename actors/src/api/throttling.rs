@@ -75,7 +75,7 @@ impl Call {
     fn count(&self, kind: Kind, bytes: usize) {
         let account = &self.standing.account;
         if kind == Kind::Produce { &account.produced_bytes } else { &account.fetched_bytes }
-            .increment(bytes as u64);
+            .fetch_add(bytes as u64, Relaxed);
     }
 
     /// The most record bytes that one response may have.

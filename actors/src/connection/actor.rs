@@ -4,7 +4,11 @@
 //! Bounded by: the node's budgets, and `MAX_IN_FLIGHT_BYTES` and `MAX_IN_FLIGHT_REQUESTS`.
 //! A restart loses: nothing, because there is none. The client connects again.
 
+use super::stopwatch::{Sampler, Stopwatch};
+use crate::telemetry::Stage;
+use crate::telemetry::metric;
 use crate::tenants::Slice;
+use klamm_protocol::wire::Request;
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::future::poll_fn;
@@ -67,7 +71,8 @@ pub(super) struct Conversation<'a> {
     pub call: &'a mut Call,
     /// `None` on a listener without SASL.
     pub session: Option<Session>,
-    in_flight: VecDeque<(Producing, Loan)>,
+    in_flight: VecDeque<(Producing, Loan, Stopwatch)>,
+    sampler: Sampler,
     in_flight_bytes: usize,
 }
 
@@ -97,7 +102,7 @@ impl Actor for ConnectionActor {
             let client_id = call.client_id.as_deref().map(klamm_config::quoted);
             tracing::info!(%client, listener, client_id = client_id.map(tracing::field::display), %cause, "closing a connection");
         }
-        self.node.meters.count_closed_connection(cause.cause());
+        self.node.meters.labelled(&metric::CONNECTIONS_CLOSED, [cause.cause()]).increment(1);
         ctx.finish();
         Ok(())
     }
@@ -132,6 +137,7 @@ async fn converse(
         call,
         session: None,
         in_flight: VecDeque::new(),
+        sampler: Sampler::default(),
         in_flight_bytes: 0,
     };
     if endpoint.protocol.has_sasl() {
@@ -169,13 +175,14 @@ impl Conversation<'_> {
             return self.answer_all().await.and(Err(Closed::Expired));
         }
         let (arrived, overlaps) = (is_timed.then(Instant::now), frame.is::<ProduceRequest>());
+        let stopwatch = self.sampler.start(&frame);
         if !overlaps {
             self.answer_all().await?;
         }
         let began = arrived.map(|_| Instant::now());
         if !overlaps {
-            self.run_alone(frame).await?;
-        } else if let Err(cause) = self.begin_produce(frame).await {
+            self.run_alone(frame, stopwatch).await?;
+        } else if let Err(cause) = self.begin_produce(frame, stopwatch).await {
             return self.answer_all().await.and(Err(cause));
         }
         if let (Some(arrived), Some(began)) = (arrived, began) {
@@ -194,7 +201,7 @@ impl Conversation<'_> {
             let has_room =
                 self.in_flight.len() < MAX_IN_FLIGHT_REQUESTS && self.in_flight_bytes < MAX_IN_FLIGHT_BYTES;
             let next = self.frames.next(&mut self.socket, self.call.budgets());
-            let Some((oldest, _)) = self.in_flight.front_mut() else { return next.await };
+            let Some((oldest, ..)) = self.in_flight.front_mut() else { return next.await };
             tokio::select! {
                 biased;
                 () = oldest.finished() => {}
@@ -216,17 +223,25 @@ impl Conversation<'_> {
         Ok(())
     }
 
-    async fn begin_produce(&mut self, frame: Frame) -> Result<(), Closed> {
+    async fn begin_produce(&mut self, frame: Frame, mut stopwatch: Stopwatch) -> Result<(), Closed> {
         let (bytes, loan) = frame.lend();
         let (frame_bytes, body) = (loan.bytes, self.call.begin(bytes, None)?);
-        self.in_flight.push_back((Producing::begin(self.call, body, frame_bytes).await?, loan));
+        let producing = Producing::begin(self.call, body, frame_bytes).await?;
+        stopwatch.lap(&self.endpoint.apis, ProduceRequest::KEY, Stage::Handle, None);
+        self.in_flight.push_back((producing, loan, stopwatch));
         self.in_flight_bytes += frame_bytes;
         Ok(())
     }
 
-    pub async fn run_alone(&mut self, Frame { bytes, permit }: Frame) -> Result<(), Closed> {
+    pub async fn run_alone(
+        &mut self,
+        Frame { bytes, permit }: Frame,
+        mut stopwatch: Stopwatch,
+    ) -> Result<(), Closed> {
         let body = self.call.begin(bytes.into(), Some(permit))?;
         drop(self.call.budgets().for_response(1).await);
+        let (apis, key) = (&self.endpoint.apis, self.call.key());
+        stopwatch.lap(apis, key, Stage::Queue, None);
         let abandoned = async {
             self.frames.hang_up(&mut self.socket).await;
             // One that is not waiting may be in the middle of a change. This is polled after each of its steps.
@@ -237,7 +252,16 @@ impl Conversation<'_> {
             answered = self.call.answer(body, &mut self.output) => answered?,
             () = abandoned => return Err(Closed::HungUp),
         }
+        let parked = self.call.parked_since();
+        stopwatch.lap(apis, key, Stage::Handle, parked);
+        if parked.is_some() {
+            stopwatch.lap(apis, key, Stage::Wait, None);
+        }
         self.call.release();
+        self.send_alone().await.inspect(|()| stopwatch.lap(apis, key, Stage::Send, None))
+    }
+
+    async fn send_alone(&mut self) -> Result<(), Closed> {
         // A small one is part of what any connection holds.
         if self.output.bytes.len() > INBOX_BYTES
             && let Some(_held) = self.call.budgets().for_response(self.output.bytes.len()).await
@@ -250,8 +274,12 @@ impl Conversation<'_> {
 
     /// All that are ready leave in one system call.
     async fn answer_finished(&mut self) -> Result<(), Closed> {
-        let is_finished = |(producing, _): &mut (Producing, _)| producing.finished().now_or_never().is_some();
-        while let Some((producing, loan)) = self.in_flight.pop_front_if(is_finished) {
+        let is_finished =
+            |(producing, ..): &mut (Producing, _, _)| producing.finished().now_or_never().is_some();
+        let (apis, mut sending) = (&self.endpoint.apis, Stopwatch::default());
+        while let Some((producing, loan, mut stopwatch)) = self.in_flight.pop_front_if(is_finished) {
+            stopwatch.lap(apis, ProduceRequest::KEY, Stage::Wait, None);
+            sending = sending.or(stopwatch);
             self.in_flight_bytes -= loan.bytes;
             loan.write_off();
             if let Err(cause) = producing.answer(self.call, &mut self.output) {
@@ -259,11 +287,11 @@ impl Conversation<'_> {
                 return self.flush().await.and(Err(cause));
             }
         }
-        self.flush().await
+        self.flush().await.inspect(|()| sending.lap(apis, ProduceRequest::KEY, Stage::Send, None))
     }
 
     async fn answer_all(&mut self) -> Result<(), Closed> {
-        while let Some((oldest, _)) = self.in_flight.front_mut() {
+        while let Some((oldest, ..)) = self.in_flight.front_mut() {
             oldest.finished().await;
             self.answer_finished().await?;
         }

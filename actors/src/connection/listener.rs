@@ -4,6 +4,7 @@
 //! Bounded by: `max.connections` and `max.connections.per.ip`.
 //! A restart loses: those connections. The port stays with the node.
 
+use crate::telemetry::metric;
 use std::sync::Arc;
 
 use klamm_config::broker;
@@ -124,7 +125,7 @@ async fn accept(listener: &Acceptor, node: &Node, endpoint: &Endpoint) -> Accept
             }
             Err(limit) => {
                 tracing::info!(%client, limit, "refused a connection, because of max.connections.per.ip");
-                node.meters.count_closed_connection("refused");
+                node.meters.labelled(&metric::CONNECTIONS_CLOSED, ["refused"]).increment(1);
             }
         }
     }

@@ -1,5 +1,6 @@
 //! How a connection comes by its principal: the handshake of TLS, a SASL login, and logging in again (KIP-368).
 
+use crate::telemetry::metric;
 use std::io::ErrorKind;
 use std::time::Duration;
 
@@ -103,7 +104,7 @@ impl Conversation<'_> {
                     "it sent a request before logging in. Is its security.protocol that of this listener?";
                 return Err(refuse(self.call, NO_MECHANISM, &Refusal::because(cause)).await);
             }
-            self.run_alone(frame).await?;
+            self.run_alone(frame, Default::default()).await?;
         };
         let offers =
             self.call.node.security.logins.offers(&self.endpoint.name).expect("the listener has SASL");
@@ -250,7 +251,7 @@ fn admit(call: &mut Call, mechanism: &'static str, principal: Principal) {
     tracing::debug!(client = %call.client_address, mechanism, principal = ?clipped(principal.as_str()), "logged in");
     let detail = if principal.is_token() { json!({ "delegation_token": true }) } else { json!(null) };
     call.set_principal(principal);
-    call.node.meters.count_login(mechanism, SUCCESS);
+    call.node.meters.labelled(&metric::LOGINS, [mechanism, SUCCESS]).increment(1);
     call.node.security.audit.record(&Event {
         event: "login",
         who: Some(call.who()),
@@ -267,7 +268,7 @@ async fn refuse(call: &Call, mechanism: &'static str, refusal: &Refusal) -> Clos
     let (cause, claimed) = (clipped(&refusal.cause), refusal.claimed.as_deref().map(clipped));
     let (who, detail) =
         (Some(Who { principal: None, ..call.who() }), json!({ "cause": cause, "claimed": claimed }));
-    call.node.meters.count_login(mechanism, REFUSED);
+    call.node.meters.labelled(&metric::LOGINS, [mechanism, REFUSED]).increment(1);
     call.node.security.audit.record(&Event {
         event: "login",
         who,

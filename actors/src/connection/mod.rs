@@ -10,6 +10,7 @@ mod login;
 mod output;
 mod rates;
 mod sockets;
+mod stopwatch;
 
 pub(crate) use budget::{Budgets, Permit};
 pub(crate) use closed::Closed;

@@ -68,8 +68,12 @@ impl Listeners {
             let (address, socket) =
                 bound.map_err(|cause| ListenError { listener: listener.clone(), cause })?;
             let Listener { name, is_controller, .. } = listener;
-            let apis =
-                if *is_controller { Apis::of_controller(meters) } else { Apis::of_broker(meters) }.into();
+            let apis = if *is_controller {
+                Apis::of_controller(meters)
+            } else {
+                Apis::of_broker(meters, settings.get(&broker::KLAMM_CLIENT_TELEMETRY))
+            }
+            .into();
             Ok(Arc::new(Endpoint {
                 name: (**name).into(),
                 is_controller: *is_controller,

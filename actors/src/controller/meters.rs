@@ -1,7 +1,8 @@
 //! The controller's metrics. A standby reports the same counts, from its own copy of the log.
 
+use crate::telemetry::metric;
 use klamm_machines::controller::{Census, Controller};
-use metrics::{Counter, Gauge, Key, Label};
+use metrics::{Counter, Gauge};
 
 use crate::telemetry::Meters;
 
@@ -21,34 +22,19 @@ pub(super) struct ControllerMeters {
 
 impl ControllerMeters {
     pub fn new(meters: &Meters) -> Self {
-        let labelled = |name, label, value| Key::from_parts(name, vec![Label::new(label, value)]);
-        let gauge = |name, help| meters.gauge(Key::from_static_name(name), help);
-        let elections = |kind| {
-            let key = labelled("klamm_controller_elections_total", "kind", kind);
-            meters.counter(key, "Leaders that this controller has elected from outside the ISR.")
-        };
+        let elections = |kind| meters.labelled(&metric::CONTROLLER_ELECTIONS, [kind]);
         Self {
             unclean_elections: elections("unclean"),
             eligible_elections: elections("eligible"),
-            activations: meters.counter(
-                Key::from_static_name("klamm_controller_activations_total"),
-                "Times that this node has become the active controller.",
-            ),
-            active: gauge("klamm_controller_active", "1 on the active controller, and 0 on a standby."),
-            brokers: ["active", "stopping", "fenced"].map(|state| {
-                meters.gauge(labelled("klamm_controller_brokers", "state", state), "Registered brokers.")
-            }),
-            topics: gauge("klamm_controller_topics", "Topics in the cluster."),
-            partitions: gauge("klamm_controller_partitions", "Partitions in the cluster."),
-            offline: gauge("klamm_controller_offline_partitions", "Partitions without a leader."),
-            displaced: gauge(
-                "klamm_controller_preferred_leader_imbalance",
-                "Partitions that their preferred replica does not lead.",
-            ),
-            reassigning: gauge(
-                "klamm_controller_reassigning_partitions",
-                "Partitions that are being reassigned.",
-            ),
+            activations: meters.get(&metric::CONTROLLER_ACTIVATIONS),
+            active: meters.get(&metric::CONTROLLER_ACTIVE),
+            brokers: ["active", "stopping", "fenced"]
+                .map(|state| meters.labelled(&metric::CONTROLLER_BROKERS, [state])),
+            topics: meters.get(&metric::CONTROLLER_TOPICS),
+            partitions: meters.get(&metric::CONTROLLER_PARTITIONS),
+            offline: meters.get(&metric::CONTROLLER_OFFLINE_PARTITIONS),
+            displaced: meters.get(&metric::CONTROLLER_PREFERRED_LEADER_IMBALANCE),
+            reassigning: meters.get(&metric::CONTROLLER_REASSIGNING_PARTITIONS),
             census: Census::default(),
         }
     }

@@ -13,6 +13,7 @@ mod shard_log;
 mod share_states;
 mod transactions;
 
+use futures_util::FutureExt;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -125,6 +126,15 @@ pub(crate) async fn list<R: Resident>(node: &Node) -> Result<Vec<(FullName, R::L
         all.extend(listed.await.map_err(|_| KafkaError::CoordinatorNotAvailable)??);
     }
     Ok(all)
+}
+
+/// For each shard, everyone in it with their records, or nobody if it cannot answer. A shard is asked when the
+/// iterator reaches it.
+pub(crate) fn copies<R: Resident>(
+    node: &Node,
+) -> impl Iterator<Item = impl Future<Output = shard::Copies<R>>> {
+    let shards: Vec<_> = R::shards(node).0.read().values().cloned().collect();
+    shards.into_iter().map(|shard| shard.mailbox.ask(shard::Message::Copy).map(Result::unwrap_or_default))
 }
 
 /// For a commit of the group's offsets, before the producer's coordinator is asked.

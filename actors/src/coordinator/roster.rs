@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::ShardHandle;
 use super::child::{self, Echo, Seed, Status, resident_child};
 use super::resident::{Outcome, Resident, Topics};
-use super::shard::{Message, ShardActor};
+use super::shard::{Copies, Message, ShardActor};
 use super::shard_log::ShardLog;
 use crate::Node;
 use crate::runtime::{Context, Fault, Handle, Members, Pool, Reply};
@@ -89,6 +89,18 @@ impl<R: Resident> Roster<R> {
         let live = self.awake.keys().filter_map(|id| Some((id.clone(), status_of(id)?.listing.clone()?)));
         let silent = self.machine.ledger().accounts().filter(|(id, _)| status_of(id).is_none());
         live.chain(silent.filter_map(|(id, it)| Some((id.clone(), R::stored_listing(id, it)?)))).collect()
+    }
+
+    /// Each with its latest records, which share their bytes with the ledger.
+    pub fn copy(&self) -> Copies<R> {
+        let with_records = |(id, listing): (FullName, _)| {
+            let records =
+                self.machine.ledger().account(&id).into_iter().flat_map(|account| account.records());
+            let records =
+                records.map(|(key, value)| Change { key: key.clone(), value: Some(value.clone()) }).collect();
+            (id, listing, records)
+        };
+        self.list().into_iter().map(with_records).collect()
     }
 
     pub fn guard(&mut self, producer: ProducerId) -> Stamp {

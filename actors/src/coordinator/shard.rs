@@ -36,6 +36,8 @@ pub(super) fn shard_child<R: Resident>(
 
 type Listed<R> = Vec<(FullName, <R as Resident>::Listing)>;
 
+pub(super) type Copies<R> = Vec<(FullName, <R as Resident>::Listing, Vec<Change>)>;
+
 pub(super) enum Message<R: Resident> {
     Ask {
         owner: FullName,
@@ -43,6 +45,7 @@ pub(super) enum Message<R: Resident> {
         reply: Reply<Outcome<R>>,
     },
     List(Reply<Result<Listed<R>, KafkaError>>),
+    Copy(Reply<Copies<R>>),
     Guard(ProducerId, Reply<Result<Stamp, KafkaError>>),
     Mark(Marker, Reply<Result<(), KafkaError>>),
 
@@ -117,6 +120,7 @@ impl<R: Resident> Actor for ShardActor<R> {
         match message {
             Message::Ask { owner, request, reply } => roster.ask(owner, request, reply),
             Message::List(reply) => reply.send(Ok(roster.list())),
+            Message::Copy(reply) => reply.send(roster.copy()),
             Message::Guard(producer, reply) => reply.send(Ok(roster.guard(producer))),
             Message::Mark(marker, reply) => roster.mark(marker, reply),
             Message::ForgetTopics(topics) => roster.forget_topics(&topics),

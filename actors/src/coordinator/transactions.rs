@@ -1,5 +1,6 @@
 //! Transactional ids, as residents of the shards of `__transaction_state`.
 
+use crate::telemetry::metric;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use klamm_machines::transaction::{
 use klamm_protocol::batch::Codec;
 use klamm_protocol::features::TRANSACTION_VERSION;
 use klamm_protocol::{FullName, LeaderEpoch, ProducerId};
-use metrics::{Counter, Key, Label};
+use metrics::Counter;
 
 use super::resident::{Action, Input, LogSettings, Outcome, Resident};
 use super::{Shards, TRANSACTIONS_TOPIC};
@@ -158,14 +159,8 @@ impl Transactions {
 
 impl TransactionMeters {
     pub fn new(meters: &Meters) -> Self {
-        let completed = |outcome| {
-            let key = Key::from_parts("klamm_transactions_total", vec![Label::new("outcome", outcome)]);
-            meters.counter(key, "Transactions that this coordinator has completed.")
-        };
-        let timeouts = meters.counter(
-            "klamm_transaction_timeouts_total".into(),
-            "Transactions that were aborted because they timed out.",
-        );
+        let completed = |outcome| meters.labelled(&metric::TRANSACTIONS, [outcome]);
+        let timeouts = meters.get(&metric::TRANSACTION_TIMEOUTS);
         Self { commits: completed("committed"), aborts: completed("aborted"), timeouts }
     }
 }

@@ -1,6 +1,7 @@
 //! What all hooks share: who is asking, and what happens when no answer comes.
 
 use super::suspensions::Suspensions;
+use crate::telemetry::metric;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -8,7 +9,6 @@ use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 use klamm_config::limits::extensions::{HOOK_TURNS, MAX_REFUSAL_BYTES};
-use metrics::{Key, Label};
 use tokio::time::timeout;
 
 use super::context::{Context, Mailbox};
@@ -117,10 +117,7 @@ impl<Q: Send + 'static, R: Send + 'static> Hook<Q, R> {
             self.suspensions.note_fault(tenant);
         }
         if answer.is_none() {
-            let labels =
-                vec![Label::new("extension", self.extension.to_string()), Label::new("hook", self.kind)];
-            let help = "Questions that an extension did not answer, so that its hook failed open or closed.";
-            meters.counter(Key::from_parts("klamm_hook_failures_total", labels), help).increment(1);
+            meters.labelled(&metric::HOOK_FAILURES, [&self.extension, self.kind]).increment(1);
         }
         answer
     }

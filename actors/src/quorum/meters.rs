@@ -1,8 +1,9 @@
 //! The quorum's metrics, as this replica sees it.
 
+use crate::telemetry::metric;
 use klamm_machines::raft::Raft;
 use klamm_protocol::{NodeId, Offset};
-use metrics::{Counter, Gauge, Key, Label};
+use metrics::{Counter, Gauge};
 
 use crate::telemetry::Meters;
 
@@ -21,29 +22,18 @@ pub(super) struct QuorumMeters {
 
 impl QuorumMeters {
     pub fn new(meters: &Meters) -> Self {
-        let gauge = |name, help| meters.gauge(Key::from_static_name(name), help);
-        let counter = |name, help| meters.counter(Key::from_static_name(name), help);
-        let state = |state| {
-            let key = Key::from_parts("klamm_quorum_state", vec![Label::new("state", state)]);
-            (state, meters.gauge(key, "1 for the state that this replica of the metadata log is in."))
-        };
+        let state = |state| (state, meters.labelled(&metric::QUORUM_STATE, [state]));
         Self {
-            elections: counter("klamm_quorum_elections_total", "Leaders that this replica has come to know."),
-            truncations: counter(
-                "klamm_quorum_truncations_total",
-                "Times that the metadata log had diverged.",
-            ),
-            fetched_snapshots: counter(
-                "klamm_quorum_fetched_snapshots_total",
-                "Snapshots taken from a leader.",
-            ),
+            elections: meters.get(&metric::QUORUM_ELECTIONS),
+            truncations: meters.get(&metric::QUORUM_TRUNCATIONS),
+            fetched_snapshots: meters.get(&metric::QUORUM_FETCHED_SNAPSHOTS),
             states: Raft::STATES.map(state),
-            leader: gauge("klamm_quorum_leader", "The id of the quorum's leader, or -1."),
-            epoch: gauge("klamm_quorum_epoch", "The quorum's epoch."),
-            voters: gauge("klamm_quorum_voters", "The quorum's voters."),
-            log_end: gauge("klamm_quorum_log_end_offset", "Where this replica's metadata log ends."),
-            high_watermark: gauge("klamm_quorum_high_watermark", "Where the committed metadata ends, or -1."),
-            lag: gauge("klamm_quorum_lag_records", "Committed metadata records that this replica lacks."),
+            leader: meters.get(&metric::QUORUM_LEADER),
+            epoch: meters.get(&metric::QUORUM_EPOCH),
+            voters: meters.get(&metric::QUORUM_VOTERS),
+            log_end: meters.get(&metric::QUORUM_LOG_END_OFFSET),
+            high_watermark: meters.get(&metric::QUORUM_HIGH_WATERMARK),
+            lag: meters.get(&metric::QUORUM_LAG_RECORDS),
         }
     }
 

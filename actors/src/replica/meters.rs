@@ -1,5 +1,8 @@
 //! The metrics of replicas.
 
+use super::ReplicaHandle;
+use crate::telemetry::Page;
+use crate::telemetry::metric;
 use klamm_protocol::{NodeId, TopicPartition};
 use metrics::Counter;
 
@@ -18,32 +21,13 @@ pub(crate) struct ReplicaMeters {
 
 impl ReplicaMeters {
     pub fn new(meters: &Meters) -> Self {
-        let counter = |name: &'static str, help| meters.counter(name.into(), help);
         Self {
-            fetched_bytes: counter(
-                "klamm_replication_fetched_bytes_total",
-                "Bytes of records fetched from leaders.",
-            ),
-            failed_fetches: counter(
-                "klamm_replication_failed_fetches_total",
-                "Fetches from leaders that got no usable response.",
-            ),
-            removed_bytes: counter(
-                "klamm_retention_removed_bytes_total",
-                "Bytes of segments that were removed from the start of a log.",
-            ),
-            healed: counter(
-                "klamm_corrupt_logs_set_aside_total",
-                "Corrupt logs that were set aside, to be copied again.",
-            ),
-            isr_shrinks: counter(
-                "klamm_isr_shrinks_total",
-                "Times that a leader here had followers removed from an ISR.",
-            ),
-            isr_expansions: counter(
-                "klamm_isr_expansions_total",
-                "Times that a leader here had a follower added to an ISR.",
-            ),
+            fetched_bytes: meters.get(&metric::REPLICATION_FETCHED_BYTES),
+            failed_fetches: meters.get(&metric::REPLICATION_FAILED_FETCHES),
+            removed_bytes: meters.get(&metric::RETENTION_REMOVED_BYTES),
+            healed: meters.get(&metric::CORRUPT_LOGS_SET_ASIDE),
+            isr_shrinks: meters.get(&metric::ISR_SHRINKS),
+            isr_expansions: meters.get(&metric::ISR_EXPANSIONS),
         }
     }
 
@@ -66,40 +50,42 @@ impl Replicas {
         let unstable = all.iter().map(|it| (it.cell.high_watermark() - it.cell.stable_end()).max(0));
         let terms: Vec<_> = all.iter().map(|replica| replica.terms()).collect();
         let led = || terms.iter().filter(|terms| terms.leads);
-        let under_replicated = led().filter(|it| {
-            it.partition.isr.len() + it.partition.adding_replicas.len() < it.partition.replicas.len()
-        });
+        let under_replicated = led().filter(|it| it.partition.is_under_replicated());
         let gauges = [
-            ("klamm_replicas", "Partition replicas on this broker.", terms.len()),
-            ("klamm_leaders", "Partitions that this broker leads.", led().count()),
+            (&metric::REPLICAS, terms.len()),
+            (&metric::LEADERS, led().count()),
+            (&metric::UNDER_REPLICATED_PARTITIONS, under_replicated.count()),
+            (&metric::UNDER_MIN_ISR_PARTITIONS, led().filter(|it| !it.has_enough_replicas()).count()),
+            (&metric::OUT_OF_SYNC_REPLICAS, terms.iter().filter(|it| !it.is_in_isr).count()),
+            (&metric::MAX_UNSTABLE_RECORDS, unstable.max().unwrap_or(0) as usize),
             (
-                "klamm_under_replicated_partitions",
-                "Partitions led here with a replica outside the ISR.",
-                under_replicated.count(),
-            ),
-            (
-                "klamm_under_min_isr_partitions",
-                "Partitions led here whose ISR is below the minimum.",
-                led().filter(|it| !it.has_enough_replicas()).count(),
-            ),
-            (
-                "klamm_out_of_sync_replicas",
-                "Replicas on this broker that are outside their ISR.",
-                terms.iter().filter(|it| !it.is_in_isr).count(),
-            ),
-            (
-                "klamm_max_unstable_records",
-                "The most records that open transactions keep from read_committed consumers of one partition.",
-                unstable.max().unwrap_or(0) as usize,
-            ),
-            (
-                "klamm_offline_log_directories",
-                "Log directories that have failed.",
+                &metric::OFFLINE_LOG_DIRECTORIES,
                 node.disks.data().iter().filter(|it| it.is_offline()).count() + node.disks.unopened().len(),
             ),
         ];
-        for (name, help, value) in gauges {
-            node.meters.gauge(name.into(), help).set(value as f64);
+        for (gauge, value) in gauges {
+            node.meters.get(gauge).set(value as f64);
         }
+    }
+
+    /// Adds the series of each replica whose log has been open.
+    pub(crate) fn describe_each(&self, page: &mut Page) {
+        let all = self.all();
+        let known: Vec<_> =
+            all.iter().filter(|it| it.cell.is_known()).map(|it| (it, it.name.index.to_string())).collect();
+        let mut add = |gauge, read: fn(&ReplicaHandle) -> Option<i64>| {
+            for (replica, index) in &known {
+                read(replica)
+                    .into_iter()
+                    .for_each(|value| page.add(gauge, [&replica.name.topic, index], value));
+            }
+        };
+        add(&metric::PARTITION_LOG_START_OFFSET, |it| Some(it.cell.log_start().0));
+        add(&metric::PARTITION_LOG_END_OFFSET, |it| Some(it.cell.written_end().0));
+        add(&metric::PARTITION_HIGH_WATERMARK, |it| Some(it.cell.high_watermark().0));
+        add(&metric::PARTITION_SIZE_BYTES, |it| Some(it.cell.size_bytes() as i64));
+        add(&metric::PARTITION_IN_SYNC_REPLICAS, |it| {
+            Some(it.terms()).filter(|terms| terms.leads).map(|terms| terms.partition.isr.len() as i64)
+        });
     }
 }

@@ -49,6 +49,8 @@ pub(super) struct Standing {
     pub interrupted: bool,
     /// It gets nowhere just now, so its callers are not left to wait.
     pub is_stuck: bool,
+    /// Why it last failed.
+    pub cause: Option<Arc<str>>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

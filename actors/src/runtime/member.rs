@@ -1,5 +1,6 @@
 //! A child as its supervisor holds it: the means to launch, stop and kill its incarnations.
 
+use klamm_config::limits::admin::MAX_CAUSE_BYTES;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -153,6 +154,13 @@ impl Member {
             notify(notice);
         });
         self.timer = Some(timer.abort_handle());
+    }
+
+    /// Keeps the cause for an operator to see.
+    pub fn note_failure(&self, fault: &Fault) {
+        let cause = fault.to_string();
+        let cause = Arc::<str>::from(&cause[..cause.floor_char_boundary(MAX_CAUSE_BYTES)]);
+        self.entry.update(|standing| standing.cause = Some(cause.clone()));
     }
 
     /// Its handle refuses messages until an incarnation has started well.

@@ -25,8 +25,9 @@ pub use fault::{Fault, Severity};
 pub use handle::{Address, Handle};
 pub use member::{Child, Member, Notice, Site};
 pub use pool::{Members, Pool, PoolPlan, Spawner, Stopping, Supervision};
-pub use registry::Registry;
 pub(crate) use registry::Step;
+pub use registry::{ActorReport, Registry};
+pub(crate) use registry::{escaped_name, unescaped_name};
 pub use reply::{Answer, Gather, Reply, Unanswered};
 
 /// State that one task owns, and the messages that change it. Each incarnation is a new value.

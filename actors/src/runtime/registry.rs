@@ -1,7 +1,8 @@
 //! The list of a node's actors, for `/actors` and for metrics.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde::Serialize;
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -11,7 +12,16 @@ use tracing::Span;
 use super::Child;
 use super::handle::{AnyMailbox, Standing, State};
 use super::life::Life;
-use crate::telemetry::{ActorMeters, ActorReport, Meters};
+use crate::telemetry::{ActorMeters, Meters};
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'-')
+    .remove(b':')
+    .remove(b'@')
+    .remove(b'[')
+    .remove(b']');
 
 pub struct Registry {
     /// The span in which the node was opened. Its actors run in it, so that the nodes of one process log apart.
@@ -20,6 +30,18 @@ pub struct Registry {
     kinds: DashMap<&'static str, Arc<ActorMeters>>,
     entries: DashMap<Arc<str>, Arc<Entry>>,
     ids: AtomicU64,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct ActorReport {
+    pub path: String,
+    pub kind: &'static str,
+    pub state: &'static str,
+    pub restarts: u64,
+    pub mailbox: usize,
+    /// Why it last failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
 }
 
 /// One listed actor.
@@ -60,6 +82,13 @@ impl Registry {
             .filter(|entry| kind.is_none_or(|kind| kind == entry.kind))
             .map(|entry| entry.report())
             .collect()
+    }
+
+    /// The actors whose paths pass.
+    pub(crate) fn report_where(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<ActorReport> {
+        let wanted: Vec<_> =
+            self.entries.iter().filter(|it| is_wanted(it.key())).map(|it| it.clone()).collect();
+        wanted.iter().map(|entry| entry.report()).collect()
     }
 
     /// Kills an actor as a crash would. False if there is none at `path`.
@@ -197,31 +226,30 @@ impl Entry {
     }
 
     fn report(&self) -> ActorReport {
-        let (mut state, mut restarts) = ("", 0);
+        let (mut state, mut restarts, mut cause) = ("", 0, None);
         self.mailbox.update(&mut |standing| {
             (state, restarts) =
                 (if standing.is_stuck { "stuck" } else { standing.state.name() }, standing.restarts);
+            cause = standing.cause.as_deref().map(str::to_owned);
         });
         let (path, mailbox) = (self.path.to_string(), self.mailbox.waiting());
-        ActorReport { path, kind: self.kind, state, restarts, mailbox }
+        ActorReport { path, kind: self.kind, state, restarts, mailbox, cause }
     }
 }
 
-/// A name may be a client's text, so whatever could pass for structure in a path or a log is escaped.
 pub(super) fn path_below(parent: &str, name: &str) -> String {
-    let mut path = format!("{}/", parent.trim_end_matches('/'));
-    for byte in name.bytes() {
-        if byte.is_ascii_alphanumeric() || b"._-:@[]".contains(&byte) {
-            path.push(byte.into());
-        } else {
-            write!(path, "%{byte:02X}").expect("a string takes any text");
-        }
-    }
     // The empty name is a valid group id, and must not be taken for its parent.
-    if name.is_empty() && !parent.is_empty() {
-        path.push('%');
-    }
-    path
+    let name = if name.is_empty() && !parent.is_empty() { "%".to_owned() } else { escaped_name(name) };
+    format!("{}/{name}", parent.trim_end_matches('/'))
+}
+
+/// A name may be a client's text, so whatever could pass for structure in a path or a log is escaped.
+pub(crate) fn escaped_name(name: &str) -> String {
+    utf8_percent_encode(name, ESCAPED).to_string()
+}
+
+pub(crate) fn unescaped_name(segment: &str) -> String {
+    if segment == "%" { String::new() } else { percent_decode_str(segment).decode_utf8_lossy().into() }
 }
 
 #[cfg(test)]

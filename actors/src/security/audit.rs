@@ -4,6 +4,7 @@
 //! Bounded by: `MAX_AUDIT_BACKLOG_BYTES`, past which events are dropped and counted.
 //! A restart loses: nothing.
 
+use crate::telemetry::metric;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -16,7 +17,7 @@ use klamm_config::limits::authorization::{
 use klamm_config::{Settings, broker};
 use klamm_security::SetupError;
 use klamm_security::audit::Event;
-use metrics::{Counter, Key};
+use metrics::Counter;
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -103,10 +104,7 @@ impl Audit {
             backlog: Mutex::default(),
             files: files.into(),
             writer: Handle::new(1),
-            dropped: meters.counter(
-                Key::from_name("klamm_audit_events_dropped_total"),
-                "Audit events that were never written.",
-            ),
+            dropped: meters.get(&metric::AUDIT_EVENTS_DROPPED),
         }))))
     }
 

@@ -13,7 +13,6 @@ use klamm_security::sasl::oauth::{
     UnsignedToken,
 };
 use klamm_security::sasl::{Acceptor, Initiator, Stepping};
-use klamm_security::tls::{Store, trusted_by_default};
 use parking_lot::Mutex;
 use reqwest::{Client, Url};
 
@@ -259,24 +258,8 @@ fn unsigned_rules(listener: &ListenerSettings, module: &Module) -> Result<Unsign
     UnsignedRules::of(module)
 }
 
-/// As in Kafka, the `ssl.` options of the JAAS text say who may vouch for the provider.
 fn client(listener: &ListenerSettings, module: &Module) -> Result<Client, SetupError> {
-    if let Some((key, _)) = module.options_after("ssl.").find(|(key, _)| key.starts_with("key")) {
-        return Err(SetupError(format!(
-            "The JAAS option ssl.{key} cannot be honoured: Klamm shows an identity provider no certificate."
-        )));
-    }
-    let option = |ending| module.option(&format!("ssl.truststore.{ending}"));
-    let store = match (option("location"), option("certificates")) {
-        (Some(path), _) => Some(Store::open(path, option("type").unwrap_or("JKS"), option("password"))),
-        (None, text) => text.map(|text| Ok(Store::Pem(text.to_owned()))),
-    };
-    let trusted = match store.map(|store| store?.certificates()) {
-        Some(own) => {
-            own.map_err(|fault| SetupError(format!("The trust store in the JAAS options {fault}.")))?
-        }
-        None => trusted_by_default(listener.node())?,
-    };
+    let trusted = module.trusted(listener.node())?;
     let patience = |setting| {
         listener
             .get::<Option<i32>>(setting)

@@ -1,5 +1,6 @@
 //! Measures what clients use against the quotas in the metadata.
 
+use crate::telemetry::metric;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
@@ -9,7 +10,7 @@ use klamm_config::limits::authorization::{MAX_QUOTA_METERS, QUOTA_SWEEP_INTERVAL
 use klamm_config::{Settings, broker};
 use klamm_machines::image::Image;
 use klamm_security::quota::{Bucket, CLIENT_ID, Kind, Rate, USER, Windows};
-use metrics::{Counter, Key, Label};
+use metrics::Counter;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -83,10 +84,7 @@ impl Quotas {
                 &broker::CONTROLLER_QUOTA_WINDOW_SIZE_SECONDS,
             ),
             began: Instant::now(),
-            throttled: Kind::ALL.map(|kind| {
-                let key = Key::from_parts("klamm_throttled_total", vec![Label::new("quota", kind.key())]);
-                meters.counter(key, "Requests and connections that found a quota spent.")
-            }),
+            throttled: Kind::ALL.map(|kind| meters.labelled(&metric::THROTTLED, [kind.key()])),
         }
     }
 

@@ -1,7 +1,10 @@
-//! Where partitions end, wherever they are led. A share group's lag is counted from there.
+//! Where partitions end, wherever they are led. A group's lag is counted from there.
 
-use std::collections::BTreeMap;
+use futures_util::future::join_all;
+use klamm_config::limits::admin::SURVEY_CALL_TIMEOUT;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::RangeInclusive;
+use tokio::time::timeout;
 
 use klamm_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use klamm_protocol::messages::{BrokerId, ListOffsetsRequest, ListOffsetsResponse};
@@ -31,6 +34,35 @@ pub(crate) async fn high_watermark(node: &Node, id: PartitionId) -> Result<i64, 
         .send(leader, &Latest, [TopicPartition { topic: topic.name.clone(), index: id.index }])
         .await;
     answers.pop().flatten().unwrap_or(Err(KafkaError::LeaderNotAvailable))
+}
+
+/// The same for many, which may repeat. Those whose leaders do not answer in time are left out.
+pub(crate) async fn high_watermarks(
+    node: &Node,
+    partitions: impl Iterator<Item = &TopicPartition>,
+) -> HashMap<TopicPartition, i64> {
+    let (image, mut ends, mut elsewhere) = (node.image(), HashMap::new(), BTreeMap::<_, Vec<_>>::new());
+    for partition in HashSet::<&TopicPartition>::from_iter(partitions) {
+        let Some(topic) = image.topic(&partition.topic) else { continue };
+        match topic.partition(partition.index).and_then(|it| it.leader) {
+            Some(leader) if leader == node.id => {
+                let replica =
+                    node.replicas.of_topic(topic, partition.index).ok().filter(|it| it.cell.is_serving());
+                ends.extend(replica.map(|it| (partition.clone(), it.cell.high_watermark().0)));
+            }
+            Some(leader) => elsewhere.entry(leader).or_default().push(partition.clone()),
+            None => {}
+        }
+    }
+    let asked = elsewhere.iter().map(|(&leader, partitions)| {
+        timeout(SURVEY_CALL_TIMEOUT, node.shares.ends.send(leader, &Latest, partitions.iter().cloned()))
+    });
+    let answers = join_all(asked).await;
+    for (partitions, answers) in elsewhere.into_values().zip(answers) {
+        let answered = partitions.into_iter().zip(answers.unwrap_or_default());
+        ends.extend(answered.filter_map(|(partition, end)| Some((partition, end?.ok()?))));
+    }
+    ends
 }
 
 impl Errands for Latest {

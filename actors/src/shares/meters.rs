@@ -1,6 +1,7 @@
-//! The metrics of share groups. None has a label for each group, since clients choose those.
+//! The metrics of share groups.
 
-use metrics::{Counter, Gauge, Key, Label};
+use crate::telemetry::metric;
+use metrics::{Counter, Gauge};
 
 use crate::telemetry::Meters;
 
@@ -15,30 +16,14 @@ pub(super) struct ShareMeters {
 
 impl ShareMeters {
     pub fn new(meters: &Meters) -> Self {
-        let counter = |name: &'static str, help| meters.counter(name.into(), help);
-        let letters = |outcome| {
-            let key = Key::from_parts("klamm_dead_letters_total", vec![Label::new("outcome", outcome)]);
-            meters.counter(
-                key,
-                "Records that share groups have given up, by what became of their dead letters.",
-            )
-        };
+        let letters = |outcome| meters.labelled(&metric::DEAD_LETTERS, [outcome]);
         Self {
-            sessions: meters.gauge("klamm_share_sessions".into(), "Share sessions that are open."),
-            acquired: counter(
-                "klamm_share_acquired_records_total",
-                "Records that members of share groups have acquired.",
-            ),
-            failed_calls: counter(
-                "klamm_share_state_failures_total",
-                "Reads and writes of share state that were given up.",
-            ),
+            sessions: meters.get(&metric::SHARE_SESSIONS),
+            acquired: meters.get(&metric::SHARE_ACQUIRED_RECORDS),
+            failed_calls: meters.get(&metric::SHARE_STATE_FAILURES),
             letters_written: letters("written"),
             letters_dropped: letters("dropped"),
-            failed_postings: counter(
-                "klamm_dead_letter_failures_total",
-                "Attempts to write dead letters that failed.",
-            ),
+            failed_postings: meters.get(&metric::DEAD_LETTER_FAILURES),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The actor that serves the admin listener and runs the watchdog, on a thread that no stuck actor can hold up.
 //!
-//! Owns: the admin listener's connections.
+//! Owns: the admin listener's connections, and the survey of lags.
 //! Bounded by: `MAX_CONNECTIONS` of the admin limits.
 //! A restart loses: those connections. The port stays with the node.
 
@@ -9,13 +9,10 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use tokio::runtime;
 
-use futures_util::future::BoxFuture;
-use klamm_config::{Settings, broker};
+use klamm_config::broker;
 
-use super::{ActorReport, Observed};
 use crate::Node;
 use crate::runtime::{Actor, Child, Context, Fault, Handle, aside};
-use crate::tenants::ConnectionReport;
 
 pub fn telemetry_child(node: &Arc<Node>) -> Child {
     let node = node.clone();
@@ -50,47 +47,7 @@ async fn serve(node: Arc<Node>, workers: Option<runtime::Handle>) -> Result<(), 
     tokio::select! {
         biased;
         Err(error) = node.telemetry.run(node.clone(), || secured_as.as_deref().map(acceptor)) => Err(Fault::new(error)),
+        never = super::lags::survey_when_asked(&node) => match never {},
         never = super::watchdog::watch(&node, workers) => match never {},
-    }
-}
-
-impl Observed for Node {
-    fn current_settings(&self) -> Settings {
-        self.settings()
-    }
-
-    fn restart_obstacles(&self) -> BoxFuture<'_, Vec<String>> {
-        Box::pin(super::restart_safety::obstacles(self))
-    }
-
-    fn render_metrics(&self) -> String {
-        self.actors.measure();
-        self.replicas.measure(self);
-        self.tenancy.measure(self);
-        self.meters.render()
-    }
-
-    fn report_connections(&self) -> Vec<ConnectionReport> {
-        self.tenancy.report_connections()
-    }
-
-    fn tend_metrics(&self) {
-        self.meters.tend();
-    }
-
-    fn health(&self) -> Result<(), String> {
-        Node::health(self)
-    }
-
-    fn readiness(&self) -> Result<(), &'static str> {
-        Node::readiness(self)
-    }
-
-    fn report_actors(&self, kind: Option<&str>) -> Vec<ActorReport> {
-        self.actors.report(kind)
-    }
-
-    fn kill_actor(&self, path: &str) -> bool {
-        self.actors.kill(path)
     }
 }

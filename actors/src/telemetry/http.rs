@@ -1,13 +1,15 @@
 //! A small HTTP server that no client can exhaust: one request a connection, each within limits.
 
+use serde::Serialize;
 use std::collections::VecDeque;
 use std::convert::Infallible;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
 use http_body_util::Full;
-use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hyper::header::{CONTENT_TYPE, HeaderValue, X_CONTENT_TYPE_OPTIONS};
 use hyper::http::request::Parts;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -23,7 +25,8 @@ use tokio_rustls::TlsAcceptor;
 
 pub(super) type Response = hyper::Response<Full<Bytes>>;
 
-/// Serves until it is dropped, which closes every connection. No request's body is read.
+/// Serves until it is dropped, which closes every connection. No request's body is read. Each has its peer's
+/// address among its extensions.
 pub(super) async fn serve<F: Future<Output = Response> + Send + 'static>(
     listener: &TcpListener,
     tls: impl Fn() -> Option<TlsAcceptor>,
@@ -33,8 +36,8 @@ pub(super) async fn serve<F: Future<Output = Response> + Send + 'static>(
     let mut tasks = JoinSet::new();
     let mut oldest_first = VecDeque::<AbortHandle>::new();
     loop {
-        let stream = match listener.accept().await {
-            Ok((stream, _)) => stream,
+        let (stream, peer) = match listener.accept().await {
+            Ok(accepted) => accepted,
             Err(error) => {
                 tracing::debug!(%error, "the admin listener could not accept a connection");
                 tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
@@ -49,7 +52,12 @@ pub(super) async fn serve<F: Future<Output = Response> + Send + 'static>(
         {
             oldest.abort();
         }
-        oldest_first.push_back(tasks.spawn(greet(stream, tls(), respond.clone())));
+        let respond = respond.clone();
+        let with_peer = move |mut request: Parts| {
+            request.extensions.insert::<SocketAddr>(peer);
+            respond(request)
+        };
+        oldest_first.push_back(tasks.spawn(greet(stream, tls(), with_peer)));
     }
 }
 
@@ -57,7 +65,16 @@ pub(super) fn response(status: StatusCode, content_type: &'static str, body: imp
     let mut response = Response::new(Full::new(body.into()));
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response
+}
+
+pub(super) fn json(value: &impl Serialize) -> Response {
+    response(
+        StatusCode::OK,
+        "application/json",
+        serde_json::to_vec(value).expect("text and numbers are valid JSON"),
+    )
 }
 
 pub(super) fn plain(status: StatusCode, text: &str) -> Response {
@@ -67,7 +84,7 @@ pub(super) fn plain(status: StatusCode, text: &str) -> Response {
 async fn greet<F: Future<Output = Response>>(
     stream: TcpStream,
     tls: Option<TlsAcceptor>,
-    respond: Arc<impl Fn(Parts) -> F>,
+    respond: impl Fn(Parts) -> F,
 ) {
     let Some(tls) = tls else { return converse(stream, respond).await };
     match tokio::time::timeout(HEADER_TIMEOUT, tls.accept(stream)).await.map_err(Into::into).flatten() {
@@ -78,7 +95,7 @@ async fn greet<F: Future<Output = Response>>(
 
 async fn converse<F: Future<Output = Response>>(
     stream: impl AsyncRead + AsyncWrite + Unpin,
-    respond: Arc<impl Fn(Parts) -> F>,
+    respond: impl Fn(Parts) -> F,
 ) {
     let service = service_fn(|request: Request<_>| respond(request.into_parts().0).map(Ok::<_, Infallible>));
     let connection = http1::Builder::new()
@@ -95,8 +112,6 @@ async fn converse<F: Future<Output = Response>>(
 
 #[cfg(test)]
 mod tests {
-    use std::net::SocketAddr;
-
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
     use super::*;

@@ -2,9 +2,12 @@
 
 mod actor;
 mod admin;
+pub(crate) mod clients;
+mod console;
 mod http;
+mod lags;
 mod log_levels;
-mod meters;
+mod metrics;
 mod restart_probes;
 mod restart_safety;
 mod route;
@@ -21,18 +24,23 @@ use klamm_config::{Address, Settings, broker};
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 
+pub use self::metrics::Meters;
+pub(crate) use self::metrics::{ActorMeters, ApiMeters, Page, Stage, metric};
 pub use actor::telemetry_child;
-pub use admin::{ActorReport, Observed};
 pub use log_levels::LogLevels;
 pub(crate) use log_levels::{AUTHORIZER_LOGGER, LogLevel, ROOT_LOGGER};
-pub use meters::Meters;
-pub(crate) use meters::{ActorMeters, ApiMeters};
+
+use crate::Node;
+use crate::runtime::now_ms;
 
 /// What outlives the telemetry actor. It holds the socket, so that a restart cannot lose the port.
 pub struct Telemetry {
     listener: Option<TcpListener>,
     log_levels: watch::Sender<LogLevels>,
     sightings: Mutex<watchdog::Sightings>,
+    lags: lags::Lags,
+    pub(crate) clients: clients::Clients,
+    started_ms: i64,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -56,6 +64,9 @@ impl Telemetry {
             listener,
             log_levels: watch::Sender::new(LogLevels::of(settings)),
             sightings: Mutex::default(),
+            lags: Default::default(),
+            clients: Default::default(),
+            started_ms: now_ms(),
         })
     }
 
@@ -74,22 +85,18 @@ impl Telemetry {
     }
 
     /// Serves the admin listener and keeps the metrics in order, until it is dropped.
-    async fn run(
-        &self,
-        node: Arc<dyn Observed>,
-        tls: impl Fn() -> Option<TlsAcceptor>,
-    ) -> io::Result<Infallible> {
+    async fn run(&self, node: Arc<Node>, tls: impl Fn() -> Option<TlsAcceptor>) -> io::Result<Infallible> {
         let upkeep = async {
             loop {
                 tokio::time::sleep(METRICS_UPKEEP_INTERVAL).await;
-                node.tend_metrics();
+                node.meters.tend();
             }
         };
         let Some(listener) = &self.listener else { return upkeep.await };
         let listener = tokio::net::TcpListener::from_std(listener.try_clone()?)?;
-        let observed = node.clone();
+        let (observed, console) = (node.clone(), Arc::<console::Console>::default());
         tokio::select! {
-            never = http::serve(&listener, tls, move |request| admin::respond(observed.clone(), request)) => Ok(never),
+            never = http::serve(&listener, tls, move |request| admin::respond(observed.clone(), console.clone(), request)) => Ok(never),
             never = upkeep => never,
         }
     }
@@ -117,6 +124,17 @@ fn listen(address: Address) -> Result<TcpListener, AdminListenerError> {
     TcpListener::bind((host, address.port))
         .and_then(|listener| listener.set_nonblocking(true).map(|()| listener))
         .map_err(|cause| AdminListenerError { address, cause })
+}
+
+/// Compares a page of the manual with what the code makes of it.
+#[cfg(test)]
+pub(crate) fn assert_page_is_current(name: &str, page: &str) {
+    let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs").join(name);
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(&path, page).unwrap();
+    }
+    let update = "UPDATE_DOCS=1 cargo test --workspace --lib reference";
+    assert!(std::fs::read_to_string(path).unwrap() == page, "docs/{name} is out of date. Run: {update}");
 }
 
 #[cfg(test)]

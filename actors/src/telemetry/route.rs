@@ -1,18 +1,24 @@
 //! What an admin request asks for, and whether it may.
 
+use super::console::{File, View};
+use hyper::header::HOST;
 use hyper::header::{ALLOW, AUTHORIZATION, HeaderName, HeaderValue, WWW_AUTHENTICATE};
 use hyper::http::request::Parts;
+use hyper::http::uri::Authority;
 use hyper::{Method, StatusCode};
 use klamm_config::Secret;
+use std::net::{IpAddr, SocketAddr};
 use subtle::ConstantTimeEq;
 
 use super::http::{Response, plain};
 
 const ROUTES: &str =
-    "There is no such route. Try /metrics, /healthz, /readyz, /restartz, /actors or /connections.";
+    "There is no such route. Try /, /metrics, /healthz, /readyz, /restartz, /actors or /connections.";
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Route {
+    Page(File),
+    Console(View),
     Metrics,
     Health,
     Readiness,
@@ -28,6 +34,7 @@ pub(super) enum Refusal {
     /// With the methods that the route takes.
     Method(&'static str),
     TokenUnset,
+    ConsoleClosed,
     WrongToken,
     NoPath,
 }
@@ -46,7 +53,15 @@ impl Route {
                 return Ok(Self::RestartActor { path: parameter(request, "path").ok_or(Refusal::NoPath)? });
             }
             "/actors/restart" => return Err(Refusal::Method("POST")),
-            _ => return Err(Refusal::Unknown),
+            other => match (File::at(other), View::at(other)) {
+                (Some(file), _) => Self::Page(file),
+                (_, Some(view)) if is_local(request) => Self::Console(view),
+                (_, Some(view)) => match authorize(request, token) {
+                    Err(Refusal::TokenUnset) => return Err(Refusal::ConsoleClosed),
+                    outcome => outcome.map(|()| Self::Console(view))?,
+                },
+                _ => return Err(Refusal::Unknown),
+            },
         };
         match request.method {
             Method::GET | Method::HEAD => Ok(route),
@@ -71,6 +86,10 @@ impl Refusal {
             Self::TokenUnset => {
                 plain(StatusCode::FORBIDDEN, "Changes are refused while klamm.admin.token is unset.")
             }
+            Self::ConsoleClosed => plain(
+                StatusCode::FORBIDDEN,
+                "Off loopback the console needs klamm.admin.token, which is unset on this node.",
+            ),
             Self::WrongToken => {
                 let text = "Send klamm.admin.token in the header `Authorization: Bearer TOKEN`.";
                 with(plain(StatusCode::UNAUTHORIZED, text), WWW_AUTHENTICATE, "Bearer")
@@ -91,7 +110,19 @@ fn authorize(request: &Parts, token: Option<&Secret>) -> Result<(), Refusal> {
     if matches && scheme.eq_ignore_ascii_case(b"Bearer ") { Ok(()) } else { Err(Refusal::WrongToken) }
 }
 
-fn parameter(request: &Parts, name: &str) -> Option<String> {
+/// The name counts too: a page from elsewhere can have its own name lead to 127.0.0.1, and so can a proxy.
+fn is_local(request: &Parts) -> bool {
+    let is_loopback = |address: IpAddr| address.to_canonical().is_loopback();
+    let host = request.headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    let is_local_name = |name: &str| {
+        name.eq_ignore_ascii_case("localhost") || name.trim_matches(['[', ']']).parse().is_ok_and(is_loopback)
+    };
+    request.extensions.get::<SocketAddr>().is_some_and(|peer| is_loopback(peer.ip()))
+        && host.is_some_and(|host| is_local_name(host.host()))
+        && !["forwarded", "x-forwarded-for"].iter().any(|name| request.headers.contains_key(*name))
+}
+
+pub(super) fn parameter(request: &Parts, name: &str) -> Option<String> {
     let mut pairs = form_urlencoded::parse(request.uri.query()?.as_bytes());
     pairs.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
 }
@@ -136,5 +167,23 @@ mod tests {
         );
         assert_eq!(route("GET /actors/restart?path=a", "Bearer a", Some("a")), Err(Refusal::Method("POST")));
         assert_eq!(route("POST /metrics", "", None), Err(Refusal::Method("GET, HEAD")));
+    }
+
+    #[test]
+    fn the_console_is_open_only_to_a_loopback_peer_that_used_a_loopback_name() {
+        let open = |peer: &str, header: (&str, &str), host: &str| {
+            let request = hyper::Request::get("/console/tree").header(HOST, host).header(header.0, header.1);
+            let request = request.extension(peer.parse::<SocketAddr>().unwrap());
+            Route::of(&request.body(()).unwrap().into_parts().0, None).is_ok()
+        };
+        let plain = ("accept", "*/*");
+        for host in ["localhost:9404", "127.0.0.1", "[::1]:9404"] {
+            assert!(open("127.0.0.1:1", plain, host) && open("[::ffff:127.0.0.1]:1", plain, host), "{host}");
+            assert!(!open("192.0.2.1:1", plain, host), "{host}");
+            assert!(!open("127.0.0.1:1", ("x-forwarded-for", "192.0.2.1"), host), "{host}");
+        }
+        assert!(!open("127.0.0.1:1", plain, "localhost.example.com"));
+        assert_eq!(route("GET /console/tree", "Bearer a", Some("a")), Ok(Route::Console(View::Tree)));
+        assert_eq!(route("GET /console/tree", "Bearer b", Some("a")), Err(Refusal::WrongToken));
     }
 }

@@ -1,5 +1,6 @@
 //! Notices disks that hang and actors that are stuck, and takes the work away from them.
 
+use crate::telemetry::metric;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,13 +29,9 @@ struct Gauges {
 
 /// `workers` is the runtime of the node's actors, unless this runs there too and so could not see it stuck.
 pub(super) async fn watch(node: &Node, workers: Option<runtime::Handle>) -> Infallible {
-    let gauge = |name: &'static str, help| node.meters.gauge(name.into(), help);
     let gauges = Gauges {
-        hung: gauge(
-            "klamm_hung_directories",
-            "Directories in which a call has outlasted klamm.stall.timeout.ms.",
-        ),
-        stuck: gauge("klamm_actors_stuck", "Actors that have been in one step for klamm.stall.timeout.ms."),
+        hung: node.meters.get(&metric::HUNG_DIRECTORIES),
+        stuck: node.meters.get(&metric::ACTORS_STUCK),
     };
     let timeout = Duration::from_millis(node.settings().get(&broker::KLAMM_STALL_TIMEOUT_MS) as u64);
     loop {

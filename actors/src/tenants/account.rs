@@ -1,22 +1,23 @@
 //! What one tenant uses of this node, against its budgets.
 
 use super::Slice;
+use crate::telemetry::metric;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use foldhash::HashMap;
-use klamm_config::limits::tenants::PRODUCER_SWEEP_INTERVAL_MS;
+use klamm_config::limits::tenants::{PRODUCER_SWEEP_INTERVAL_MS, SHORTEST_RATE_WINDOW_MS};
 use klamm_config::{Budget, Tenant};
 use klamm_protocol::ProducerId;
-use metrics::{Counter, Key, Label};
+use metrics::Counter;
 use parking_lot::Mutex;
 
 use crate::connection::Budgets;
 use crate::telemetry::Meters;
 
 pub(crate) struct Account {
-    pub produced_bytes: Counter,
-    pub fetched_bytes: Counter,
+    pub produced_bytes: AtomicU64,
+    pub fetched_bytes: AtomicU64,
     pub throttled_ms: AtomicU64,
     pub(super) slice: Arc<Slice>,
     pub(super) connections: AtomicU64,
@@ -25,6 +26,7 @@ pub(crate) struct Account {
     /// With the amount that they were made for.
     budgets: Mutex<Option<(u64, Arc<Budgets>)>>,
     producers: Mutex<Producers>,
+    pace: Mutex<Pace>,
     refusals: [Option<Counter>; Budget::ALL.len()],
 }
 
@@ -35,29 +37,29 @@ struct Producers {
     swept_ms: i64,
 }
 
+/// Bytes in and out as of the last look, and the rates between that look and the one before.
+#[derive(Default)]
+struct Pace {
+    last: Option<(i64, [u64; 2])>,
+    rates: [Option<u64>; 2],
+}
+
 impl Account {
     pub(super) fn new(tenant: &str, meters: &Meters, workers: usize) -> Self {
-        let counter = |name, help| meters.counter(key(name, tenant, None), help);
         let refusals = Budget::ALL.map(|budget| {
-            let help = "Logins, producer ids and batches that a tenant's budget refused.";
             matches!(budget, Budget::Connections | Budget::ProducerIds | Budget::StorageBytes)
-                .then(|| meters.counter(key("klamm_tenant_refusals_total", tenant, Some(budget)), help))
+                .then(|| meters.labelled(&metric::TENANT_REFUSALS, [tenant, budget.key()]))
         });
         Self {
-            produced_bytes: counter(
-                "klamm_tenant_produced_bytes_total",
-                "Bytes of a tenant's Produce requests.",
-            ),
-            fetched_bytes: counter(
-                "klamm_tenant_fetched_bytes_total",
-                "Bytes of records sent to a tenant's consumers.",
-            ),
+            produced_bytes: AtomicU64::new(0),
+            fetched_bytes: AtomicU64::new(0),
             throttled_ms: AtomicU64::new(0),
             slice: Slice::new(workers).into(),
             connections: AtomicU64::new(0),
             stored_bytes: AtomicU64::new(0),
             budgets: Mutex::default(),
             producers: Mutex::default(),
+            pace: Mutex::default(),
             refusals,
         }
     }
@@ -102,6 +104,26 @@ impl Account {
         own.get_or_insert_with(|| (bytes, shared.for_tenant(bytes).into())).1.clone()
     }
 
+    /// Produced and fetched.
+    pub(super) fn moved_bytes(&self) -> [u64; 2] {
+        [self.produced_bytes.load(Relaxed), self.fetched_bytes.load(Relaxed)]
+    }
+
+    /// The same for each second since somebody last looked. The first look finds none.
+    pub(super) fn byte_rates(&self, now_ms: i64) -> [Option<u64>; 2] {
+        let (mut pace, moved) = (self.pace.lock(), self.moved_bytes());
+        match pace.last {
+            Some((then_ms, _)) if now_ms - then_ms < SHORTEST_RATE_WINDOW_MS => return pace.rates,
+            Some((then_ms, before)) => {
+                pace.rates =
+                    [0, 1].map(|way| Some((moved[way] - before[way]) * 1000 / (now_ms - then_ms) as u64));
+            }
+            None => {}
+        }
+        pace.last = Some((now_ms, moved));
+        pace.rates
+    }
+
     pub(super) fn memory_bytes(&self) -> u64 {
         self.budgets.lock().as_ref().map_or(0, |(_, budgets)| budgets.held_bytes() as u64)
     }
@@ -122,12 +144,6 @@ impl Producers {
             self.used_ms.shrink_to(2 * self.used_ms.len());
         }
     }
-}
-
-/// Only an operator can name a tenant, so no client can add a series.
-pub(super) fn key(name: &'static str, tenant: &str, budget: Option<Budget>) -> Key {
-    let budget = budget.map(|it| Label::new("budget", it.key()));
-    Key::from_parts(name, Vec::from_iter([Label::new("tenant", tenant.to_owned())].into_iter().chain(budget)))
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ use klamm_config::{Budget, Settings, Tenant, Tenants};
 use klamm_security::quota::Kind;
 use klamm_security::{Principal, Reach, SetupError};
 use operators::Operators;
-pub use seats::ConnectionReport;
+
 pub(crate) use seats::{Seat, Sitter};
 pub(crate) use slice::Slice;
 pub(crate) use turns::Turns;

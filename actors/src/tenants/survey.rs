@@ -1,14 +1,39 @@
 //! Adds up what tenants hold, for their budgets of storage and for their metrics.
 
+use crate::telemetry::metric;
+use serde::Serialize;
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use klamm_config::limits::tenants::STORAGE_SURVEY_INTERVAL_MS;
 use klamm_config::{Budget, Tenant, Tenants, broker};
 
 use super::Tenancy;
-use super::account::key;
+use super::account::Account;
 use crate::Node;
+
+/// One tenant against its budgets, on this node.
+#[derive(Serialize)]
+pub(crate) struct Usage {
+    pub name: String,
+    namespace: Option<String>,
+    budgets: [Spending; Budget::ALL.len()],
+    /// False once it has been removed from the settings.
+    #[serde(skip)]
+    pub is_current: bool,
+    #[serde(skip)]
+    throttled_ms: u64,
+    #[serde(skip)]
+    moved_bytes: [u64; 2],
+}
+
+#[derive(Serialize)]
+struct Spending {
+    name: &'static str,
+    used: Option<u64>,
+    limit: Option<u64>,
+}
 
 impl Tenancy {
     /// Takes a batch's bytes from the budget of its topic's owner, unless that is spent.
@@ -30,6 +55,30 @@ impl Tenancy {
 
     /// Brings the gauges up to date, for a scrape.
     pub fn measure(&self, node: &Node) {
+        let (meters, mut remote) = (&node.meters, HashMap::<Arc<str>, u64>::new());
+        if let Some(tiering) = &node.tiering {
+            for replica in node.replicas.all() {
+                *remote.entry(replica.terms().tenant.clone()).or_default() +=
+                    tiering.stored_bytes(replica.id);
+            }
+        }
+        for Usage { name, budgets, moved_bytes, throttled_ms, .. } in self.usage(node) {
+            for Spending { name: budget, used, limit } in budgets {
+                let limit = limit.map_or(f64::INFINITY, |it| it as f64);
+                meters.labelled(&metric::TENANT_BUDGET, [&name, budget]).set(limit);
+                meters.labelled(&metric::TENANT_USED, [&name, budget]).set(used.unwrap_or(0) as f64);
+            }
+            let [produced, fetched] = moved_bytes;
+            meters.labelled(&metric::TENANT_PRODUCED_BYTES, [&name]).absolute(produced);
+            meters.labelled(&metric::TENANT_FETCHED_BYTES, [&name]).absolute(fetched);
+            let remote_bytes = remote.get(&*name).copied().unwrap_or(0);
+            meters.labelled(&metric::TENANT_REMOTE_BYTES, [&name]).set(remote_bytes as f64);
+            meters.labelled(&metric::TENANT_THROTTLED_SECONDS, [&name]).absolute(throttled_ms / 1000);
+        }
+    }
+
+    /// Of each tenant that this node has known since its start, in order of name.
+    pub fn usage(&self, node: &Node) -> Vec<Usage> {
         let (settings, image) = (node.settings(), node.image());
         let (tenants, expiration_ms) =
             (settings.tenants(), settings.get(&broker::PRODUCER_ID_EXPIRATION_MS).into());
@@ -38,46 +87,41 @@ impl Tenancy {
             *partitions.entry(&tenants.owner_of(&topic.name).name).or_default() +=
                 topic.partitions.len() as u64;
         }
-        let mut remote = HashMap::<&str, u64>::new();
-        for (tiering, replica) in node
-            .tiering
-            .iter()
-            .flat_map(|tiering| node.replicas.all().into_iter().map(move |it| (tiering, it)))
-        {
-            *remote.entry(&tenants.owner_of(&replica.name.topic).name).or_default() +=
-                tiering.stored_bytes(replica.id);
-        }
         let current: HashMap<&str, &Tenant> = tenants.all().map(|it| (&*it.name, &**it)).collect();
         current.values().for_each(|tenant| drop(self.account(node, tenant)));
-        for entry in &self.accounts {
-            let (name, account) = (&**entry.key(), entry.value());
-            for budget in Budget::ALL {
-                let limit =
-                    current.get(name).and_then(|it| it.budget(budget)).map_or(f64::INFINITY, |it| it as f64);
-                node.meters
-                    .gauge(key("klamm_tenant_budget", name, Some(budget)), "What a tenant may use.")
-                    .set(limit);
-                let used = match budget {
-                    Budget::MemoryBytes => account.memory_bytes(),
-                    Budget::Connections => account.connections.load(Relaxed),
-                    Budget::ProducerIds => account.live_producers(expiration_ms, node.replicas.now_ms()),
-                    Budget::Partitions => partitions.get(name).copied().unwrap_or(0),
-                    Budget::StorageBytes => stored.get(name).copied().unwrap_or(0),
-                    Budget::ProduceByteRate | Budget::FetchByteRate => continue,
-                };
-                node.meters
-                    .gauge(key("klamm_tenant_used", name, Some(budget)), "What a tenant uses.")
-                    .set(used as f64);
+        let usage_of = |name: &str, account: &Account| {
+            let (tenant, [produced, fetched]) =
+                (current.get(name), account.byte_rates(node.replicas.now_ms()));
+            let limit = |budget| tenant.and_then(|it| it.budget(budget));
+            let spending = |budget: Budget| Spending {
+                name: budget.key(),
+                limit: limit(budget),
+                used: match budget {
+                    Budget::MemoryBytes | Budget::ProducerIds if limit(budget).is_none() => None,
+                    Budget::MemoryBytes => Some(account.memory_bytes()),
+                    Budget::Connections => Some(account.connections.load(Relaxed)),
+                    Budget::ProducerIds => {
+                        Some(account.live_producers(expiration_ms, node.replicas.now_ms()))
+                    }
+                    Budget::Partitions => Some(partitions.get(name).copied().unwrap_or(0)),
+                    Budget::StorageBytes => Some(stored.get(name).copied().unwrap_or(0)),
+                    Budget::ProduceByteRate => produced,
+                    Budget::FetchByteRate => fetched,
+                },
+            };
+            Usage {
+                name: name.to_owned(),
+                namespace: tenant.and_then(|it| it.namespace.as_deref()).map(str::to_owned),
+                budgets: Budget::ALL.map(spending),
+                is_current: tenant.is_some(),
+                moved_bytes: account.moved_bytes(),
+                throttled_ms: account.throttled_ms.load(Relaxed),
             }
-            let help = "Bytes of a tenant's remote segments, in the partitions that this broker leads.";
-            node.meters
-                .gauge(key("klamm_tenant_remote_bytes", name, None), help)
-                .set(remote.get(name).copied().unwrap_or(0) as f64);
-            let help = "How long a tenant's connections were made to pause, by any quota or budget.";
-            let throttled =
-                node.meters.counter(key("klamm_tenant_throttled_seconds_total", name, None), help);
-            throttled.absolute(account.throttled_ms.load(Relaxed) / 1000);
-        }
+        };
+        let mut all: Vec<_> =
+            self.accounts.iter().map(|entry| usage_of(entry.key(), entry.value())).collect();
+        all.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        all
     }
 
     /// The logs may have grown while nobody counted.

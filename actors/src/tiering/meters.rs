@@ -1,11 +1,12 @@
 //! The metrics of the remote tier, and the pace of its warnings.
 
+use crate::telemetry::metric;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::Arc;
 
 use klamm_config::limits::tiering::WARNING_INTERVAL;
-use metrics::{Counter, Gauge, Key, Label};
+use metrics::{Counter, Gauge};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -49,44 +50,17 @@ impl Work {
 
 impl TierMeters {
     pub fn new(meters: &Meters) -> Self {
-        let counter = |name: &'static str, help| meters.counter(name.into(), help);
-        let gauge = |name: &'static str, help| meters.gauge(name.into(), help);
         Self {
-            copied_bytes: counter("klamm_remote_copied_bytes_total", "Bytes written to the remote store."),
-            copied_segments: counter(
-                "klamm_remote_copied_segments_total",
-                "Segments whose copy this broker has finished.",
-            ),
-            fetched_bytes: counter("klamm_remote_fetched_bytes_total", "Bytes read from the remote store."),
-            deleted_segments: counter(
-                "klamm_remote_deleted_segments_total",
-                "Remote segments that this broker has deleted.",
-            ),
-            seeded: counter(
-                "klamm_remote_rebuilt_replicas_total",
-                "Times that a follower took its state from the remote tier.",
-            ),
-            lag_bytes: gauge(
-                "klamm_remote_copy_lag_bytes",
-                "Bytes of closed segments that this broker has yet to copy.",
-            ),
-            lag_segments: gauge(
-                "klamm_remote_copy_lag_segments",
-                "Closed segments that this broker has yet to copy.",
-            ),
-            stored_bytes: gauge(
-                "klamm_remote_stored_bytes",
-                "Bytes of the remote segments of the partitions that this broker leads.",
-            ),
-            cached_bytes: gauge(
-                "klamm_remote_cached_bytes",
-                "Bytes of remote records and indexes in memory.",
-            ),
-            errors: Work::ALL.map(|work| {
-                let key =
-                    Key::from_parts("klamm_remote_errors_total", vec![Label::new("operation", work.name())]);
-                meters.counter(key, "Failures of the remote store, of its objects or of its metadata.")
-            }),
+            copied_bytes: meters.get(&metric::REMOTE_COPIED_BYTES),
+            copied_segments: meters.get(&metric::REMOTE_COPIED_SEGMENTS),
+            fetched_bytes: meters.get(&metric::REMOTE_FETCHED_BYTES),
+            deleted_segments: meters.get(&metric::REMOTE_DELETED_SEGMENTS),
+            seeded: meters.get(&metric::REMOTE_REBUILT_REPLICAS),
+            lag_bytes: meters.get(&metric::REMOTE_COPY_LAG_BYTES),
+            lag_segments: meters.get(&metric::REMOTE_COPY_LAG_SEGMENTS),
+            stored_bytes: meters.get(&metric::REMOTE_STORED_BYTES),
+            cached_bytes: meters.get(&metric::REMOTE_CACHED_BYTES),
+            errors: Work::ALL.map(|work| meters.labelled(&metric::REMOTE_ERRORS, [work.name()])),
             warned: Arc::default(),
         }
     }

@@ -12,6 +12,12 @@ settings! {
         KLAMM_ADMIN_TOKEN: Option<Secret> = None, unlisted();
         /// Has the admin listener speak TLS, with the `ssl.` settings that a listener of this name has or would have.
         KLAMM_ADMIN_SSL_LISTENER: Option<String> = None, unlisted();
+        /// Whether `/metrics` has series for each partition.
+        KLAMM_METRICS_PARTITIONS: bool = false, live(), unlisted();
+        /// The most series of groups' lag in `/metrics`, the greatest lags first; 0 has lag not looked for.
+        KLAMM_METRICS_MAX_LAG_SERIES: i32 = 10_000, at_least(0), live(), unlisted();
+        /// Whether clients may push their metrics, as subscriptions to client metrics ask, to be shown in `/metrics`.
+        KLAMM_CLIENT_TELEMETRY: bool = false, unlisted();
         /// The least severe events that are logged.
         KLAMM_LOG_LEVEL: String = "info",
             one_of_any_case(&["off", "fatal", "error", "warn", "info", "debug", "trace"]), live(), unlisted();

@@ -38,10 +38,7 @@ settings! {
         REQUEST_TIMEOUT_MS: i32 = 30_000;
         /// The names of the providers that fill in `${NAME:...}` references in the node's file.
         CONFIG_PROVIDERS: Vec<String> = "", live();
-    }
-
-    NotBuilt(ClientMetrics) => {
-        /// The largest push of metrics that a client may send.
+        /// The largest push of metrics that a client may send, compressed or not.
         TELEMETRY_MAX_BYTES: i32 = 1 << 20, at_least(1);
     }
 

@@ -16,4 +16,5 @@ pub mod shares;
 pub mod storage;
 pub mod tenants;
 pub mod tiering;
+pub mod tools;
 pub mod transactions;

@@ -68,3 +68,7 @@ pub const MAX_SESSION_BYTES: usize = 64 << 20;
 
 /// A fetch session that has not been used for this long gives way to a new one, as on Kafka.
 pub const SESSION_EVICTION_AGE: Duration = Duration::from_secs(120);
+
+/// Of a connection's Produce and Fetch requests, one in so many has its stages timed. It is odd, so that both are
+/// where they alternate.
+pub const TIMED_DATA_REQUEST_INTERVAL: u32 = 7;

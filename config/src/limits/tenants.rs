@@ -25,3 +25,6 @@ pub const CONTROLLER_TURNS: usize = 8;
 
 /// What a write costs a disk lane besides its bytes: about the bytes that it could copy during one system call.
 pub const WRITE_OVERHEAD_BYTES: u64 = 16 << 10;
+
+/// The least time over which a tenant's byte rates are shown, so that one batch does not look like a flood.
+pub const SHORTEST_RATE_WINDOW_MS: i64 = 1_000;

@@ -9,7 +9,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use prefixes::Prefixes;
-pub(crate) use reading::{KEY_PREFIX, check_key, concerns_controller};
+pub use reading::KEY_PREFIX;
+pub(crate) use reading::{check_key, concerns_controller};
 
 use crate::{Setting, tenant};
 

@@ -10,7 +10,7 @@ use crate::settings::Layer;
 use crate::value::trim;
 use crate::{Setting, SettingType, quoted, tenant};
 
-pub(crate) const KEY_PREFIX: &str = "klamm.tenant.";
+pub const KEY_PREFIX: &str = "klamm.tenant.";
 
 type Faults = Vec<(String, String)>;
 

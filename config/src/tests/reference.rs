@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::definition::{Rule, Scope};
 use crate::{Definition, Effect, Value, broker, client_metrics, group, topic};
 
-const UPDATE: &str = "UPDATE_DOCS=1 cargo test -p klamm-config reference";
+const UPDATE: &str = "UPDATE_DOCS=1 cargo test --workspace --lib reference";
 
 /// Settings that other crates read through a method of `Settings`, or that only take part in its checks.
 const DERIVED: &[&str] = &[
@@ -54,7 +54,9 @@ fn a_setting_is_said_to_have_an_effect_exactly_if_the_code_reads_it() {
         .collect();
     let all = || crate::ResourceKind::ALL.into_iter().flat_map(crate::ResourceKind::definitions);
     let read = all().filter(|setting| {
-        borrowed.contains(setting.name) && setting.name.contains('.') || DERIVED.contains(&setting.name)
+        // A name of one word may be any constant's, unless its module stands before it.
+        let is_meant = setting.name.contains('.') || code.contains(&format!("&client_metrics::{}", setting.name.to_uppercase()));
+        borrowed.contains(setting.name) && is_meant || DERIVED.contains(&setting.name)
     });
     let read: HashSet<_> = read
         .flat_map(|setting| {

@@ -2,6 +2,7 @@
 //!
 //! No count or length in a batch is believed before the bytes that it describes have been seen.
 
+mod aborts;
 mod builder;
 mod codec;
 mod header;
@@ -16,8 +17,9 @@ mod valid;
 mod validate;
 mod varint;
 
+pub use aborts::AbortFilter;
 pub use builder::BatchBuilder;
-pub use codec::{Codec, Compression};
+pub use codec::{Codec, Compression, decompress};
 pub use header::{BatchHeader, HEADER_BYTES, TimestampType};
 pub use marker::Marker;
 pub use rules::{Rejection, Rules};

@@ -165,6 +165,7 @@ macro_rules! with_every_api {
             DeleteShareGroupState ReadShareGroupStateSummary SaslHandshake SaslAuthenticate
             DescribeUserScramCredentials AlterUserScramCredentials DescribeClientQuotas AlterClientQuotas
             CreateDelegationToken RenewDelegationToken ExpireDelegationToken DescribeDelegationToken
+            GetTelemetrySubscriptions PushTelemetry
         }
     };
 }

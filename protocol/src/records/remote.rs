@@ -65,16 +65,7 @@ pub fn home_of(partition: PartitionId, count: i32) -> i32 {
     let fold = |half: u64| (half ^ half >> 32) as u32;
     let parts = [fold(low), fold(high), partition.index as u32];
     let hash = parts.into_iter().fold(1u32, |hash, part| hash.wrapping_mul(31).wrapping_add(part));
-    (murmur2_of_word(hash.swap_bytes()) & i32::MAX as u32) as i32 % count
-}
-
-/// MurmurHash2 with Kafka's seed, of the four bytes that read as `word` with the lowest first.
-fn murmur2_of_word(word: u32) -> u32 {
-    const SEED: u32 = 0x9747_b28c;
-    const FACTOR: u32 = 0x5bd1_e995;
-    let stir = |value: u32, shift: u32| (value ^ value >> shift).wrapping_mul(FACTOR);
-    let hash = stir((SEED ^ 4).wrapping_mul(FACTOR) ^ stir(word.wrapping_mul(FACTOR), 24), 13);
-    hash ^ hash >> 15
+    crate::partition_for_key(&hash.to_be_bytes(), count)
 }
 
 schema! {

@@ -2,10 +2,9 @@
 
 import struct
 
-from ..harness import BOTH, Side, Struct, batch, script
+from ..harness import BOTH, Side, batch, script
 from ..harness.codec import encode
 from ..harness.connection import parse_response
-from ..harness.schemas import api_names
 from ._logs import at, fetch, of, produce
 
 SOFTWARE = {"client_software_name": "script", "client_software_version": "1.0"}
@@ -13,11 +12,7 @@ SOFTWARE = {"client_software_name": "script", "client_software_version": "1.0"}
 
 @script("ApiVersions", on=BOTH)
 def api_versions_lists_ranges_and_features(node: Side) -> None:
-    def shared_apis(answer: Struct) -> Struct:
-        served = [key for key in answer["api_keys"] if api_names()[key["api_key"]] in node.versions[node.listener]]
-        return {**answer, "api_keys": served}
-
-    node.succeed("plain", "ApiVersions", SOFTWARE, view=shared_apis)
+    node.succeed("plain", "ApiVersions", SOFTWARE)
     for name, version in [("", "1"), ("two words", "1"), ("-dash", "1"), ("script", ""), ("script", "1.")]:
         software = {"client_software_name": name, "client_software_version": version}
         node.ask(f"software {name!r} {version!r}", "ApiVersions", software, view=lambda a: a["error_code"])

@@ -2,7 +2,6 @@
 
 use std::os::unix::fs::FileExt;
 
-use klamm_actors::telemetry::Observed;
 use klamm_protocol::KafkaError::{NotEnoughReplicas, RequestTimedOut};
 use klamm_protocol::NodeId;
 use tokio::time::sleep;

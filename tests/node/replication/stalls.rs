@@ -3,7 +3,6 @@
 use std::sync::mpsc;
 
 use futures_util::future::join_all;
-use klamm_actors::telemetry::Observed;
 use klamm_protocol::KafkaError::KafkaStorageError;
 use klamm_protocol::NodeId;
 

@@ -32,7 +32,9 @@ use self::effects::Step;
 pub use self::effects::{Caller, Cause, Context, Effect, Event, Rules};
 use self::offsets::OffsetStore;
 use self::protocol::{AnyModern, GroupProtocol};
-pub use self::records::{BadRecord, committed_topics, has_offsets_for, identify, stored_listing};
+pub use self::records::{
+    BadRecord, committed_offset, committed_topics, has_offsets_for, identify, stored_listing,
+};
 use self::records::{Fact, Record};
 pub use self::request::*;
 pub use self::share::{

@@ -58,14 +58,20 @@ pub fn has_offsets_for(account: &Account, topics: &BTreeMap<FullName, TopicId>) 
 
 /// The topic of each committed offset, with the id that it had then. Older records name no id, and are left out.
 pub fn committed_topics(account: &Account) -> impl Iterator<Item = (FullName, TopicId)> {
-    account.records().filter_map(|(key, value)| {
-        match Record::decode(&Change { key: key.clone(), value: Some(value.clone()) }) {
-            Ok(Record::Offset(partition, Some(value))) if !value.topic_id.is_nil() => {
-                Some((partition.topic, TopicId(value.topic_id)))
-            }
-            _ => None,
+    let changes =
+        account.records().map(|(key, value)| Change { key: key.clone(), value: Some(value.clone()) });
+    let offsets = changes.filter_map(|change| committed_offset(&change));
+    offsets.filter(|(_, id, _)| *id != TopicId::ZERO).map(|(partition, id, _)| (partition.topic, id))
+}
+
+/// The partition, its topic's id or zero, and the offset, if the record is a commit.
+pub fn committed_offset(record: &Change) -> Option<(TopicPartition, TopicId, i64)> {
+    match Record::decode(record) {
+        Ok(Record::Offset(partition, Some(value))) => {
+            Some((partition, TopicId(value.topic_id), value.offset))
         }
-    })
+        _ => None,
+    }
 }
 
 /// A record of a known group. Without a value it is a tombstone.

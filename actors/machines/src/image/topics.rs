@@ -55,6 +55,11 @@ impl PartitionImage {
         self.leader.as_ref() == self.replicas.first()
     }
 
+    /// A replica that a reassignment is still filling does not count.
+    pub fn is_under_replicated(&self) -> bool {
+        self.isr.len() + self.adding_replicas.len() < self.replicas.len()
+    }
+
     pub fn is_reassigning(&self) -> bool {
         !self.adding_replicas.is_empty() || !self.removing_replicas.is_empty()
     }

@@ -59,6 +59,8 @@ names! {
 names! {
     SaslHandshakeRequest[] SaslHandshakeResponse[]
     SaslAuthenticateRequest[] SaslAuthenticateResponse[]
+    GetTelemetrySubscriptionsRequest[] GetTelemetrySubscriptionsResponse[]
+    PushTelemetryRequest[] PushTelemetryResponse[]
     DescribeClusterRequest[] DescribeClusterResponse[]
     UpdateFeaturesRequest[] UpdateFeaturesResponse[]
     UnregisterBrokerRequest[] UnregisterBrokerResponse[]

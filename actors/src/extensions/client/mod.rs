@@ -7,6 +7,7 @@ mod producing;
 mod reading;
 mod record;
 
+use klamm_protocol::error_name;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Weak};
@@ -22,7 +23,6 @@ use tokio::time::{Instant, sleep};
 
 pub use self::record::{Partition, Record, Records};
 use crate::Node;
-use crate::api::outcome::name_of;
 use crate::peers::{Purpose, Socket};
 pub(crate) use node::NodeClient;
 
@@ -137,7 +137,7 @@ impl ClientError {
 
 impl fmt::Display for ClientError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&name_of(self.code()))?;
+        f.write_str(&error_name(self.code()))?;
         self.0.message.iter().try_for_each(|message| write!(f, ": {message}"))
     }
 }

@@ -1,5 +1,6 @@
 //! The same calls for the broker's own use, on the caller's task.
 
+use klamm_protocol::wire::Request;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use bytes::Bytes;
 use klamm_config::limits::extensions::{CLIENT_BATCH_BYTES, CLIENT_PATIENCE};
 use klamm_protocol::messages::CreateTopicsRequest;
 use klamm_protocol::messages::create_topics_request::CreatableTopic;
-use klamm_protocol::{ApiError, KafkaError};
+use klamm_protocol::{ApiError, KafkaError, NodeId};
 
 use super::reading::{LATEST, committed};
 use super::{Partition, Record, Session, Shared, persist};
@@ -17,6 +18,17 @@ use crate::Node;
 pub(crate) struct NodeClient(Arc<Shared>);
 
 impl NodeClient {
+    /// One attempt.
+    pub async fn call<R: Request>(
+        &self,
+        node: &Arc<Node>,
+        broker: NodeId,
+        request: &R,
+        version: i16,
+    ) -> Result<R::Response, ApiError> {
+        self.on(node).call(broker, request, version, Duration::ZERO).await
+    }
+
     /// It may exist already.
     pub async fn create(&self, node: &Arc<Node>, topic: CreatableTopic) -> Result<(), ApiError> {
         let request = CreateTopicsRequest::default().with_timeout_ms(CLIENT_PATIENCE.as_millis() as i32);

@@ -1,11 +1,10 @@
 //! Reads committed records.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use klamm_config::broker;
 use klamm_config::limits::extensions::CLIENT_BATCH_BYTES;
-use klamm_protocol::batch::{CorruptBatch, Marker, batches};
+use klamm_protocol::batch::{AbortFilter, CorruptBatch, batches};
 use klamm_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use klamm_protocol::messages::fetch_response::PartitionData;
 use klamm_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
@@ -106,23 +105,14 @@ pub(super) fn committed(
     from: i64,
     limit_bytes: usize,
 ) -> Result<Records, CorruptBatch> {
-    let mut aborts = answer.aborted_transactions.unwrap_or_default();
-    aborts.sort_unstable_by_key(|it| std::cmp::Reverse(it.first_offset));
-    let (mut found, mut aborting, mut bytes) =
-        (Records { records: Vec::new(), next_offset: from }, HashSet::new(), 0);
+    let (mut found, mut filter, mut bytes) = (
+        Records { records: Vec::new(), next_offset: from },
+        AbortFilter::new(answer.aborted_transactions),
+        0,
+    );
     for batch in batches(answer.records.unwrap_or_default()) {
         let batch = batch?;
-        while let Some(begun) = aborts.pop_if(|it| it.first_offset <= batch.last_offset().0) {
-            aborting.insert(begun.producer_id.0);
-        }
-        if batch.is_control() {
-            Marker::of(&batch)?
-                .into_iter()
-                .filter(|it| !it.commits)
-                .for_each(|it| _ = aborting.remove(&it.producer.0));
-        } else if !(batch.is_transactional()
-            && batch.producer_id().is_some_and(|id| aborting.contains(&id.0)))
-        {
+        if filter.passes(&batch)? {
             for record in
                 batch.records(limit_bytes)?.filter(|record| record.offset.0 >= from).map(Record::stored)
             {

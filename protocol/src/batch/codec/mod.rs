@@ -83,7 +83,7 @@ pub(super) fn compress(target: Compression, plain: Bytes) -> Bytes {
 }
 
 /// Decompresses all of `input`, and stops as soon as that makes more than `limit_bytes`.
-pub(super) fn decompress(codec: Codec, input: &[u8], limit_bytes: usize) -> Result<Vec<u8>, CorruptBatch> {
+pub fn decompress(codec: Codec, input: &[u8], limit_bytes: usize) -> Result<Vec<u8>, CorruptBatch> {
     let mut plain = Vec::new();
     stream(codec, input, limit_bytes, &mut |piece| {
         plain.extend_from_slice(piece);

@@ -111,4 +111,9 @@ super::adopt! {
     UnregisterBrokerResponse (flexible 0..) { i32, i16, str null(0..) }
     AlterReplicaLogDirsRequest (flexible 2..) { [{ str, [{ str, [i32] }] }] }
     AlterReplicaLogDirsResponse (flexible 2..) { i32, [{ str, [{ i32, i16 }] }] }
+
+    GetTelemetrySubscriptionsRequest (flexible 0..) { uuid }
+    GetTelemetrySubscriptionsResponse (flexible 0..) { i32, i16, uuid, i32, [i8], i32, i32, bool, [str] }
+    PushTelemetryRequest (flexible 0..) { uuid, i32, bool, i8, bytes }
+    PushTelemetryResponse (flexible 0..) { i32, i16 }
 }

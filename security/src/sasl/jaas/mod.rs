@@ -2,6 +2,8 @@
 
 mod syntax;
 
+use crate::tls::{Store, trusted_by_default};
+use rustls::pki_types::CertificateDer;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -15,6 +17,7 @@ const FILE_PROPERTY: &str = "java.security.auth.login.config";
 const ALLOWED_PROPERTY: &str = "org.apache.kafka.allowed.login.modules";
 const DISALLOWED_PROPERTY: &str = "org.apache.kafka.disallowed.login.modules";
 const SECTION: &str = "KafkaServer";
+const CLIENT_SECTION: &str = "KafkaClient";
 
 /// It has no `Debug`, because its options are secrets.
 #[derive(Clone, Default)]
@@ -62,6 +65,26 @@ impl Module {
         self.options.iter().filter_map(move |(key, value)| Some((key.strip_prefix(start)?, value.as_str())))
     }
 
+    /// As in Kafka, its `ssl.` options say who may vouch for an identity provider. It blocks.
+    pub fn trusted(&self, node: &Settings) -> Result<Vec<CertificateDer<'static>>, SetupError> {
+        if let Some((key, _)) = self.options_after("ssl.").find(|(key, _)| key.starts_with("key")) {
+            return Err(SetupError(format!(
+                "The JAAS option ssl.{key} cannot be honoured: Klamm shows an identity provider no certificate."
+            )));
+        }
+        let option = |ending| self.option(&format!("ssl.truststore.{ending}"));
+        let store = match (option("location"), option("certificates")) {
+            (Some(path), _) => Some(Store::open(path, option("type").unwrap_or("JKS"), option("password"))),
+            (None, text) => text.map(|text| Ok(Store::Pem(text.to_owned()))),
+        };
+        Ok(match store.map(|store| store?.certificates()) {
+            Some(own) => {
+                own.map_err(|fault| SetupError(format!("The trust store in the JAAS options {fault}.")))?
+            }
+            None => trusted_by_default(node)?,
+        })
+    }
+
     fn check(&self, node: &Settings) -> Result<(), String> {
         let lists =
             |property| Some(node.java_property(property)?.split(',').any(|class| class.trim() == self.class));
@@ -76,6 +99,9 @@ impl Module {
 
 /// Says where a module that is needed should be written.
 pub fn missing(listener: &ListenerSettings, mechanism: Mechanism, what: &str) -> SetupError {
+    if listener.is_of_client() {
+        return SetupError(format!("{} needs {what}. Give it in sasl.jaas.config.", mechanism.name()));
+    }
     SetupError(format!(
         "{} on the listener {} needs {what}. Give it in {}, or in the section {SECTION} of the file that {FILE_PROPERTY} names.",
         mechanism.name(),
@@ -92,7 +118,9 @@ fn from_file(listener: &ListenerSettings) -> Result<(String, Vec<Module>), Setup
     let text = read_text(path).map_err(|fault| SetupError(format!("{origin} {fault}")))?;
     let mut sections = parse_file(&text).map_err(|fault| SetupError(format!("{origin}: {fault}.")))?;
     let own = sections.remove(&format!("{}.{SECTION}", listener.name().to_lowercase()));
-    let mut modules = own.or_else(|| sections.remove(SECTION)).unwrap_or_default();
+    let mut modules = own
+        .or_else(|| sections.remove(if listener.is_of_client() { CLIENT_SECTION } else { SECTION }))
+        .unwrap_or_default();
     for (key, value) in modules.iter_mut().flat_map(|module| &mut module.options) {
         let unset = || {
             SetupError(format!(

@@ -1,0 +1,71 @@
+//! The commands that call a Klamm node's admin listener.
+
+pub mod actors;
+pub mod health;
+mod web;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+use klamm_security::tls::{Setup, web_client};
+
+pub use self::web::Web;
+use crate::Failure;
+use crate::client::read_settings;
+
+#[derive(Args)]
+#[command(next_help_heading = "Node")]
+struct Listener {
+    /// The admin listener, with https:// before it if it speaks TLS.
+    #[arg(
+        short,
+        long,
+        value_name = "HOST:PORT",
+        env = "KAFKA_KLAMM_ADMIN_LISTENER",
+        default_value = "127.0.0.1:9404"
+    )]
+    admin: String,
+    /// A Kafka client's properties file, whose ssl. keys are used for https.
+    #[arg(short = 'F', long, value_name = "FILE", env = "KLAMM_COMMAND_CONFIG")]
+    command_config: Option<PathBuf>,
+}
+
+impl Listener {
+    /// The status and the body. With a token, it is a POST.
+    fn call(&self, target: &str, token: Option<&str>) -> Result<(u16, String), Failure> {
+        let (scheme, address) =
+            self.admin.trim().trim_end_matches('/').split_once("://").unwrap_or(("http", self.admin.trim()));
+        // A node that listens everywhere is reached on this machine.
+        let address = match address.rsplit_once(':') {
+            Some(("" | "0.0.0.0" | "[::]", port)) => format!("127.0.0.1:{port}"),
+            _ if address.is_empty() => {
+                return Err(Failure::usage("The admin listener's address is empty, so it is turned off."));
+            }
+            _ => address.to_owned(),
+        };
+        let tls = match scheme {
+            "https" => Arc::unwrap_or_clone(
+                Setup::load(&read_settings(self.command_config.as_deref())?.security)?.client,
+            ),
+            _ => web_client(Vec::new()),
+        };
+        let url = format!("{scheme}://{address}{target}");
+        let answer = Web::new(tls).and_then(|web| match token {
+            Some(token) => web.post(&url, Some(&format!("Bearer {token}")), String::new()),
+            None => web.get(&url),
+        });
+        let (status, body) = answer.map_err(|cause| {
+            Failure::new(format!("cannot reach the admin listener at {address}: {cause}"))
+        })?;
+        Ok((status, String::from_utf8_lossy(&body).trim_end().to_owned()))
+    }
+
+    /// The body of an answer that must be 200.
+    fn expect(&self, target: &str, token: Option<&str>) -> Result<String, Failure> {
+        match self.call(target, token)? {
+            (200, body) => Ok(body),
+            (_, why) => Err(Failure::new(why)),
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! The offsets of logs, and those that groups have committed.
+
+use klamm_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
+use klamm_protocol::messages::offset_commit_request::{
+    OffsetCommitRequestPartition, OffsetCommitRequestTopic,
+};
+use klamm_protocol::messages::{ListOffsetsRequest, OffsetCommitRequest, OffsetFetchRequest};
+use klamm_protocol::{FullName, KafkaError, TopicPartition};
+
+use super::{Client, Key, by_topic, text};
+use crate::failure::{Failure, check};
+use crate::position::Offsets;
+
+pub const LATEST: i64 = -1;
+pub const EARLIEST: i64 = -2;
+const CONSUMER: i32 = -1;
+
+impl Client {
+    /// The offset at a time in every one of the partitions, or -1 where all records are older.
+    pub fn offsets(&mut self, partitions: &[TopicPartition], timestamp: i64) -> Result<Offsets, Failure> {
+        self.isolated_offsets(partitions, timestamp, false)
+    }
+
+    /// The same, where the end may be that of the decided records.
+    pub fn isolated_offsets(
+        &mut self,
+        partitions: &[TopicPartition],
+        timestamp: i64,
+        is_committed: bool,
+    ) -> Result<Offsets, Failure> {
+        self.persist(|client| {
+            let (offsets, failure) = client.try_offsets(partitions, timestamp, is_committed)?;
+            let missing = partitions.iter().find(|it| !offsets.contains_key(it));
+            missing.map_or(Ok(offsets), |it| {
+                Err(failure.unwrap_or_else(|| Failure::passing(format!("{it} has no leader"))))
+            })
+        })
+    }
+
+    /// Those that can be had at once, so that a partition that is down does not hide the others.
+    pub fn available_offsets(
+        &mut self,
+        partitions: &[TopicPartition],
+        timestamp: i64,
+    ) -> Result<Offsets, Failure> {
+        self.persist(|client| match client.try_offsets(partitions, timestamp, false)? {
+            (_, Some(failure))
+                if failure.is(KafkaError::NotLeaderOrFollower)
+                    || failure.is(KafkaError::OffsetNotAvailable) =>
+            {
+                Err(failure)
+            }
+            (offsets, _) => Ok(offsets),
+        })
+    }
+
+    /// Of a group that is not a share group.
+    pub fn committed(&mut self, group: &str) -> Result<Offsets, Failure> {
+        let request = OffsetFetchRequest::default().with_group_id(text(group)).with_topics(None);
+        self.ask_coordinator(Key::Group(group), &request, |response| {
+            let mut offsets = Offsets::new();
+            for topic in &response.topics {
+                for it in topic.partitions.iter().filter(|it| it.committed_offset >= 0) {
+                    offsets.insert(partition_of(&topic.name, it.partition_index), it.committed_offset);
+                }
+            }
+            check(response.error_code).map(|()| offsets)
+        })
+    }
+
+    /// `member` is an id with its generation.
+    pub fn commit(
+        &mut self,
+        group: &str,
+        member: Option<(&str, i32)>,
+        offsets: &Offsets,
+    ) -> Result<(), Failure> {
+        let commits = offsets.iter().map(|(partition, &committed_offset)| {
+            (
+                partition,
+                OffsetCommitRequestPartition {
+                    partition_index: partition.index,
+                    committed_offset,
+                    ..Default::default()
+                },
+            )
+        });
+        let (member, generation) = member.unwrap_or(("", -1));
+        let request = OffsetCommitRequest::default()
+            .with_group_id(text(group))
+            .with_member_id(text(member))
+            .with_generation_id_or_member_epoch(generation)
+            .with_topics(by_topic(commits, |name, partitions| OffsetCommitRequestTopic {
+                name: text(name),
+                partitions,
+                ..Default::default()
+            }));
+        self.ask_coordinator(Key::Group(group), &request, |response| {
+            response.topics.iter().flat_map(|it| &it.partitions).try_for_each(|it| check(it.error_code))
+        })
+    }
+
+    /// With the last failure.
+    fn try_offsets(
+        &mut self,
+        partitions: &[TopicPartition],
+        timestamp: i64,
+        is_committed: bool,
+    ) -> Result<(Offsets, Option<Failure>), Failure> {
+        let (mut offsets, mut failure) = (Offsets::new(), None);
+        for (leader, led) in self.by_leader(partitions)? {
+            let Some(leader) = leader else { continue };
+            let asked = led.iter().map(|it| {
+                (it, ListOffsetsPartition { partition_index: it.index, timestamp, ..Default::default() })
+            });
+            let request = ListOffsetsRequest {
+                replica_id: CONSUMER.into(),
+                isolation_level: is_committed.into(),
+                topics: by_topic(asked, |name, partitions| ListOffsetsTopic { name: text(name), partitions }),
+                timeout_ms: self.timeout_ms(),
+            };
+            let response =
+                self.broker(leader).and_then(|it| it.call(&request)).map_err(|it| failure = Some(it));
+            for topic in response.unwrap_or_default().topics {
+                for it in topic.partitions {
+                    let partition = partition_of(&topic.name, it.partition_index);
+                    match check(it.error_code) {
+                        Ok(()) => _ = offsets.insert(partition, it.offset),
+                        Err(refusal) => failure = Some(refusal.about(partition)),
+                    }
+                }
+            }
+        }
+        Ok((offsets, failure))
+    }
+}
+
+pub fn partition_of(topic: &str, index: i32) -> TopicPartition {
+    TopicPartition { topic: FullName::new(topic), index }
+}

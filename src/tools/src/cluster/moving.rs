@@ -1,0 +1,318 @@
+//! Begins, throttles and cancels reassignments.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use clap::Args;
+use klamm_config::{ResourceKind, broker, quoted, read_text, topic};
+use klamm_protocol::messages::alter_partition_reassignments_request::{
+    ReassignablePartition, ReassignableTopic,
+};
+use klamm_protocol::messages::{AlterPartitionReassignmentsRequest, DescribeLogDirsRequest};
+use klamm_protocol::{KafkaError, TopicPartition};
+use serde::Deserialize;
+
+use super::plan::{self, Brokers, Layout};
+use super::progress::{follow, under_way};
+use super::state::{hold_elections, partitions_of, registered};
+use crate::client::{Client, by_topic, partition_of, text};
+use crate::config::Resource;
+use crate::failure::{Failure, check, check_said, unless};
+use crate::table::{Table, row};
+use crate::terminal::{Terminal, counted, remark};
+
+#[derive(Args)]
+pub struct Manner {
+    /// The bytes a second that each broker may send, and receive, for these moves.
+    #[arg(long, value_name = "BYTES", value_parser = clap::value_parser!(i64).range(1..))]
+    throttle: Option<i64>,
+    /// Only show the moves.
+    #[arg(long)]
+    dry_run: bool,
+    /// Return once the moves have begun. `klamm cluster moves` shows them.
+    #[arg(long)]
+    no_wait: bool,
+}
+
+#[derive(Deserialize)]
+struct File {
+    partitions: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    topic: String,
+    partition: i32,
+    replicas: Vec<i32>,
+    #[serde(default)]
+    log_dirs: Vec<String>,
+}
+
+pub(super) fn reassign(
+    client: &mut Client,
+    terminal: &Terminal,
+    listed: &[String],
+    file: Option<&Path>,
+    manner: &Manner,
+) -> Result<Table, Failure> {
+    let wanted = file.map_or_else(|| listed.iter().map(|it| parse_move(it)).collect(), read_moves)?;
+    let known = layout_of(client, &Vec::from_iter(wanted.keys().map(|it| it.topic.to_string())))?;
+    if let Some(missing) = wanted.keys().find(|it| !known.contains_key(it)) {
+        return Err(Failure::new(format!("There is no partition {missing}.")));
+    }
+    carry_out(client, terminal, &known, wanted, manner, |_| ())
+}
+
+pub(super) fn drain(
+    client: &mut Client,
+    terminal: &Terminal,
+    id: i32,
+    manner: &Manner,
+) -> Result<Table, Failure> {
+    let (before, mut brokers) = (settled_layout(client, &[])?, brokers(client)?);
+    if registered(client)?.iter().all(|it| it.broker_id.0 != id)
+        && before.values().all(|it| !it.contains(&id))
+    {
+        return Err(Failure::new(format!("There is no broker {id}.")));
+    }
+    brokers.open.remove(&id);
+    let mut after = before.clone();
+    plan::drain(&mut after, &brokers, id).map_err(|partition| {
+        Failure::new(format!("Every other broker has a replica of {partition} already, or is down or cordoned. Add a broker first."))
+    })?;
+    carry_out(client, terminal, &before, after, manner, |client| {
+        let key = broker::CORDONED_LOG_DIRS.name();
+        let is_known =
+            Resource::broker(id).settings(client).is_ok_and(|all| all.iter().any(|it| *it.name == *key));
+        if !is_known || Resource::broker(id).change(client, &[(key, Some("*".to_owned()))]).is_err() {
+            remark(&format!("Broker {id} cannot be cordoned, so new partitions may still be put on it."));
+        }
+    })
+}
+
+pub(super) fn balance(
+    client: &mut Client,
+    terminal: &Terminal,
+    topics: &[String],
+    manner: &Manner,
+) -> Result<Table, Failure> {
+    let before = settled_layout(client, topics)?;
+    let mut after = before.clone();
+    plan::balance(&mut after, &brokers(client)?);
+    carry_out(client, terminal, &before, after, manner, |_| ())
+}
+
+pub(super) fn moves(
+    client: &mut Client,
+    terminal: &Terminal,
+    wait: bool,
+    cancel: bool,
+    unthrottle: bool,
+) -> Result<Table, Failure> {
+    let moves = under_way(client)?;
+    if cancel && !moves.is_empty() {
+        terminal.confirm(&format!("cancel the moves of {}", counted(moves.len(), "partition")))?;
+        submit(client, moves.keys().map(|it| (it, None)))?;
+    } else if wait {
+        follow(client, &moves.keys().cloned().collect())?;
+    }
+    if unthrottle {
+        let topics = client.all_topics()?.into_iter().map(|it| (it.name.to_string(), [None, None])).collect();
+        set_throttles(client, &topics, None)?;
+    }
+    let rows = moves.iter().map(|(it, moving)| {
+        row![it.topic.as_str(), it.index, moving.replicas, moving.adding, moving.removing]
+    });
+    Ok(Table::of(&["topic", "partition", "replicas", "adding", "removing"], rows))
+}
+
+/// `prepare` runs once the plan is agreed to, even if nothing is to move.
+fn carry_out(
+    client: &mut Client,
+    terminal: &Terminal,
+    before: &Layout,
+    mut after: Layout,
+    manner: &Manner,
+    prepare: impl FnOnce(&mut Client),
+) -> Result<Table, Failure> {
+    after.retain(|partition, replicas| before[partition] != *replicas);
+    let rows = after.iter().map(|(it, replicas)| row![it.topic.as_str(), it.index, before[it], replicas]);
+    let mut table = Table::of(&["topic", "partition", "before", "after"], rows);
+    if manner.dry_run {
+        return Ok(table);
+    }
+    if after.is_empty() {
+        prepare(client);
+        remark("Nothing needs to move.");
+        return Ok(table);
+    }
+    let dropped: usize = after
+        .iter()
+        .map(|(it, replicas)| before[it].iter().filter(|id| !replicas.contains(id)).count())
+        .sum();
+    terminal.confirm(&format!(
+        "reassign {}, and then delete {}",
+        counted(after.len(), "partition"),
+        counted(dropped, "old replica")
+    ))?;
+    prepare(client);
+    let throttled = manner.throttle.map(|_| throttled_replicas(before, &after)).unwrap_or_default();
+    let unthrottled = throttled.keys().map(|topic| (topic.clone(), [None, None])).collect();
+    if manner.throttle.is_some() {
+        set_throttles(client, &throttled, manner.throttle)?;
+    }
+    let refusal = submit(client, after.iter().map(|(it, replicas)| (it, Some(replicas)))).err();
+    if manner.no_wait {
+        manner
+            .throttle
+            .iter()
+            .for_each(|_| remark("The throttle stays until `klamm cluster moves --wait --unthrottle`."));
+        return refusal.map_or(Ok(table), Err);
+    }
+    follow(client, &after.keys().cloned().collect())?;
+    if manner.throttle.is_some() {
+        set_throttles(client, &unthrottled, None)?;
+    }
+    refusal.map_or(Ok(()), Err)?;
+    let led_anew: BTreeSet<_> = after
+        .iter()
+        .filter(|(it, replicas)| before[*it].first() != replicas.first())
+        .map(|(it, _)| it.clone())
+        .collect();
+    hold_elections(client, &led_anew, false)?.into_iter().for_each(|(it, outcome)| {
+        outcome.unwrap_or_else(|cause| remark(&format!("{it} keeps its leader for now: {cause}")))
+    });
+    if let Err(failure) = client.persist(|client| confirm_layout(client, &after)) {
+        table.fail(failure);
+    }
+    Ok(table)
+}
+
+/// A move also ends when someone cancels it.
+fn confirm_layout(client: &mut Client, wanted: &Layout) -> Result<(), Failure> {
+    let now = layout_of(client, &[])?;
+    match wanted.iter().find(|(it, replicas)| now.get(it).is_some_and(|now| now != *replicas)) {
+        Some((it, _)) => {
+            Err(Failure::passing(format!("{it} has ended up on {:?}. Was its move cancelled?", now[it])))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Without replicas, a partition's move is cancelled.
+fn submit<'a>(
+    client: &mut Client,
+    moves: impl Iterator<Item = (&'a TopicPartition, Option<&'a Vec<i32>>)>,
+) -> Result<(), Failure> {
+    let moves = moves.map(|(it, replicas)| {
+        let replicas = replicas.map(|ids| ids.iter().map(|&id| id.into()).collect());
+        (it, ReassignablePartition::default().with_partition_index(it.index).with_replicas(replicas))
+    });
+    let topics = by_topic(moves, |name, partitions| {
+        ReassignableTopic::default().with_name(text(name)).with_partitions(partitions)
+    });
+    let request = AlterPartitionReassignmentsRequest::default()
+        .with_topics(topics)
+        .with_timeout_ms(client.timeout_ms());
+    let topics =
+        client.order(&request, |it| check_said(it.error_code, &it.error_message).map(|()| it.responses))?;
+    topics.iter().try_for_each(|topic| {
+        topic.partitions.iter().try_for_each(|it| {
+            let outcome =
+                unless(KafkaError::NoReassignmentInProgress, check_said(it.error_code, &it.error_message));
+            outcome.map_err(|failure| failure.about(partition_of(&topic.name, it.partition_index)))
+        })
+    })
+}
+
+/// By topic: the replicas that are throttled as leaders, and those that are as followers.
+type Throttled = BTreeMap<String, [Option<String>; 2]>;
+
+fn throttled_replicas(before: &Layout, after: &Layout) -> Throttled {
+    let sides = after.iter().map(|(it, replicas)| {
+        let added = replicas.iter().filter(|id| !before[it].contains(id));
+        (
+            it,
+            [Vec::from_iter(&before[it]), Vec::from_iter(added)]
+                .map(|ids| Vec::from_iter(ids.iter().map(|id| format!("{}:{id}", it.index)))),
+        )
+    });
+    let listed = |name: &str, all: Vec<[Vec<String>; 2]>| {
+        (
+            name.to_owned(),
+            [0, 1].map(|side| Some(Vec::from_iter(all.iter().flat_map(|it| it[side].clone())).join(","))),
+        )
+    };
+    by_topic(sides, listed).into_iter().collect()
+}
+
+fn set_throttles(client: &mut Client, topics: &Throttled, rate: Option<i64>) -> Result<(), Failure> {
+    for (name, [leaders, followers]) in topics {
+        let changes = [
+            (topic::LEADER_REPLICATION_THROTTLED_REPLICAS.name(), leaders.clone()),
+            (topic::FOLLOWER_REPLICATION_THROTTLED_REPLICAS.name(), followers.clone()),
+        ];
+        Resource(ResourceKind::Topic, name.clone()).change(client, &changes)?;
+    }
+    let rates = ["leader", "follower"]
+        .map(|side| (format!("{side}.replication.throttled.rate"), rate.map(|it| it.to_string())));
+    client.brokers()?.iter().try_for_each(|it| Resource::broker(it.id).change(client, &rates))
+}
+
+fn layout_of(client: &mut Client, topics: &[String]) -> Result<Layout, Failure> {
+    Ok(partitions_of(client, topics)?.into_iter().map(|it| (it.name, it.replicas)).collect())
+}
+
+/// A partition that is moving lists its old replicas and its new ones, and no plan can start from that.
+fn settled_layout(client: &mut Client, topics: &[String]) -> Result<Layout, Failure> {
+    match under_way(client)?.len() {
+        0 => layout_of(client, topics),
+        count => Err(Failure::new(format!(
+            "{} still moving. `klamm cluster moves --wait` waits for that.",
+            counted(count, "partition")
+        ))),
+    }
+}
+
+fn brokers(client: &mut Client) -> Result<Brokers, Failure> {
+    let racks = registered(client)?
+        .into_iter()
+        .filter_map(|it| Some((it.broker_id.0, it.rack?.to_string())))
+        .collect();
+    let mut open = BTreeSet::new();
+    for broker in client.brokers()? {
+        let directories = client.ask_broker(broker.id, &DescribeLogDirsRequest::default(), |it| {
+            check(it.error_code).map(|()| it.results)
+        })?;
+        // Kafka may list no directory when no partition is asked about.
+        open.extend(
+            (directories.is_empty() || directories.iter().any(|it| it.error_code == 0 && !it.is_cordoned))
+                .then_some(broker.id),
+        );
+    }
+    Ok(Brokers { open, racks })
+}
+
+fn parse_move(text: &str) -> Result<(TopicPartition, Vec<i32>), Failure> {
+    let parse = || {
+        let (partition, replicas) = text.split_once('=')?;
+        let (topic, index) = partition.trim().rsplit_once('-')?;
+        Some((
+            partition_of(topic, index.parse().ok()?),
+            replicas.split(',').map(|id| id.trim().parse().ok()).collect::<Option<_>>()?,
+        ))
+    };
+    parse().ok_or_else(|| Failure::usage(format!("{} is not like orders-0=1,2,3.", quoted(text))))
+}
+
+fn read_moves(path: &Path) -> Result<Layout, Failure> {
+    let unfit = |fault: String| Failure::usage(format!("{path:?} {fault}"));
+    let file: File = serde_json::from_str(&read_text(path).map_err(unfit)?)
+        .map_err(|error| unfit(format!("is no reassignment: {error}.")))?;
+    if file.partitions.iter().flat_map(|it| &it.log_dirs).any(|it| it != "any") {
+        return Err(unfit(
+            "names log_dirs, and this command moves replicas only between brokers.".to_owned(),
+        ));
+    }
+    Ok(file.partitions.into_iter().map(|it| (partition_of(&it.topic, it.partition), it.replicas)).collect())
+}

@@ -1,0 +1,1 @@
+"""The commands that call a cluster, on Klamm and on Apache Kafka."""
