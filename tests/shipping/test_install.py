@@ -84,4 +84,5 @@ def test_it_installs_from_a_path_that_has_only_what_the_image_is_built_from(tmp_
 
 
 def test_the_last_commit_installs_from_a_git_url(tmp_path, build_folder):
-    assert_serves_alone(install(tmp_path, build_folder, "--git", PROJECT.as_uri(), "klamm"), tmp_path)
+    """Without optimising it once more."""
+    assert_serves_alone(install(tmp_path, build_folder, "--debug", "--git", PROJECT.as_uri(), "klamm"), tmp_path)
