@@ -39,7 +39,7 @@ var (
 	keyed      = flag.Bool("keyed", false, "spread records over partitions by key")
 	oneByOne   = flag.Bool("one-by-one", false, "each producer waits for each acknowledgement")
 	rate       = flag.Int("rate", 0, "records a second in all; also measures end-to-end latency")
-	drains     = flag.Bool("drain", false, "only reads so many records, from the start of the topic")
+	drains     = flag.Bool("drain", false, "only reads so many records, from the start of the topic; or only waits for a crowd of partitions")
 	authority  = flag.String("tls", "", "PEM file of the authority to trust")
 	user       = flag.String("user", "", "logs in with PLAIN, with the same word as its password")
 	ctx, stop  = context.WithTimeout(context.Background(), 5*time.Minute)
@@ -160,6 +160,11 @@ func main() {
 	from := map[string]map[int32]kgo.Offset{*topic: endOffsets()}
 	if *noise != "" {
 		check(json.NewEncoder(os.Stdout).Encode(map[string]int64{"attempts": makeNoise()}))
+		return
+	}
+	if *crowd != "" {
+		makeCrowd()
+		fmt.Println("{}")
 		return
 	}
 	if *members > 0 {

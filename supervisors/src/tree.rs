@@ -22,7 +22,8 @@ pub(crate) fn of(node: &Arc<Node>, alarm: &Alarm) -> Child {
         .essential(quorum::raft_child(node))
         .essential(quorum::publisher_child(node))
         .children(is_controller.then(|| controller::controller_child(node)))
-        .children(is_controller.then(|| lifecycle::controller_registration_child(node)));
+        .children(is_controller.then(|| lifecycle::controller_registration_child(node)))
+        .children(is_controller.then(|| controller::sentry_child(node)));
 
     let guards = security::security_children(node);
     let mut top = supervisor("")

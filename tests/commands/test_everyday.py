@@ -14,6 +14,7 @@ from cluster.view import until
 from probes.admin import Admin
 from probes.command import Command
 from probes.records import consume, new_consumer, read, read_messages, transacting, write
+from probes.telemetry import Telemetry
 from rig import tool
 from security.client import Client
 from security.setups import SCRAM_MODULE, STANDARD_AUTHORIZER, jaas, launch, secure
@@ -60,6 +61,7 @@ def test_a_topic_is_created_grown_trimmed_and_deleted(klamm, node, name):
     klamm.output("topic", "grow", name, "--partitions", 3)
     assert (Admin(node).topics()[name], Admin(node).setting("topic", name, "retention.ms")) == (3, "86400001")
     write(node, name, [b"a", b"b", b"c"], partition=2)
+    assert "Nothing was deleted" in klamm.refusal("topic", "trim", name, "--before", 1_600_000_000_000, "--yes")
     assert klamm.cells("partition start", "topic", "trim", name, "--before", -1, "--yes") == [(0, 0), (1, 0), (2, 2)]
     assert klamm.cells("leader isr start end", "topic", "describe", name) == [(1, [1], 0, 0)] * 2 + [(1, [1], 2, 3)]
     assert [name, "3", "1", "0", "0"] in [
@@ -130,7 +132,8 @@ def test_json_carries_any_record_from_one_topic_to_another(klamm, name):
     klamm.output("produce", name, "--from-json", stdin="\n".join(map(json.dumps, records)).encode())
     klamm.output("produce", f"{name}-copy", "--from-json", stdin=klamm.output("consume", name, "-e", "--json"))
     assert [{key: it[key] for key in records[0]} for it in klamm.lines("consume", f"{name}-copy", "-e")] == records
-    assert "missing field `value`" in klamm.refusal("produce", name, "--from-json", stdin=b'{"vaule": "x"}')
+    assert "missing field `value`" in klamm.refusal("produce", name, "--from-json", stdin=b'{"key": "x"}')
+    assert "unknown field `kye`" in klamm.refusal("produce", name, "--from-json", stdin=b'{"kye": "a", "value": "x"}')
     assert klamm.output("consume", name, "-e") == f"null\n{HOSTILE}\n".encode()
     assert "\x1b" not in klamm.at_terminal("consume", name, "-e")[1]
 
@@ -142,7 +145,8 @@ def test_many_records_keep_their_order_even_on_a_topic_of_small_batches(klamm, n
         lines = b"".join(b"%099d\n" % number for number in range(count))
         klamm.output("produce", topic, stdin=lines)
         assert klamm.output("consume", topic, "-e") == lines
-    assert "MESSAGE_TOO_LARGE" in klamm.refusal("produce", f"{name}-small", stdin=bytes(600))
+    said = klamm.refusal("produce", f"{name}-small", stdin=b"a\nb\n" + bytes(600) + b"\nc\n")
+    assert ("MESSAGE_TOO_LARGE" in said, "Every line before line 3 is written" in said) == (True, True)
 
 
 def test_consuming_begins_at_any_position_and_shows_only_what_is_committed(klamm, node, name):
@@ -181,6 +185,31 @@ def test_a_follower_prints_records_as_they_come_and_ends_with_its_reader(klamm, 
         follower.stdout.close()
         writer.communicate(b"unheard\n", 30)
         assert (follower.wait(30), writer.returncode) == (0, 0)
+
+
+@pytest.mark.parametrize("as_group", [False, True])
+def test_a_follower_reads_a_partition_that_is_added_from_its_beginning(klamm, name, as_group):
+    fill(klamm, name, 2)
+    with klamm.start("consume", name, name, "--from", -1, "-n", 3, *["-g", name] * as_group) as follower:
+        assert follower.stdout.readline() == b"0:1\n"
+        klamm.output("topic", "grow", name, "-p", 2)
+        klamm.output("produce", name, "-p", 1, stdin=b"a\nb\n")
+        assert follower.communicate(timeout=60)[0] == b"a\nb\n"
+
+
+def test_a_slow_reader_costs_no_place_in_the_group_and_a_cut_export_fails(klamm, node, name):
+    klamm.output("topic", "create", name)
+    klamm.output("produce", name, stdin=(b"x" * 999 + b"\n") * 3000)
+    with klamm.start("consume", name, "-g", name, "--until-end") as export:
+        export.stdout.peek()
+        if node.nodes[0].kind == "klamm":
+            before = Telemetry(node.nodes[0]).total("klamm_requests_total", '"Heartbeat"')
+            until(
+                "heartbeats", lambda: Telemetry(node.nodes[0]).total("klamm_requests_total", '"Heartbeat"') > before + 1
+            )
+        export.terminate()
+        printed = export.stdout.read().count(b"\n")
+    assert (export.returncode, printed < 3000, klamm.cells("offset", "group", "lag", name)) == (1, True, [(printed,)])
 
 
 def test_a_group_commits_exactly_what_was_printed(klamm, name):
@@ -300,6 +329,7 @@ def test_settings_are_set_shown_and_unset(klamm, name, subject, key, value, sour
 
 def test_settings_of_what_does_not_exist_fail_at_once_and_secrets_stay_hidden(klamm, name):
     assert "UNKNOWN_TOPIC_OR_PARTITION" in klamm.refusal("config", "get", "--topic", name, "--timeout", 3600)
+    assert "is not set" in klamm.refusal("config", "unset", "--broker", 1, "log.retension.ms")
     assert "Broker 9 is not running" in klamm.refusal("config", "get", "--broker", 9, "--timeout", 3600)
     assert "s3cret" not in klamm.refusal("config", "set", "--broker", 1, "s3cret", status=USAGE)
     assert klamm.cells("value secret", "config", "get", "--broker", 1, "ssl.key.password") == [(None, True)]
@@ -320,6 +350,7 @@ def test_acls_are_added_found_by_what_they_cover_and_removed_by_their_pattern(kl
     assert "--yes" in klamm.refusal("acl", "remove", "-p", name, status=USAGE)
     assert len(klamm.rows("acl", "remove", "-p", name, "--topic", "shop.a", "--cluster", "--yes")) == 2
     eventually(found, prefixed)
+    assert "Name a --principal" in klamm.refusal("acl", "remove", "--yes", status=USAGE)
     assert "No ACL fits" in klamm.refusal("acl", "remove", "-p", name, "--deny", "--yes")
     assert "needs a --principal" in klamm.refusal("acl", "add", "-o", "read", "-t", "a", status=USAGE)
 

@@ -41,6 +41,7 @@ def test_a_throttled_move_shows_its_progress_and_can_be_left_and_cancelled(clust
     with klamm.start("cluster", "reassign", f"{name}-0=2", "--throttle", 1000, "--yes") as mover:
         until("the move", lambda: klamm.cells("adding removing", "cluster", "moves") == [([2], [1])])
         assert "still moving" in klamm.refusal("cluster", "balance")
+        assert "still moving" in klamm.refusal("cluster", "reassign", f"{name}-0=2,1", "--yes")
         mover.send_signal(signal.SIGINT)
         assert (mover.wait(30), b"The moves go on" in mover.stderr.read()) == (1, True)
     assert len(throttles(klamm, name)) == 8
@@ -55,7 +56,11 @@ def test_a_throttled_move_shows_its_progress_and_can_be_left_and_cancelled(clust
     )
     partition(cluster, name, leader=3)
     until("no throttle", lambda: not throttles(klamm, name))
-    assert "INVALID_REPLICA_ASSIGNMENT" in klamm.refusal("cluster", "reassign", f"{name}-0=9", "--yes")
+    for wrong in ("1,9", "1,1"):
+        assert "each once" in klamm.refusal("cluster", "reassign", f"{name}-0={wrong}", "--dry-run")
+    klamm.output("cluster", "reassign", f"{name}-0=2,3", "--throttle", 1_500_000, "--no-wait", "--yes")
+    assert klamm.rows("cluster", "moves", "--wait", "--unthrottle", "--yes") == []
+    partition(cluster, name, leader=2)
     klamm.output("topic", "delete", name, "--yes")
 
 
@@ -86,22 +91,27 @@ def test_a_broker_is_drained_under_load_and_filled_again_by_a_balance(cluster, n
     klamm.output("topic", "delete", name, f"{name}-new", "--yes")
 
 
-def test_commands_go_on_when_a_broker_is_lost_and_leaders_can_be_sent_back(cluster, name):
+@pytest.mark.parametrize("fault", ["kill", "freeze"])
+def test_commands_go_on_when_a_broker_is_lost_and_leaders_can_be_sent_back(cluster, name, fault):
     klamm = Command(cluster.bootstrap)
     create(cluster, name, [2, 3, 1], [3, 2, 1])
     assert "Add a broker first" in klamm.refusal("cluster", "drain", 2, "--dry-run")
     lines = [b"%d\n" % number for number in range(4)]
-    with klamm.start("produce", name, "-p", 0) as writer, klamm.start("consume", name, "-g", name, "-n", 4) as reader:
+    with (
+        klamm.start("produce", name, "-p", 0, "--timeout", 16) as writer,
+        klamm.start("consume", name, "-g", name, "-n", 4, "--timeout", 16) as reader,
+    ):
         writer.stdin.write(b"".join(lines[:2]))
         writer.stdin.flush()
         assert [reader.stdout.readline() for _ in range(2)] == lines[:2]
-        cluster.node(2).kill()
+        getattr(cluster.node(2), fault)()
         writer.communicate(b"".join(lines[2:]), 60)
         assert (writer.returncode, reader.communicate(timeout=60)[0]) == (0, b"".join(lines[2:]))
     assert klamm.cells("broker state", "cluster", "brokers") == [(1, "active"), (2, "fenced"), (3, "active")]
     assert collections.Counter(klamm.cells("topic", "topic", "describe", "--under-replicated"))[name,] == 2
     assert "Drain and stop" in klamm.refusal("cluster", "unregister", 2, "--yes")
     assert "PREFERRED_LEADER_NOT_AVAILABLE" in klamm.refusal("cluster", "elect", "-t", name)
+    cluster.node(2).kill()
     cluster.start(cluster.node(2))
     wait_until_whole(cluster)
     assert klamm.cells("partition outcome", "cluster", "elect", "-t", name) == [(0, "elected")]

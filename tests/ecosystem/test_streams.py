@@ -127,6 +127,7 @@ def test_an_application_killed_in_a_transaction_restores_its_state_and_counts_ea
     assert [order for order, _ in shop.read("paid", UNCOMMITTED)].count("order-255") >= 2
 
 
+@pytest.mark.slow
 def test_the_reset_tool_makes_an_application_start_from_nothing(shop, cluster):
     shop.order(range(100))
     shop.pay(range(100))

@@ -76,18 +76,23 @@ def use_hostile_names(cluster: Cluster, numbers: range) -> None:
         consume(cluster, topic, hostile, 1)
 
 
-def test_names_that_clients_choose_reach_no_label_and_forge_no_log_line(new_cluster):
+def test_names_that_clients_choose_label_only_lags_and_forge_no_line(new_cluster):
     cluster = new_cluster({"klamm.log.level": "debug"})
     (node,) = cluster.nodes
     telemetry = Telemetry(node)
     use_hostile_names(cluster, range(3))
-    series = len(telemetry.samples())
+
+    def unnamed():
+        return [it for it in telemetry.get("/metrics").splitlines() if not it.startswith(("#", "klamm_group_"))]
+
+    series = len(unnamed())
     use_hostile_names(cluster, range(3, 23))
 
-    metrics = telemetry.get("/metrics")
-    assert "hostile" not in metrics
+    metrics = wait_for("the last group's lag", lambda: "hostile22" in (it := telemetry.get("/metrics")) and it, 60)
+    assert not [it for it in unnamed() if "hostile" in it or "forged" in it]
+    assert "\x1b" not in metrics
     # A rare error code may still have its first turn, but nothing grows with the twenty new names.
-    assert len(telemetry.samples()) < series + 20
+    assert len(unnamed()) < series + 20
     run("promtool", "check", "metrics", stdin=metrics)
     assert telemetry.actors()
     assert "\nforged_metric" not in node.output()

@@ -1,5 +1,6 @@
 //! What a handler knows of its request, besides the body.
 
+use crate::controller::Lifeline;
 use crate::extensions::face::Caller;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::atomic::AtomicBool;
@@ -56,6 +57,8 @@ pub struct Call {
     /// The share sessions that end with this connection.
     ties: Mutex<Vec<Tie>>,
     pub(super) patterns: Mutex<Patterns>,
+    /// Of the broker whose heartbeats come on this connection.
+    pub(super) lifeline: OnceLock<Lifeline>,
 }
 
 /// The budget that pays for the request's frame.
@@ -98,6 +101,7 @@ impl Call {
             charge: Mutex::default(),
             ties: Mutex::default(),
             patterns: Mutex::default(),
+            lifeline: OnceLock::new(),
         }
     }
 

@@ -4,6 +4,7 @@
 //! Bounded by: `MAILBOX_OPERATIONS`, and `MAX_WAITING_REPLIES` for what it holds back.
 //! A restart loses: brokers' sessions, which start afresh, and waiting callers, who get NOT_CONTROLLER.
 
+use super::sentry;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
@@ -162,6 +163,8 @@ impl ControllerActor {
         self.hold(decision.map_err(Fault::fatal)?, |()| None);
         self.machine.set_wall_clock(now_ms, crate::runtime::now_ms());
         self.meters.activations.increment(1);
+        // Its predecessor may have died with a broker.
+        self.node.controller.sentry.send(sentry::Message::Suspect(None));
         for job in std::mem::take(&mut self.early) {
             self.perform(job);
         }

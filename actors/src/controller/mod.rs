@@ -1,20 +1,23 @@
-//! The controller's actor, and the actor that asks it for the topics that clients use without creating.
+//! The controller's actor, its sentry, and the actor that asks it for the topics that clients use without creating.
 
 mod actor;
 mod auto_creator;
 mod meters;
+mod sentry;
 
 use crate::api::Petitioner;
 use std::sync::Arc;
 
 use klamm_config::limits::controller::{MAILBOX_OPERATIONS, MAX_AUTO_CREATIONS};
 use klamm_machines::controller::{Asked, Controller, Decision, NotController, Operation};
-use klamm_protocol::FullName;
 use klamm_protocol::messages::create_topics_request::CreatableTopic;
+use klamm_protocol::{BrokerEpoch, FullName, NodeId};
 
 pub use actor::controller_child;
 use actor::{Job, Message, Release};
 pub use auto_creator::auto_creator_child;
+pub(crate) use sentry::Lifeline;
+pub use sentry::sentry_child;
 
 use crate::runtime::Handle;
 use crate::security::quotas::Meter;
@@ -31,11 +34,16 @@ pub(crate) struct Mutations {
 pub struct ControllerHandle {
     mailbox: Handle<Message>,
     auto_creator: Handle<auto_creator::Message>,
+    sentry: Handle<sentry::Message>,
 }
 
 impl Default for ControllerHandle {
     fn default() -> Self {
-        Self { mailbox: Handle::new(MAILBOX_OPERATIONS), auto_creator: Handle::new(MAX_AUTO_CREATIONS) }
+        Self {
+            mailbox: Handle::new(MAILBOX_OPERATIONS),
+            auto_creator: Handle::new(MAX_AUTO_CREATIONS),
+            sentry: Handle::new(MAILBOX_OPERATIONS),
+        }
     }
 }
 
@@ -66,6 +74,19 @@ impl ControllerHandle {
             Message::Perform(job)
         });
         answer.await.map_err(|_| NotController)
+    }
+
+    /// When it is dropped, the sentry looks whether the broker has died.
+    pub(crate) fn lifeline(&self, broker: NodeId) -> Lifeline {
+        Lifeline { broker, sentry: self.sentry.clone() }
+    }
+
+    fn bury(&self, broker: NodeId, epoch: BrokerEpoch) {
+        self.mailbox.send(Message::Perform(Box::new(move |controller, settings, now_ms| {
+            let Decision { after, notices, mutations, .. } =
+                controller.bury(broker, epoch, settings, now_ms)?;
+            Ok(Decision { reply: Box::new(|| ()) as Release, after, notices, mutations })
+        })));
     }
 
     /// If too many are waiting, nothing happens: the client that wants the topic will ask again.

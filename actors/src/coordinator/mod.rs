@@ -128,13 +128,13 @@ pub(crate) async fn list<R: Resident>(node: &Node) -> Result<Vec<(FullName, R::L
     Ok(all)
 }
 
-/// For each shard, everyone in it with their records, or nobody if it cannot answer. A shard is asked when the
+/// For each shard, everyone in it with their records, unless it cannot answer. A shard is asked when the
 /// iterator reaches it.
 pub(crate) fn copies<R: Resident>(
     node: &Node,
-) -> impl Iterator<Item = impl Future<Output = shard::Copies<R>>> {
+) -> impl Iterator<Item = impl Future<Output = Option<shard::Copies<R>>>> {
     let shards: Vec<_> = R::shards(node).0.read().values().cloned().collect();
-    shards.into_iter().map(|shard| shard.mailbox.ask(shard::Message::Copy).map(Result::unwrap_or_default))
+    shards.into_iter().map(|shard| shard.mailbox.ask(shard::Message::Copy).map(Result::ok))
 }
 
 /// For a commit of the group's offsets, before the producer's coordinator is asked.

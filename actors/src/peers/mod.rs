@@ -66,6 +66,13 @@ pub enum PeerError {
     Unencodable(#[from] EncodeError),
 }
 
+impl PeerError {
+    /// Whether nothing listens at the peer's address.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Disconnected(error) if error.kind() == io::ErrorKind::ConnectionRefused)
+    }
+}
+
 impl Default for Peers {
     fn default() -> Self {
         Self { to_controller: Purpose::ALL.map(|_| Link(Handle::new(MAX_WAITING_CALLS))) }

@@ -9,7 +9,7 @@ use klamm_protocol::records::control::ControlRecord;
 use klamm_storage::StorageError;
 use klamm_storage::quorum::{MetadataBatch, StagedSnapshot};
 
-use super::calls::Response;
+use super::calls::{CallError, Response};
 use super::outbox::Finished;
 use super::raft::{Ctx, Message};
 use super::replica::Replica;
@@ -26,7 +26,10 @@ impl Replica {
         let Response { answer, leader_endpoints, batches, piece } = match response {
             Ok(response) => response,
             Err(error) => {
-                self.raft.unanswered(ended.peer);
+                match &error {
+                    CallError::Peer(cause) if cause.is_refusal() => self.raft.refused(ended.peer),
+                    _ => self.raft.unanswered(ended.peer),
+                }
                 self.outbox.try_later(ended, Some(error.to_string()), self.clock_ms);
                 return None;
             }

@@ -7,12 +7,14 @@
 //! Bounded by: one entry for each replica, and one call at a time.
 //! A restart loses: nothing. It compares every replica with the metadata again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_config::broker;
-use klamm_config::limits::replicas::{MAX_CONTROLLER_BACKOFF, MAX_PARTITIONS_PER_CONTROLLER_CALL};
+use klamm_config::limits::replicas::{
+    ASSIGNMENT_PAUSE_PER_REPLICA, MAX_CONTROLLER_BACKOFF, MAX_PARTITIONS_PER_CONTROLLER_CALL,
+};
 use klamm_protocol::messages::AssignReplicasToDirsRequest;
 use klamm_protocol::messages::assign_replicas_to_dirs_request::{DirectoryData, PartitionData, TopicData};
 use klamm_protocol::{BrokerEpoch, DirectoryId, PartitionId};
@@ -51,15 +53,22 @@ impl Actor for Assigner {
         // A predecessor may have been between the two calls that claim a replica back.
         let asked = Some((DirectoryId::ZERO, Instant::now()));
         self.open.extend(self.node.replicas.all().iter().map(|replica| (replica.id, asked)));
-        let mut looks = 0u32;
+        let (mut sweeps, mut swept, mut news) = (0u32, None, BTreeSet::new());
         loop {
-            for part in self.due().chunks(MAX_PARTITIONS_PER_CONTROLLER_CALL) {
+            // News costs a look at its own replicas only, or a start would cost the square of their number.
+            if swept.is_none_or(|swept| Instant::now() >= swept + self.pause(sweeps)) {
+                (sweeps, swept) = (sweeps.saturating_add(1), Some(Instant::now()));
+                news.extend(self.open.keys());
+            }
+            for part in self.due(news).chunks(MAX_PARTITIONS_PER_CONTROLLER_CALL) {
                 self.ask(part).await;
             }
-            let news =
-                self.node.replicas.unassigned.take((!self.open.is_empty()).then(|| backoff(looks))).await;
-            looks = if news.is_empty() { looks.saturating_add(1) } else { 0 };
-            news.into_iter().for_each(|id| _ = self.open.entry(id).or_default());
+            let rest = |swept: Instant| self.pause(sweeps).saturating_sub(swept.elapsed());
+            news =
+                self.node.replicas.unassigned.take(swept.filter(|_| !self.open.is_empty()).map(rest)).await;
+            if !news.is_empty() {
+                sweeps = 0;
+            }
         }
     }
 
@@ -69,22 +78,32 @@ impl Actor for Assigner {
 }
 
 impl Assigner {
+    /// Between two looks at all open entries.
+    fn pause(&self, sweeps: u32) -> Duration {
+        backoff(sweeps) + ASSIGNMENT_PAUSE_PER_REPLICA.saturating_mul(self.open.len() as u32)
+    }
+
     /// An entry stays until the metadata shows what was asked for.
-    fn due(&mut self) -> Vec<(DirectoryId, PartitionId)> {
+    fn due(&mut self, ids: BTreeSet<PartitionId>) -> Vec<(DirectoryId, PartitionId)> {
         let (node, now, mut due) = (&self.node, Instant::now(), Vec::new());
-        self.open.retain(|&id, asked| {
-            let need = node
+        for id in ids {
+            let asked = self.open.entry(id).or_default();
+            match node
                 .replicas
                 .get(id)
-                .map_or(Need::Nothing, |replica| need_of(node, &replica, asked.is_some()));
-            if let Need::Assignment(directory) = need
-                && asked.is_none_or(|(last, at)| last != directory || now >= at + MAX_CONTROLLER_BACKOFF)
+                .map_or(Need::Nothing, |replica| need_of(node, &replica, asked.is_some()))
             {
-                *asked = Some((directory, now));
-                due.push((directory, id));
+                Need::Nothing => _ = self.open.remove(&id),
+                Need::Assignment(directory)
+                    if asked
+                        .is_none_or(|(last, at)| last != directory || now >= at + MAX_CONTROLLER_BACKOFF) =>
+                {
+                    *asked = Some((directory, now));
+                    due.push((directory, id));
+                }
+                Need::Assignment(_) | Need::Watching => {}
             }
-            !matches!(need, Need::Nothing)
-        });
+        }
         due.sort_unstable();
         due
     }

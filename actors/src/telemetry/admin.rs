@@ -8,7 +8,7 @@ use klamm_config::broker;
 
 use super::console::{self, Console};
 use super::http::{Response, json, plain, response};
-use super::restart_safety;
+use super::restart_obstacles;
 use super::route::Route;
 use crate::Node;
 
@@ -31,7 +31,7 @@ pub(super) async fn respond(node: Arc<Node>, console: Arc<Console>, request: Par
             node.health().map_or_else(|why| unavailable(&why), |()| plain(StatusCode::OK, "alive"))
         }
         Route::Readiness => node.readiness().map_or_else(unavailable, |()| plain(StatusCode::OK, "ready")),
-        Route::RestartSafety => match restart_safety::obstacles(&node).await[..] {
+        Route::RestartSafety => match restart_obstacles(&node).await[..] {
             [] => plain(StatusCode::OK, "safe to stop"),
             ref obstacles => unavailable(&obstacles.join("\n")),
         },

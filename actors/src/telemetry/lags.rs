@@ -41,6 +41,7 @@ pub(super) struct Lags {
 struct Survey {
     /// By type and state.
     counts: BTreeMap<[&'static str; 2], usize>,
+    silent_shards: usize,
     /// Each with its type.
     lags: Vec<(FullName, &'static str, Vec<Lag>)>,
 }
@@ -98,7 +99,9 @@ async fn read_shards(
 ) -> (Survey, Vec<(FullName, Listing, Vec<(TopicPartition, i64)>)>) {
     let (image, mut survey, mut committed) = (node.image(), Survey::default(), Vec::new());
     for shard in copies::<Groups>(node) {
-        for (group, listing, records) in timeout(SURVEY_CALL_TIMEOUT, shard).await.unwrap_or_default() {
+        let copy = timeout(SURVEY_CALL_TIMEOUT, shard).await.ok().flatten();
+        survey.silent_shards += usize::from(copy.is_none());
+        for (group, listing, records) in copy.unwrap_or_default() {
             *survey.counts.entry([type_name(listing.family), listing.state.name()]).or_default() += 1;
             let offsets =
                 records.iter().filter_map(committed_offset).filter_map(|(partition, id, offset)| {
@@ -189,7 +192,7 @@ impl Survey {
                 lags.iter().filter(|_| by_partition).map(|(partition, lag)| (*lag, (group, kind, partition))),
             );
         }
-        let omitted = keep_greatest(&mut sums, most) + keep_greatest(&mut singles, most);
+        let omitted = self.silent_shards + keep_greatest(&mut sums, most) + keep_greatest(&mut singles, most);
         for (lag, labels) in sums {
             page.add(&metric::GROUP_LAG_RECORDS, labels, lag.unwrap_or_default());
         }

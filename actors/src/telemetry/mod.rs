@@ -29,6 +29,7 @@ pub(crate) use self::metrics::{ActorMeters, ApiMeters, Page, Stage, metric};
 pub use actor::telemetry_child;
 pub use log_levels::LogLevels;
 pub(crate) use log_levels::{AUTHORIZER_LOGGER, LogLevel, ROOT_LOGGER};
+pub use restart_safety::restart_obstacles;
 
 use crate::Node;
 use crate::runtime::now_ms;

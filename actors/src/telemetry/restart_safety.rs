@@ -11,7 +11,7 @@ use super::restart_probes;
 use crate::Node;
 
 /// One sentence for each thing that stands in the way.
-pub(super) async fn obstacles(node: &Node) -> Vec<String> {
+pub async fn restart_obstacles(node: &Node) -> Vec<String> {
     let quorum = match restart_probes::catch_up(node).await {
         Ok(quorum) => quorum,
         Err(cause) => return vec![format!("The state of the cluster is not known: {cause}.")],

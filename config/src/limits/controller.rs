@@ -49,3 +49,14 @@ pub const MAX_AUTO_CREATIONS: usize = 1024;
 
 /// How long a topic that could not be created automatically is left alone, to spare the log.
 pub const AUTO_CREATION_RETRY_DELAY: Duration = Duration::from_secs(2);
+
+/// The pauses before each try of a suspected broker's port. A dying process may close that after its other sockets.
+pub const KNOCK_PAUSES: [Duration; 3] =
+    [Duration::ZERO, Duration::from_millis(50), Duration::from_millis(400)];
+
+/// The first and the longest pause between tries of a port that was never reached. Kafka opens its own only once it
+/// is unfenced.
+pub const STRANGER_KNOCK_PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(60)];
+
+/// A port that takes longer to answer proves nothing.
+pub const KNOCK_TIMEOUT: Duration = Duration::from_secs(1);

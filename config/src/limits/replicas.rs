@@ -48,6 +48,10 @@ pub const FIRST_REPLICATION_BACKOFF: Duration = Duration::from_millis(5);
 /// The longest pause before the controller is asked again about a replica.
 pub const MAX_CONTROLLER_BACKOFF: Duration = Duration::from_secs(1);
 
+/// Each replica whose directory is unsettled adds this to the pause between looks at them all, which keeps those looks
+/// to a few percent of a thread.
+pub const ASSIGNMENT_PAUSE_PER_REPLICA: Duration = Duration::from_micros(20);
+
 /// How long a fetcher waits for its replicas' writes, before it goes on without the slow ones.
 pub const DELIVERY_PATIENCE: Duration = Duration::from_millis(200);
 

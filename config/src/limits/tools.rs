@@ -8,6 +8,13 @@ pub const MAX_RESPONSE_BYTES: usize = 256 << 20;
 /// How long one address may take to accept a connection, so that a dead one leaves time for the next.
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// A call that can be repeated waits for this part of the time-out, which leaves time for a broker that hangs to be
+/// fenced and for its successor to be asked.
+pub const ATTEMPTS_PER_TIMEOUT: u32 = 4;
+
+/// A broker that is given a time-out must be heard when it says that it has run out.
+pub const ANSWER_MARGIN: Duration = Duration::from_secs(1);
+
 /// The pause before a call that failed for a passing reason is made again.
 pub const RETRY_DELAY: Duration = Duration::from_millis(100);
 
@@ -28,6 +35,12 @@ pub const FETCH_WAIT_MS: i32 = 250;
 
 /// How long a group waits for a `consume` that has fallen silent, as for the Java client.
 pub const SESSION_TIMEOUT_MS: i32 = 45_000;
+
+/// How long a rebalance waits for a `consume` whose reader is slow, as for the Java client.
+pub const REBALANCE_TIMEOUT_MS: i32 = 300_000;
+
+/// How often `consume` looks for partitions that were added.
+pub const GROWTH_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 /// How often `consume` tells its group that it lives, and learns of a rebalance.
 pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);

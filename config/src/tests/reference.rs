@@ -55,7 +55,8 @@ fn a_setting_is_said_to_have_an_effect_exactly_if_the_code_reads_it() {
     let all = || crate::ResourceKind::ALL.into_iter().flat_map(crate::ResourceKind::definitions);
     let read = all().filter(|setting| {
         // A name of one word may be any constant's, unless its module stands before it.
-        let is_meant = setting.name.contains('.') || code.contains(&format!("&client_metrics::{}", setting.name.to_uppercase()));
+        let is_meant = setting.name.contains('.')
+            || code.contains(&format!("&client_metrics::{}", setting.name.to_uppercase()));
         borrowed.contains(setting.name) && is_meant || DERIVED.contains(&setting.name)
     });
     let read: HashSet<_> = read

@@ -131,7 +131,6 @@ impl Seat {
             format!("offsets.topic.replication.factor={replicas}"),
             format!("min.insync.replicas={}", replicas - 1),
             "group.initial.rebalance.delay.ms=0".to_owned(),
-            "broker.session.timeout.ms=3000".to_owned(),
             "broker.heartbeat.interval.ms=300".to_owned(),
             // The nodes stop together, which leaves nobody to hand anything over to.
             "controlled.shutdown.enable=false".to_owned(),

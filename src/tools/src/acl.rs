@@ -36,7 +36,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Selection {
-    /// As User:NAME, or just NAME. May be repeated, like the resources.
+    /// As User:NAME, or just NAME, which may hold commas. Repeat the flag for more, as for the resources.
     #[arg(short, long)]
     principal: Vec<String>,
     /// Such as read, write, create, delete, alter, describe, describe-configs, alter-configs, cluster-action or all.
@@ -78,6 +78,13 @@ pub fn run(command: Command, client: &mut Client, terminal: &Terminal) -> Result
     let acls = match command {
         Command::List(selection) => selection.among(all(client)?, MATCH),
         Command::Add(selection) => add(client, selection.combinations()?)?,
+        Command::Remove(selection)
+            if selection.principal.is_empty() && selection.resources(ANY).is_empty() =>
+        {
+            return Err(Failure::usage(
+                "Name a --principal or a resource. `klamm acl list` shows what there is.",
+            ));
+        }
         Command::Remove(selection) => {
             let doomed = selection.among(all(client)?, PatternType::Literal as i8);
             if doomed.is_empty() {

@@ -1,7 +1,7 @@
 //! `klamm config`, and the calls for settings that other commands share.
 
 use clap::{Args, Subcommand};
-use klamm_config::{KLAMM_PREFIX, ResourceKind};
+use klamm_config::{KLAMM_PREFIX, ResourceKind, quoted};
 use klamm_protocol::KafkaError;
 use klamm_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use klamm_protocol::messages::describe_configs_response::DescribeConfigsResourceResult;
@@ -99,6 +99,16 @@ pub fn run(command: Command, client: &mut Client, _: &Terminal) -> Result<Table,
         Command::Unset { subject, keys } => (subject, keys.into_iter().map(|key| (key, None)).collect()),
     };
     let resource = subject.resource();
+    // A broker deletes any key without a word, so a slip would pass for success.
+    let is_known = |key: &str| resource.0.find(key).is_some();
+    for (key, _) in changes.iter().filter(|(key, value)| value.is_none() && !is_known(key)) {
+        if resource.settings(client)?.iter().all(|it| *it.name != **key) {
+            return Err(Failure::new(format!(
+                "{} is not set, and is no setting that is known.",
+                quoted(key)
+            )));
+        }
+    }
     resource.change(client, &changes)?;
     // A value is not repeated, since it may be a secret.
     Ok(Table::of(

@@ -22,6 +22,8 @@ enum Kind {
     /// Another attempt may succeed.
     Passing,
     Refused(KafkaError),
+    /// A refusal that would be repeated, whatever its code says.
+    Settled(KafkaError),
     /// Whoever read the output has left, as `head` does.
     Unheard,
 }
@@ -55,7 +57,7 @@ impl Failure {
     }
 
     pub(crate) fn is(&self, error: KafkaError) -> bool {
-        self.kind == Kind::Refused(error)
+        [Kind::Refused(error), Kind::Settled(error)].contains(&self.kind)
     }
 
     pub(crate) fn may_pass(&self) -> bool {
@@ -69,7 +71,16 @@ impl Failure {
 
     #[must_use]
     pub(crate) fn lasting(self) -> Self {
-        Self { kind: Kind::Lasting, ..self }
+        let kind = match self.kind {
+            Kind::Refused(error) | Kind::Settled(error) => Kind::Settled(error),
+            _ => Kind::Lasting,
+        };
+        Self { kind, ..self }
+    }
+
+    #[must_use]
+    pub(crate) fn lasting_as(self, text: String) -> Self {
+        Self { text, ..self.lasting() }
     }
 
     #[must_use]

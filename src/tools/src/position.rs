@@ -1,5 +1,6 @@
 //! A place in a partition, as a person names it.
 
+use crate::terminal::remark;
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
@@ -52,12 +53,21 @@ impl Position {
             Self::TimeMs(time_ms) => client.offsets(partitions, time_ms)?,
             _ => Offsets::new(),
         };
-        within_logs(client, partitions, |partition, end| match self {
+        let found = within_logs(client, partitions, |partition, end| match self {
             Self::Earliest => 0,
             Self::Offset(offset) => offset,
             Self::BeforeEnd(count) => end.saturating_sub(count),
             Self::TimeMs(_) => timed.get(partition).copied().filter(|&it| it >= 0).unwrap_or(end),
-        })
+        })?;
+        if let Some((partition, end)) = self.beyond(&found) {
+            remark(&format!("{partition} ends at {end}, before that offset."));
+        }
+        Ok(found)
+    }
+
+    /// A partition in which it was found at the end, because it names a later offset.
+    pub fn beyond(self, found: &Offsets) -> Option<(&TopicPartition, &i64)> {
+        found.iter().find(|(_, found)| matches!(self, Self::Offset(wanted) if wanted > **found))
     }
 }
 

@@ -1,5 +1,6 @@
 //! `klamm produce`.
 
+use serde::de::IgnoredAny;
 use std::io::{self, BufRead, BufReader, Read};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -51,9 +52,18 @@ struct Record {
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Written {
+    #[serde(rename = "topic")]
+    _topic: Option<IgnoredAny>,
+    #[serde(rename = "partition")]
+    _partition: Option<IgnoredAny>,
+    #[serde(rename = "offset")]
+    _offset: Option<IgnoredAny>,
+    #[serde(rename = "timestamp")]
+    _timestamp: Option<IgnoredAny>,
     key: Option<Text>,
-    /// It must be there, so that a misspelt name makes no tombstone.
+    /// It must be there, so that only a null makes a tombstone.
     #[serde(deserialize_with = "Option::deserialize")]
     value: Option<Text>,
     #[serde(default)]
@@ -81,6 +91,8 @@ struct Lane {
     leader: Option<i32>,
     next_sequence: i32,
     batch: Option<BatchBuilder>,
+    /// The numbers of those that are not acknowledged yet.
+    lines: Vec<usize>,
 }
 
 pub fn run(arguments: &Arguments, client: &mut Client, as_json: bool) -> Result<(), Failure> {
@@ -91,18 +103,24 @@ pub fn run(arguments: &Arguments, client: &mut Client, as_json: bool) -> Result<
     })?;
     let lanes: Vec<_> = partitions
         .into_iter()
-        .map(|partition| Lane { partition, leader: None, next_sequence: 0, batch: None })
+        .map(|partition| Lane { partition, leader: None, next_sequence: 0, batch: None, lines: Vec::new() })
         .collect();
     let mut producer =
         Producer { client, identity, current: fastrand::usize(..lanes.len()), lanes, acknowledged: 0 };
     let outcome = copy_lines(arguments, &mut producer);
-    match as_json {
-        true => say(&json!({ "topic": arguments.topic, "records": producer.acknowledged }).to_string())?,
-        false => {
-            remark(&format!("Wrote {} to {}.", counted(producer.acknowledged, "record"), arguments.topic))
-        }
+    let unwritten = producer.lanes.iter().filter_map(|it| it.lines.first()).min();
+    let outcome = outcome.map_err(|failure| match unwritten {
+        Some(line) => Failure::new(format!(
+            "{failure}\nEvery line before line {line} is written, and some later ones may be."
+        )),
+        None => failure,
+    });
+    if !as_json {
+        remark(&format!("Wrote {} to {}.", counted(producer.acknowledged, "record"), arguments.topic));
+        return outcome;
     }
-    outcome
+    let said = say(&json!({ "topic": arguments.topic, "records": producer.acknowledged }).to_string());
+    outcome.and(said)
 }
 
 /// The lines before a bad one are written, and none after it.
@@ -135,7 +153,7 @@ fn copy_lines(arguments: &Arguments, producer: &mut Producer) -> Result<(), Fail
         match record {
             Ok(mut record) => {
                 record.headers.extend(headers.iter().cloned());
-                producer.add(&record)?;
+                producer.add(&record, number)?;
             }
             Err(fault) => return producer.flush().and(Err(Failure::new(format!("line {number}: {fault}")))),
         }
@@ -158,7 +176,7 @@ impl Record {
     }
 
     fn from_json(line: &[u8]) -> Result<Self, String> {
-        let Written { key, value, headers } =
+        let Written { key, value, headers, .. } =
             serde_json::from_slice(line).map_err(|error| error.to_string().replace("line 1 ", ""))?;
         let bytes = |field: Option<Text>| match field {
             Some(Text::Encoded { base64 }) => BASE64_STANDARD
@@ -177,7 +195,7 @@ impl Record {
 }
 
 impl Producer<'_> {
-    fn add(&mut self, record: &Record) -> Result<(), Failure> {
+    fn add(&mut self, record: &Record, line: usize) -> Result<(), Failure> {
         let nth = record
             .key
             .as_ref()
@@ -190,9 +208,10 @@ impl Producer<'_> {
         let headers = record.headers.iter().map(|(name, value)| (name.as_bytes(), value.as_deref()));
         let most_bytes = if batch.is_empty() { usize::MAX } else { BATCH_BYTES };
         if batch.push_bytes_within(most_bytes, record.key.as_deref(), record.value.as_deref(), headers) {
+            lane.lines.push(line);
             return Ok(());
         }
-        self.send(nth).and_then(|()| self.add(record))
+        self.send(nth).and_then(|()| self.add(record, line))
     }
 
     fn flush(&mut self) -> Result<(), Failure> {
@@ -210,7 +229,7 @@ impl Producer<'_> {
             .with_partition_data(vec![data]);
         let request = ProduceRequest::default()
             .with_acks(ALL_ACKS)
-            .with_timeout_ms(self.client.timeout_ms())
+            .with_timeout_ms(self.client.attempt_ms())
             .with_topic_data(vec![topic]);
         let written = self.client.persist(|client| {
             let leader = match lane.leader.take() {
@@ -228,9 +247,14 @@ impl Producer<'_> {
             Err(failure) if failure.is(KafkaError::MessageTooLarge) && batch.record_count() > 1 => {
                 return self.send_singly(nth, &batch);
             }
-            written => lane.leader = Some(written.map_err(|failure| failure.about(&lane.partition))?),
+            written => {
+                lane.leader = Some(written.map_err(|failure| {
+                    failure.about(format!("{}, from line {}", lane.partition, lane.lines[0]))
+                })?)
+            }
         }
         lane.next_sequence = lane.next_sequence.wrapping_add(batch.record_count()) & i32::MAX;
+        lane.lines.drain(..batch.record_count() as usize);
         self.acknowledged += batch.record_count() as usize;
         self.current = (self.current + usize::from(nth == self.current)) % count;
         Ok(())

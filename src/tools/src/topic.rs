@@ -207,6 +207,9 @@ fn trim(
 ) -> Result<Table, Failure> {
     let partitions = client.partitions(topic, indexes)?;
     let (starts, cuts) = (client.offsets(&partitions, EARLIEST)?, before.find(client, &partitions)?);
+    if before.beyond(&cuts).is_some() {
+        return Err(Failure::new("Nothing was deleted. To delete every record, say --before latest."));
+    }
     let doomed: i64 = cuts.iter().map(|(partition, cut)| (cut - starts[partition]).max(0)).sum();
     terminal.confirm(&format!("delete up to {} of {}", counted(doomed as usize, "record"), quoted(topic)))?;
     let mut table = Table::new(&["topic", "partition", "start"]);

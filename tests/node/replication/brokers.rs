@@ -71,6 +71,8 @@ impl Brokers {
     /// The controller still counts on it, until its session ends.
     pub fn crash(&mut self, id: i32) {
         self.stopped.insert(id, self.running.remove(&id).unwrap().dir);
+        // A new sentry has never seen the port open, so a refusal tells it nothing.
+        self[CONTROLLER].kill("/quorum/sentry");
     }
 
     /// Throws away a stopped broker's files.

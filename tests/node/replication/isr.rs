@@ -1,5 +1,6 @@
 //! Who must have a record before it counts, and what becomes of one that never did.
 
+use klamm_actors::telemetry::restart_obstacles;
 use std::os::unix::fs::FileExt;
 
 use klamm_protocol::KafkaError::{NotEnoughReplicas, RequestTimedOut};
@@ -86,10 +87,10 @@ async fn a_batch_that_arrives_damaged_is_not_copied() {
 async fn a_restart_is_unsafe_while_another_member_is_down_though_the_controller_has_not_noticed() {
     let mut brokers =
         Brokers::with_topic(&[("broker.session.timeout.ms", "60000")], &[("min.insync.replicas", "2")]).await;
-    while !brokers[1].running.node().restart_obstacles().await.is_empty() {}
+    while !restart_obstacles(brokers[1].running.node()).await.is_empty() {}
     brokers.crash(3);
     assert_eq!(
-        brokers[1].running.node().restart_obstacles().await,
+        restart_obstacles(brokers[1].running.node()).await,
         ["orders-0 would have 1 of the 2 in-sync replicas that it needs."]
     );
     assert_eq!(brokers.replica(1).terms().partition.isr.len(), 3);

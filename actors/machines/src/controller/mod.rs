@@ -5,6 +5,7 @@
 //! a reply; the reply may leave once all that the operation saw or wrote is committed.
 
 mod acls;
+mod activation;
 mod alter_configs;
 mod alter_partition;
 mod assign_directories;
@@ -41,15 +42,15 @@ use std::fmt;
 use std::ops::Range;
 
 use klamm_config::{Settings, broker};
-use klamm_protocol::features::{ELIGIBLE_LEADER_REPLICAS_VERSION, METADATA_VERSION, MetadataVersion};
-use klamm_protocol::records::metadata::{
-    AbortTransactionRecord, BeginTransactionRecord, EndTransactionRecord, MetadataRecord, VersionedRecord,
-};
+use klamm_protocol::records::metadata::VersionedRecord;
 use klamm_protocol::wire::{Request, StrBytes};
-use klamm_protocol::{ApiError, ClusterId, IncarnationId, KafkaError, LeaderEpoch, NodeId, Offset};
+use klamm_protocol::{
+    ApiError, BrokerEpoch, ClusterId, IncarnationId, KafkaError, LeaderEpoch, NodeId, Offset,
+};
 use klamm_security::{Principal, Reach};
 
 pub use acls::describe_filter;
+pub use activation::ActivationError;
 pub use census::{Census, Counts};
 pub use draft::Draft;
 pub use tokens::token_owner;
@@ -156,19 +157,6 @@ pub enum Notice {
 #[error("this node is not the active controller")]
 pub struct NotController;
 
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum ActivationError {
-    #[error(
-        "the cluster's metadata.version is at level {0}; raise it to {lowest} or later with Apache Kafka first",
-        lowest = MetadataVersion::LOWEST
-    )]
-    TooOld(i16),
-    #[error("the metadata log is empty and the bootstrap records name no metadata.version; format the node")]
-    NoBootstrap,
-    #[error("the bootstrap records are not valid: {0}")]
-    BadBootstrap(String),
-}
-
 /// What only the active controller has. None of it survives a change of leader.
 struct Active {
     epoch: LeaderEpoch,
@@ -251,47 +239,6 @@ impl Controller {
         Ok(())
     }
 
-    /// Takes over as the leader of `epoch`, once the whole log below `end` has been replayed.
-    pub fn activate(
-        &mut self,
-        (epoch, end): (LeaderEpoch, Offset),
-        bootstrap: &[VersionedRecord],
-        settings: &Settings,
-        now_ms: i64,
-    ) -> Result<Decision<()>, ActivationError> {
-        let records = self.activation_records(bootstrap, settings)?;
-        let sessions = Sessions::inherited(&self.committed, &self.identity, session_end_ms(settings, now_ms));
-        self.committed_end = end;
-        let mut schedule = Schedule::new(settings, now_ms);
-        schedule.note_write(&self.committed, settings, now_ms);
-        let (image, outbox) = (self.committed.clone(), Outbox::default());
-        let mut active = Active {
-            epoch,
-            image,
-            end,
-            written: 0,
-            committed: 0,
-            outbox,
-            sessions,
-            schedule,
-            wall_offset_ms: 0,
-        };
-        let mut draft = Draft::new(&mut active, &self.identity, &mut self.random, settings, now_ms);
-        for record in records {
-            draft.try_write(record).map_err(|error| ActivationError::BadBootstrap(error.to_string()))?;
-        }
-        match draft.image.features().level(METADATA_VERSION) {
-            0 => return Err(ActivationError::NoBootstrap),
-            level if level < MetadataVersion::LOWEST.level() => return Err(ActivationError::TooOld(level)),
-            _ => draft.inform(format!("this node is the active controller, at epoch {epoch}")),
-        }
-        let written =
-            draft.finish(false).map_err(|error| ActivationError::BadBootstrap(error.to_string()))?;
-        let decision = active.accept(Some(written), ());
-        self.active = Some(active);
-        Ok(decision)
-    }
-
     /// Forgets all that is not committed. The replies that wait must become NOT_CONTROLLER.
     pub fn deactivate(&mut self) {
         self.active = None;
@@ -340,31 +287,20 @@ impl Controller {
         Ok(active.accept(Some(written), ()))
     }
 
-    fn activation_records(
-        &self,
-        bootstrap: &[VersionedRecord],
+    /// The same, after ending the session of a run of a broker that is known to be over. If that is a mistake, its
+    /// next heartbeat unfences it.
+    pub fn bury(
+        &mut self,
+        id: NodeId,
+        epoch: BrokerEpoch,
         settings: &Settings,
-    ) -> Result<Vec<MetadataRecord>, ActivationError> {
-        let mut records: Vec<MetadataRecord> = Vec::new();
-        if self.committed.in_transaction() {
-            records
-                .push(AbortTransactionRecord { reason: Some(text("another controller took over")) }.into());
+        now_ms: i64,
+    ) -> Result<Decision<()>, NotController> {
+        let active = self.active.as_mut().ok_or(NotController)?;
+        if active.image.broker(id).is_some_and(|broker| broker.epoch == epoch) {
+            active.sessions.cut_short(id, now_ms);
         }
-        if self.committed.features().level(METADATA_VERSION) == 0 {
-            if bootstrap.is_empty() {
-                return Err(ActivationError::NoBootstrap);
-            }
-            records.push(BeginTransactionRecord { name: Some(text("bootstrap")) }.into());
-            records.extend(bootstrap.iter().map(|versioned| versioned.record.clone()));
-            if records.iter().any(|record| {
-                matches!(record, MetadataRecord::FeatureLevel(feature)
-                    if *feature.name == *ELIGIBLE_LEADER_REPLICAS_VERSION && feature.feature_level > 0)
-            }) {
-                records.push(min_isr::cluster_default(settings).into());
-            }
-            records.push(EndTransactionRecord::default().into());
-        }
-        Ok(records)
+        self.tick(settings, now_ms)
     }
 }
 

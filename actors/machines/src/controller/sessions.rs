@@ -45,6 +45,11 @@ impl Sessions {
         self.0.insert(broker, session);
     }
 
+    /// Has it run out now, if there is one.
+    pub fn cut_short(&mut self, broker: NodeId, now_ms: i64) {
+        self.0.entry(broker).and_modify(|session| session.expires_at_ms = session.expires_at_ms.min(now_ms));
+    }
+
     pub fn end(&mut self, broker: NodeId) {
         self.0.remove(&broker);
     }

@@ -121,6 +121,16 @@ impl Raft {
         }
     }
 
+    /// A peer's port, freshly resolved, refuses connections. If it led, it has stopped without saying so, and this
+    /// voter stands in its turn. That cannot unseat a leader that the others still hear.
+    pub fn refused(&mut self, peer: ReplicaKey) {
+        self.unanswered(peer);
+        if self.election.leader == Some(peer.id) && self.may_stand() {
+            let voters = self.membership().voters.iter().map(|voter| voter.key.id);
+            self.prepare_to_succeed(&Vec::from_iter(voters.filter(|&id| id != peer.id)));
+        }
+    }
+
     /// Takes up another replica's news of a later epoch, or of this epoch's leader.
     pub(super) fn learn(&mut self, news: Leadership, effects: &mut Effects) {
         if !self.is_plausible(news.epoch) {

@@ -49,7 +49,7 @@ impl Raft {
         self.enter(Role::Follower(Follower::default()), election, effects);
     }
 
-    /// The leader has resigned. Its successors stand one after another, so that they seldom split the vote.
+    /// The leader has resigned, or is gone. Its successors stand one after another, so that they seldom split the vote.
     pub(super) fn prepare_to_succeed(&mut self, successors: &[NodeId]) {
         let Role::Follower(follower) = &mut self.role else { return };
         follower.leader_has_resigned = true;

@@ -9,15 +9,17 @@ mod settings;
 mod topics;
 
 use klamm_protocol::messages::*;
+use klamm_protocol::{ApiError, NodeId};
 use klamm_security::acl::Operation;
+use std::sync::Arc;
 
 pub(super) use decided::{Decided, Served, commit};
 use envelope::Envelope;
 pub(super) use envelope::enclose;
 pub(super) use forwarded::Forwarded;
 
-use super::Apis;
 use super::outcome::outcomes;
+use super::{Apis, Call};
 
 /// Those that a broker passes on.
 pub fn on_broker(apis: Apis) -> Apis {
@@ -68,10 +70,19 @@ macro_rules! served {
 
 served! {
     ClusterAction: AllocateProducerIdsRequest, AlterPartitionRequest, AssignReplicasToDirsRequest,
-        BrokerHeartbeatRequest, BrokerRegistrationRequest, ControllerRegistrationRequest;
+        BrokerRegistrationRequest, ControllerRegistrationRequest;
     Alter: AlterPartitionReassignmentsRequest, AlterUserScramCredentialsRequest, ElectLeadersRequest,
         UnregisterBrokerRequest, UnregisterControllerRequest;
     Describe: ListPartitionReassignmentsRequest;
+}
+
+impl Served for BrokerHeartbeatRequest {
+    const ON_CLUSTER: Option<Operation> = Some(Operation::ClusterAction);
+
+    async fn serve(self: Arc<Self>, call: &Call) -> Result<BrokerHeartbeatResponse, ApiError> {
+        call.lifeline.get_or_init(|| call.node.controller.lifeline(NodeId(self.broker_id.0)));
+        commit(call, self, None).await
+    }
 }
 
 outcomes! {

@@ -127,7 +127,7 @@ metrics! {
         GROUP_LAG_RECORDS: Gauge "klamm_group_lag_records" ["group", "type", "topic"],
             "Records of a topic that a group has yet to commit, or a share group to finish.";
         GROUP_LAGS_OMITTED: Gauge "klamm_group_lags_omitted",
-            "Series of lag that are left out, because they are over the limit or a leader did not answer.";
+            "Series of lag that are left out, because they are over the limit, or a leader or a partition of the coordinator did not answer.";
         GROUPS: Gauge "klamm_groups" ["type", "state"], "Groups that this broker coordinates.";
         SHARE_ACQUIRED_RECORDS: Counter "klamm_share_acquired_records_total",
             "Records that members of share groups have acquired.";

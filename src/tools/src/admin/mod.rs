@@ -6,6 +6,7 @@ mod web;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use clap::Args;
 use klamm_security::tls::{Setup, web_client};
@@ -29,6 +30,9 @@ struct Listener {
     /// A Kafka client's properties file, whose ssl. keys are used for https.
     #[arg(short = 'F', long, value_name = "FILE", env = "KLAMM_COMMAND_CONFIG")]
     command_config: Option<PathBuf>,
+    /// How long to wait for the answer.
+    #[arg(long, value_name = "SECONDS", default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    timeout: u64,
 }
 
 impl Listener {
@@ -51,7 +55,7 @@ impl Listener {
             _ => web_client(Vec::new()),
         };
         let url = format!("{scheme}://{address}{target}");
-        let answer = Web::new(tls).and_then(|web| match token {
+        let answer = Web::new(tls, Duration::from_secs(self.timeout)).and_then(|web| match token {
             Some(token) => web.post(&url, Some(&format!("Bearer {token}")), String::new()),
             None => web.get(&url),
         });

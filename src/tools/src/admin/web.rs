@@ -1,8 +1,8 @@
 //! Blocking calls over HTTP. They follow no redirect and take no proxy, and an error never holds the URL.
 
 use std::error::Error;
+use std::time::Duration;
 
-use klamm_config::limits::admin::CONNECTION_TIMEOUT;
 use klamm_config::limits::tools::{CONNECT_TIMEOUT, MAX_RESPONSE_BYTES};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
 use reqwest::redirect::Policy;
@@ -19,14 +19,10 @@ pub struct Web {
 type Answer = Result<(u16, Vec<u8>), String>;
 
 impl Web {
-    pub fn new(tls: ClientConfig) -> Result<Self, String> {
+    pub fn new(tls: ClientConfig, timeout: Duration) -> Result<Self, String> {
         let client = Client::builder().tls_backend_preconfigured(tls).redirect(Policy::none()).no_proxy();
         Ok(Self {
-            client: client
-                .connect_timeout(CONNECT_TIMEOUT)
-                .timeout(CONNECTION_TIMEOUT)
-                .build()
-                .map_err(cause)?,
+            client: client.connect_timeout(CONNECT_TIMEOUT).timeout(timeout).build().map_err(cause)?,
             runtime: Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())?,
         })
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use klamm_config::limits::tools::{CONNECT_TIMEOUT, MAX_RESPONSE_BYTES};
+use klamm_config::limits::tools::{ANSWER_MARGIN, ATTEMPTS_PER_TIMEOUT, CONNECT_TIMEOUT, MAX_RESPONSE_BYTES};
 use klamm_config::{Address, ClientSettings};
 use klamm_protocol::KafkaError;
 use klamm_protocol::messages::*;
@@ -30,6 +30,19 @@ const NEWEST_SPOKEN: [(i16, i16); 7] = [
     (InitProducerIdRequest::KEY, 4),
 ];
 
+/// These are answered at once, or within the short time that they name, and can be asked again without harm. So a
+/// broker that hangs is given up while there is time to ask its successor.
+const BRISK: [i16; 8] = [
+    ProduceRequest::KEY,
+    FetchRequest::KEY,
+    ListOffsetsRequest::KEY,
+    MetadataRequest::KEY,
+    FindCoordinatorRequest::KEY,
+    HeartbeatRequest::KEY,
+    OffsetCommitRequest::KEY,
+    OffsetFetchRequest::KEY,
+];
+
 /// The first lists features whose lowest level is 0, and the second is spoken since Kafka 2.4.
 const API_VERSIONS_VERSIONS: [i16; 2] = [4, 3];
 
@@ -43,6 +56,9 @@ pub(super) struct Dialler {
 
 pub struct Connection {
     stream: Box<dyn Stream>,
+    /// The one under `stream`.
+    socket: TcpStream,
+    timeout: Duration,
     address: Address,
     client_id: StrBytes,
     correlation_id: i32,
@@ -53,8 +69,8 @@ pub struct Connection {
     pub versions: ApiVersionsResponse,
 }
 
-trait Stream: Read + Write {}
-impl<S: Read + Write> Stream for S {}
+trait Stream: Read + Write + Send {}
+impl<S: Read + Write + Send> Stream for S {}
 
 impl Dialler {
     pub fn new(settings: &ClientSettings, timeout: Duration) -> Result<Self, Failure> {
@@ -74,6 +90,7 @@ impl Dialler {
     pub fn dial(&self, address: &Address) -> Result<Connection, Failure> {
         let unreachable = |error| Failure::passing(format!("cannot connect to {address}: {error}"));
         let socket = self.connect(address).map_err(unreachable)?;
+        let twin = socket.try_clone().map_err(unreachable)?;
         let stream: Box<dyn Stream> = match &self.tls {
             None => Box::new(socket),
             Some(tls) => {
@@ -86,6 +103,8 @@ impl Dialler {
         };
         let mut connection = Connection {
             stream,
+            socket: twin,
+            timeout: self.timeout,
             address: address.clone(),
             client_id: self.client_id.clone(),
             correlation_id: 0,
@@ -107,9 +126,6 @@ impl Dialler {
                 socket.or_else(|_| TcpStream::connect_timeout(&candidate, CONNECT_TIMEOUT.min(self.timeout)));
         }
         let socket = socket?;
-        // A broker that is given the same time-out must be heard when it says that it has run out.
-        socket.set_read_timeout(Some(self.timeout + Duration::from_secs(1)))?;
-        socket.set_write_timeout(Some(self.timeout))?;
         socket.set_nodelay(true).map(|()| socket)
     }
 }
@@ -145,6 +161,10 @@ impl Connection {
         })
     }
 
+    pub(super) fn has_failed(&self) -> bool {
+        self.is_owed
+    }
+
     pub(super) fn is_usable(&self) -> bool {
         !self.is_owed && self.retires.is_none_or(|moment| Instant::now() < moment)
     }
@@ -174,6 +194,15 @@ impl Connection {
         let header = wire::encode(&header, wire::request_header_version(R::KEY, version))?;
         let body = wire::encode(request, version)?;
         let frame = [&((header.len() + body.len()) as u32).to_be_bytes()[..], &header, &body].concat();
+        let patience = match R::KEY {
+            ApiVersionsRequest::KEY => CONNECT_TIMEOUT.min(self.timeout),
+            key if BRISK.contains(&key) => self.timeout / ATTEMPTS_PER_TIMEOUT + ANSWER_MARGIN,
+            _ => self.timeout + ANSWER_MARGIN,
+        };
+        self.socket
+            .set_read_timeout(Some(patience))
+            .and(self.socket.set_write_timeout(Some(patience)))
+            .map_err(Failure::new)?;
         self.is_owed = true;
         self.stream.write_all(&frame).and_then(|()| self.stream.flush()).map_err(|error| self.broken(&error))
     }

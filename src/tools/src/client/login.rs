@@ -1,5 +1,6 @@
 //! Logs in with SASL, as a client's file says.
 
+use klamm_config::limits::identity::PROVIDER_TIMEOUT;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -147,7 +148,7 @@ impl Provider {
                 let (form, failed) = (grant.request(now_ms())?, |cause| {
                     format!("the identity provider gave no token: {cause}")
                 });
-                let web = Web::new(ClientConfig::clone(trust)).map_err(failed)?;
+                let web = Web::new(ClientConfig::clone(trust), PROVIDER_TIMEOUT).map_err(failed)?;
                 match web.post(url, form.authorization.as_deref(), form.body).map_err(failed)? {
                     (200, answer) => Token::from_answer(&answer),
                     (status, _) => Err(failed(format!("it answered {status}"))),

@@ -59,7 +59,7 @@ impl Client {
                 let name = quoted(topic.name.as_ref().map_or("", |it| it.as_str()));
                 match check(topic.error_code) {
                     Err(failure) if failure.is(KafkaError::UnknownTopicOrPartition) => {
-                        Err(Failure::new(format!("There is no topic {name}.")))
+                        Err(failure.lasting_as(format!("There is no topic {name}.")))
                     }
                     outcome => {
                         outcome.map(|()| Topic::of(topic)).map_err(|it| it.about(format!("topic {name}")))

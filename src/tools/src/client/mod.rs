@@ -8,10 +8,11 @@ mod offsets;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clap::Args;
-use klamm_config::limits::tools::RETRY_DELAY;
+use klamm_config::limits::tools::{ATTEMPTS_PER_TIMEOUT, RETRY_DELAY};
 use klamm_config::{Address, ClientSettings};
 use klamm_protocol::messages::{FindCoordinatorRequest, MetadataRequest};
 use klamm_protocol::wire::{Request, StrBytes};
@@ -42,7 +43,7 @@ pub struct Target {
 }
 
 pub struct Client {
-    dialler: Dialler,
+    dialler: Arc<Dialler>,
     bootstrap: Vec<Address>,
     connections: HashMap<Address, Connection>,
     /// As of the last metadata.
@@ -68,19 +69,33 @@ impl Client {
                 .map_err(|fault| Failure::usage(format!("In --bootstrap-server, {fault}.")))?,
         };
         let dialler = Dialler::new(&settings, Duration::from_secs(target.timeout.into()))?;
-        Ok(Self {
+        Ok(Self::new(dialler.into(), bootstrap, false))
+    }
+
+    /// Another, with connections of its own.
+    pub fn fork(&self) -> Self {
+        Self::new(self.dialler.clone(), self.bootstrap.clone(), self.has_reached)
+    }
+
+    fn new(dialler: Arc<Dialler>, bootstrap: Vec<Address>, has_reached: bool) -> Self {
+        Self {
             dialler,
             bootstrap,
             connections: HashMap::new(),
             brokers: Vec::new(),
             controller: -1,
-            has_reached: false,
-        })
+            has_reached,
+        }
     }
 
     /// For the `timeout_ms` of a request.
     pub fn timeout_ms(&self) -> i32 {
         self.dialler.timeout.as_millis() as i32
+    }
+
+    /// The same for Produce and ListOffsets, which are asked again.
+    pub fn attempt_ms(&self) -> i32 {
+        self.timeout_ms() / ATTEMPTS_PER_TIMEOUT as i32
     }
 
     /// The name that it logs in with, if that is by password.
@@ -166,6 +181,9 @@ impl Client {
 
     /// The one that was used before, if it still answers, so that answers do not go back in time.
     pub fn any(&mut self) -> Result<&mut Connection, Failure> {
+        if self.connections.get(&self.bootstrap[0]).is_some_and(Connection::has_failed) {
+            self.bootstrap.rotate_left(1);
+        }
         let mut failures = Vec::new();
         for nth in 0..self.bootstrap.len() {
             match self.at(self.bootstrap[nth].clone()) {

@@ -117,7 +117,7 @@ impl Client {
                 replica_id: CONSUMER.into(),
                 isolation_level: is_committed.into(),
                 topics: by_topic(asked, |name, partitions| ListOffsetsTopic { name: text(name), partitions }),
-                timeout_ms: self.timeout_ms(),
+                timeout_ms: self.attempt_ms(),
             };
             let response =
                 self.broker(leader).and_then(|it| it.call(&request)).map_err(|it| failure = Some(it));

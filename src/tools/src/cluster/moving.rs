@@ -13,7 +13,7 @@ use klamm_protocol::{KafkaError, TopicPartition};
 use serde::Deserialize;
 
 use super::plan::{self, Brokers, Layout};
-use super::progress::{follow, under_way};
+use super::progress::{Move, follow, under_way};
 use super::state::{hold_elections, partitions_of, registered};
 use crate::client::{Client, by_topic, partition_of, text};
 use crate::config::Resource;
@@ -60,7 +60,24 @@ pub(super) fn reassign(
     if let Some(missing) = wanted.keys().find(|it| !known.contains_key(it)) {
         return Err(Failure::new(format!("There is no partition {missing}.")));
     }
-    carry_out(client, terminal, &known, wanted, manner, |_| ())
+    let brokers = BTreeSet::from_iter(registered(client)?.iter().map(|it| it.broker_id.0));
+    for (partition, replicas) in &wanted {
+        let is_sound = |id: &i32| brokers.contains(id) || known[partition].contains(id);
+        if replicas.is_empty()
+            || BTreeSet::from_iter(replicas.iter().filter(|id| is_sound(id))).len() < replicas.len()
+        {
+            return Err(Failure::new(format!(
+                "{partition} cannot be on {replicas:?}. Name some of {brokers:?}, each once."
+            )));
+        }
+    }
+    // Such a partition lists its old replicas and its new ones, so it cannot be told whether that would be a change.
+    if let Some(moving) = under_way(client)?.keys().find(|it| wanted.contains_key(it)) {
+        return Err(Failure::new(format!(
+            "{moving} is still moving. `klamm cluster moves` can wait for that, or cancel it."
+        )));
+    }
+    carry_out(client, terminal, &known, wanted, manner, None)
 }
 
 pub(super) fn drain(
@@ -80,14 +97,19 @@ pub(super) fn drain(
     plan::drain(&mut after, &brokers, id).map_err(|partition| {
         Failure::new(format!("Every other broker has a replica of {partition} already, or is down or cordoned. Add a broker first."))
     })?;
-    carry_out(client, terminal, &before, after, manner, |client| {
-        let key = broker::CORDONED_LOG_DIRS.name();
-        let is_known =
-            Resource::broker(id).settings(client).is_ok_and(|all| all.iter().any(|it| *it.name == *key));
-        if !is_known || Resource::broker(id).change(client, &[(key, Some("*".to_owned()))]).is_err() {
-            remark(&format!("Broker {id} cannot be cordoned, so new partitions may still be put on it."));
+    carry_out(client, terminal, &before, after, manner, Some(id))
+}
+
+fn cordon(client: &mut Client, id: i32) {
+    let key = broker::CORDONED_LOG_DIRS.name();
+    let is_known =
+        Resource::broker(id).settings(client).is_ok_and(|all| all.iter().any(|it| *it.name == *key));
+    match is_known && Resource::broker(id).change(client, &[(key, Some("*".to_owned()))]).is_ok() {
+        true => remark(&format!("Broker {id} is cordoned, until `klamm config unset --broker {id} {key}`.")),
+        false => {
+            remark(&format!("Broker {id} cannot be cordoned, so new partitions may still be put on it."))
         }
-    })
+    }
 }
 
 pub(super) fn balance(
@@ -99,7 +121,7 @@ pub(super) fn balance(
     let before = settled_layout(client, topics)?;
     let mut after = before.clone();
     plan::balance(&mut after, &brokers(client)?);
-    carry_out(client, terminal, &before, after, manner, |_| ())
+    carry_out(client, terminal, &before, after, manner, None)
 }
 
 pub(super) fn moves(
@@ -109,83 +131,95 @@ pub(super) fn moves(
     cancel: bool,
     unthrottle: bool,
 ) -> Result<Table, Failure> {
-    let moves = under_way(client)?;
+    let (moves, mut table) =
+        (under_way(client)?, Table::new(&["topic", "partition", "replicas", "adding", "removing"]));
     if cancel && !moves.is_empty() {
         terminal.confirm(&format!("cancel the moves of {}", counted(moves.len(), "partition")))?;
-        submit(client, moves.keys().map(|it| (it, None)))?;
+    }
+    if unthrottle {
+        terminal.confirm("remove every throttle of replication, whoever has set it")?;
+    }
+    if cancel {
+        submit(client, moves.keys().map(|it| (it, None)), &mut table)?;
     } else if wait {
-        follow(client, &moves.keys().cloned().collect())?;
+        let target = |it: &Move| it.replicas.iter().copied().filter(|id| !it.removing.contains(id)).collect();
+        finish(
+            client,
+            &moves.iter().map(|(partition, it)| (partition.clone(), target(it))).collect(),
+            &mut table,
+        )?;
     }
     if unthrottle {
         let topics = client.all_topics()?.into_iter().map(|it| (it.name.to_string(), [None, None])).collect();
         set_throttles(client, &topics, None)?;
     }
-    let rows = moves.iter().map(|(it, moving)| {
-        row![it.topic.as_str(), it.index, moving.replicas, moving.adding, moving.removing]
-    });
-    Ok(Table::of(&["topic", "partition", "replicas", "adding", "removing"], rows))
+    for (it, moving) in if cancel || wait { under_way(client)? } else { moves } {
+        table.push(row![it.topic.as_str(), it.index, moving.replicas, moving.adding, moving.removing]);
+    }
+    Ok(table)
 }
 
-/// `prepare` runs once the plan is agreed to, even if nothing is to move.
+/// A broker that is `leaving` is cordoned once the plan is agreed to, even if nothing is to move.
 fn carry_out(
     client: &mut Client,
     terminal: &Terminal,
     before: &Layout,
     mut after: Layout,
     manner: &Manner,
-    prepare: impl FnOnce(&mut Client),
+    leaving: Option<i32>,
 ) -> Result<Table, Failure> {
     after.retain(|partition, replicas| before[partition] != *replicas);
-    let rows = after.iter().map(|(it, replicas)| row![it.topic.as_str(), it.index, before[it], replicas]);
-    let mut table = Table::of(&["topic", "partition", "before", "after"], rows);
-    if manner.dry_run {
-        return Ok(table);
-    }
+    let mut table = Table::new(&["topic", "partition", "before", "after"]);
     if after.is_empty() {
-        prepare(client);
         remark("Nothing needs to move.");
-        return Ok(table);
     }
-    let dropped: usize = after
+    if !manner.dry_run && (!after.is_empty() || leaving.is_some()) {
+        let dropped =
+            after.iter().flat_map(|(it, replicas)| before[it].iter().filter(|id| !replicas.contains(id)));
+        let (moved, dropped) = (counted(after.len(), "partition"), counted(dropped.count(), "old replica"));
+        let cordoned = leaving.map(|id| format!("cordon broker {id}, ")).unwrap_or_default();
+        terminal.confirm(&format!("{cordoned}reassign {moved}, and then delete {dropped}"))?;
+        leaving.into_iter().for_each(|id| cordon(client, id));
+        move_replicas(client, before, &mut after, manner, &mut table)?;
+    }
+    after
         .iter()
-        .map(|(it, replicas)| before[it].iter().filter(|id| !replicas.contains(id)).count())
-        .sum();
-    terminal.confirm(&format!(
-        "reassign {}, and then delete {}",
-        counted(after.len(), "partition"),
-        counted(dropped, "old replica")
-    ))?;
-    prepare(client);
-    let throttled = manner.throttle.map(|_| throttled_replicas(before, &after)).unwrap_or_default();
-    let unthrottled = throttled.keys().map(|topic| (topic.clone(), [None, None])).collect();
-    if manner.throttle.is_some() {
-        set_throttles(client, &throttled, manner.throttle)?;
-    }
-    let refusal = submit(client, after.iter().map(|(it, replicas)| (it, Some(replicas)))).err();
+        .for_each(|(it, replicas)| table.push(row![it.topic.as_str(), it.index, before[it], replicas]));
+    Ok(table)
+}
+
+/// It takes the moves that are refused out of `after`.
+fn move_replicas(
+    client: &mut Client,
+    before: &Layout,
+    after: &mut Layout,
+    manner: &Manner,
+    table: &mut Table,
+) -> Result<(), Failure> {
+    let throttled = manner.throttle.map(|_| throttled_replicas(before, after));
+    throttled.iter().try_for_each(|topics| set_throttles(client, topics, manner.throttle))?;
+    let refused = submit(client, after.iter().map(|(it, replicas)| (it, Some(replicas))), table)?;
+    after.retain(|it, _| !refused.contains(it));
     if manner.no_wait {
-        manner
-            .throttle
+        throttled
             .iter()
             .for_each(|_| remark("The throttle stays until `klamm cluster moves --wait --unthrottle`."));
-        return refusal.map_or(Ok(table), Err);
+        return Ok(());
     }
-    follow(client, &after.keys().cloned().collect())?;
-    if manner.throttle.is_some() {
-        set_throttles(client, &unthrottled, None)?;
+    finish(client, after, table)?;
+    let unthrottled = throttled.map(|topics| topics.into_keys().map(|topic| (topic, [None, None])).collect());
+    unthrottled.iter().try_for_each(|topics| set_throttles(client, topics, None))
+}
+
+/// Waits for the moves, and has the preferred replicas lead.
+fn finish(client: &mut Client, wanted: &Layout, table: &mut Table) -> Result<(), Failure> {
+    let partitions = wanted.keys().cloned().collect();
+    follow(client, &partitions)?;
+    for (it, outcome) in hold_elections(client, &partitions, false)? {
+        outcome.unwrap_or_else(|cause| remark(&format!("{it} keeps its leader for now: {cause}")));
     }
-    refusal.map_or(Ok(()), Err)?;
-    let led_anew: BTreeSet<_> = after
-        .iter()
-        .filter(|(it, replicas)| before[*it].first() != replicas.first())
-        .map(|(it, _)| it.clone())
-        .collect();
-    hold_elections(client, &led_anew, false)?.into_iter().for_each(|(it, outcome)| {
-        outcome.unwrap_or_else(|cause| remark(&format!("{it} keeps its leader for now: {cause}")))
-    });
-    if let Err(failure) = client.persist(|client| confirm_layout(client, &after)) {
-        table.fail(failure);
-    }
-    Ok(table)
+    client.persist(|client| confirm_layout(client, wanted)).unwrap_or_else(|failure| table.fail(failure));
+    Ok(())
 }
 
 /// A move also ends when someone cancels it.
@@ -199,11 +233,12 @@ fn confirm_layout(client: &mut Client, wanted: &Layout) -> Result<(), Failure> {
     }
 }
 
-/// Without replicas, a partition's move is cancelled.
+/// Without replicas, a partition's move is cancelled. It gives those that are refused, and has `table` say why.
 fn submit<'a>(
     client: &mut Client,
     moves: impl Iterator<Item = (&'a TopicPartition, Option<&'a Vec<i32>>)>,
-) -> Result<(), Failure> {
+    table: &mut Table,
+) -> Result<BTreeSet<TopicPartition>, Failure> {
     let moves = moves.map(|(it, replicas)| {
         let replicas = replicas.map(|ids| ids.iter().map(|&id| id.into()).collect());
         (it, ReassignablePartition::default().with_partition_index(it.index).with_replicas(replicas))
@@ -216,13 +251,17 @@ fn submit<'a>(
         .with_timeout_ms(client.timeout_ms());
     let topics =
         client.order(&request, |it| check_said(it.error_code, &it.error_message).map(|()| it.responses))?;
-    topics.iter().try_for_each(|topic| {
-        topic.partitions.iter().try_for_each(|it| {
-            let outcome =
-                unless(KafkaError::NoReassignmentInProgress, check_said(it.error_code, &it.error_message));
-            outcome.map_err(|failure| failure.about(partition_of(&topic.name, it.partition_index)))
-        })
-    })
+    let mut refused = BTreeSet::new();
+    for (topic, it) in topics.iter().flat_map(|topic| topic.partitions.iter().map(move |it| (topic, it))) {
+        if let Err(failure) =
+            unless(KafkaError::NoReassignmentInProgress, check_said(it.error_code, &it.error_message))
+        {
+            let partition = partition_of(&topic.name, it.partition_index);
+            table.fail(failure.about(&partition));
+            refused.insert(partition);
+        }
+    }
+    Ok(refused)
 }
 
 /// By topic: the replicas that are throttled as leaders, and those that are as followers.

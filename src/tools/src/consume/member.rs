@@ -1,10 +1,11 @@
 //! A member of a group, in the classic protocol, which every Kafka and every consumer group takes.
 
 use std::collections::BTreeMap;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel, sync_channel};
 use std::time::Instant;
 
 use bytes::Bytes;
-use klamm_config::limits::tools::{HEARTBEAT_INTERVAL, SESSION_TIMEOUT_MS};
+use klamm_config::limits::tools::{HEARTBEAT_INTERVAL, REBALANCE_TIMEOUT_MS, SESSION_TIMEOUT_MS};
 use klamm_protocol::messages::join_group_request::JoinGroupRequestProtocol;
 use klamm_protocol::messages::join_group_response::JoinGroupResponseMember;
 use klamm_protocol::messages::sync_group_request::SyncGroupRequestAssignment;
@@ -30,12 +31,18 @@ pub(super) struct Member<'a> {
     topics: &'a [String],
     id: String,
     generation: i32,
-    heard: Instant,
+    pulse: Option<Pulse>,
+}
+
+/// Heartbeats on a thread of their own, since a slow reader of the output holds up the rest. They end when it is dropped.
+struct Pulse {
+    _running: Sender<()>,
+    refusals: Receiver<Failure>,
 }
 
 impl<'a> Member<'a> {
     pub fn new(group: &'a str, topics: &'a [String]) -> Self {
-        Self { group, topics, id: String::new(), generation: -1, heard: Instant::now() }
+        Self { group, topics, id: String::new(), generation: -1, pulse: None }
     }
 
     pub fn group(&self) -> &'a str {
@@ -44,8 +51,9 @@ impl<'a> Member<'a> {
 
     /// Its partitions, unless a stop comes first.
     pub fn join(&mut self, client: &mut Client, stop: &Stop) -> Result<Option<Vec<TopicPartition>>, Failure> {
-        // A rebalance may wait a whole session for a member that has died, which is longer than any call may take.
-        let mut patience = 1 + SESSION_TIMEOUT_MS / client.timeout_ms();
+        self.pulse = None;
+        // A rebalance may wait for another member for longer than any call may take.
+        let mut patience = 1 + REBALANCE_TIMEOUT_MS / client.timeout_ms();
         while !stop.is_asked() {
             let began = Instant::now();
             match self.try_to_join(client) {
@@ -59,31 +67,18 @@ impl<'a> Member<'a> {
         Ok(None)
     }
 
-    /// Commits the positions that differ from `committed`, and heartbeats when that is due. False if it must join again.
-    pub fn keep_up(
-        &mut self,
-        client: &mut Client,
-        positions: &Offsets,
-        committed: &mut Offsets,
-    ) -> Result<bool, Failure> {
-        let mut outcome = Ok(());
-        if positions != committed {
-            outcome = client.commit(self.group, Some((&self.id, self.generation)), positions);
-            committed.clone_from(positions);
+    pub fn commit(&self, client: &mut Client, positions: &Offsets) -> Result<(), Failure> {
+        let committed = client.commit(self.group, Some((&self.id, self.generation)), positions);
+        committed.map_err(|failure| {
+            failure.about("The last records are printed but not committed, so the group will read them again")
+        })
+    }
+
+    pub fn must_join_again(&mut self) -> Result<bool, Failure> {
+        match self.pulse.as_ref().and_then(|pulse| pulse.refusals.try_recv().ok()) {
+            Some(failure) if !self.must_rejoin(&failure) => Err(failure),
+            refusal => Ok(refusal.is_some()),
         }
-        if outcome.is_ok() && self.heard.elapsed() >= HEARTBEAT_INTERVAL {
-            let request =
-                HeartbeatRequest::default().with_group_id(text(self.group)).with_member_id(text(&self.id));
-            outcome = client.ask_coordinator(
-                Key::Group(self.group),
-                &request.with_generation_id(self.generation),
-                |it| check(it.error_code),
-            );
-            self.heard = Instant::now();
-        }
-        outcome
-            .map(|()| true)
-            .or_else(|failure| if self.must_rejoin(&failure) { Ok(false) } else { Err(failure) })
     }
 
     /// If that fails, its session ends by itself.
@@ -103,7 +98,7 @@ impl<'a> Member<'a> {
             .with_group_id(text(self.group))
             .with_member_id(text(&self.id))
             .with_session_timeout_ms(SESSION_TIMEOUT_MS)
-            .with_rebalance_timeout_ms(SESSION_TIMEOUT_MS)
+            .with_rebalance_timeout_ms(REBALANCE_TIMEOUT_MS)
             .with_protocol_type(text(PROTOCOL_TYPE))
             .with_protocols(vec![protocol]);
         let joined = client.ask_coordinator(Key::Group(self.group), &request, |response| {
@@ -123,8 +118,26 @@ impl<'a> Member<'a> {
         let assignment = client.ask_coordinator(Key::Group(self.group), &request, |it| {
             check(it.error_code).map(|()| it.assignment)
         })?;
-        self.heard = Instant::now();
+        self.pulse = Some(self.start_pulse(client.fork()));
         assigned_partitions(assignment)
+    }
+
+    fn start_pulse(&self, mut client: Client) -> Pulse {
+        let ((running, stopped), (refuse, refusals)) = (channel(), sync_channel(1));
+        let request = HeartbeatRequest::default()
+            .with_group_id(text(self.group))
+            .with_member_id(text(&self.id))
+            .with_generation_id(self.generation);
+        std::thread::spawn(move || {
+            while stopped.recv_timeout(HEARTBEAT_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                if let Err(failure) =
+                    client.ask_coordinator(Key::Group(&request.group_id), &request, |it| check(it.error_code))
+                {
+                    let _told_already = refuse.try_send(failure);
+                }
+            }
+        });
+        Pulse { _running: running, refusals }
     }
 
     fn must_rejoin(&mut self, failure: &Failure) -> bool {
@@ -165,8 +178,10 @@ fn assign(
     }
     for (topic, subscribers) in subscribers {
         // Another member may want a topic that does not exist.
-        let count =
-            client.topics([topic.as_str()]).map_or(0, |it| it.iter().map(|it| it.partitions.len()).sum());
+        let count = match client.partitions(&topic, &[]) {
+            Err(failure) if failure.is(KafkaError::UnknownTopicOrPartition) => 0,
+            partitions => partitions?.len(),
+        };
         for (rank, &nth) in subscribers.iter().enumerate() {
             let start = |rank: usize| (rank * count).div_ceil(subscribers.len()) as i32;
             let partitions = (start(rank)..start(rank + 1)).collect();

@@ -5,7 +5,10 @@ mod member;
 mod printing;
 
 use clap::Args;
+use klamm_config::limits::tools::GROWTH_CHECK_INTERVAL;
 use klamm_protocol::TopicPartition;
+use std::collections::BTreeSet;
+use std::time::Instant;
 
 use self::fetching::Fetcher;
 use self::member::Member;
@@ -52,10 +55,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, client: &mut Client, as_json: bool) -> Result<(), Failure> {
-    let mut partitions = Vec::new();
-    for topic in &arguments.topics {
-        partitions.extend(client.partitions(topic, &arguments.partition)?);
-    }
+    let partitions = arguments.partitions(client)?;
     let ends = match arguments.until_end {
         true => client.isolated_offsets(&partitions, LATEST, !arguments.uncommitted)?,
         false => Offsets::new(),
@@ -65,18 +65,23 @@ pub fn run(arguments: &Arguments, client: &mut Client, as_json: bool) -> Result<
         fetcher: Fetcher::new(ends, !arguments.uncommitted),
         printer: Printer::new(as_json, arguments.key_separator.as_deref(), arguments.max_records),
         stop: Stop::on_signals()?,
+        original: partitions.iter().cloned().collect(),
+        partitions,
+        counted: Instant::now(),
     };
-    let Some(group) = &arguments.group else {
-        reading.fetcher.read_from(arguments.from.find(client, &partitions)?);
-        while !reading.is_over() {
-            reading.print_some(client)?;
+    match &arguments.group {
+        None => reading.alone(client)?,
+        Some(group) => {
+            let mut member = Member::new(group, &arguments.topics);
+            let outcome = reading.as_member(client, &mut member);
+            member.leave(client);
+            outcome?;
         }
-        return Ok(());
-    };
-    let mut member = Member::new(group, &arguments.topics);
-    let outcome = reading.as_member(client, &mut member);
-    member.leave(client);
-    outcome
+    }
+    match (arguments.until_end || arguments.max_records.is_some()) && !reading.is_complete() {
+        true => Err(Failure::new("It was stopped before it had printed all that was asked for.")),
+        false => Ok(()),
+    }
 }
 
 struct Reading<'a> {
@@ -84,25 +89,50 @@ struct Reading<'a> {
     fetcher: Fetcher,
     printer: Printer,
     stop: Stop,
+    /// Those that there were at the start. Any other is read from its beginning.
+    original: BTreeSet<TopicPartition>,
+    partitions: Vec<TopicPartition>,
+    counted: Instant,
+}
+
+impl Arguments {
+    fn partitions(&self, client: &mut Client) -> Result<Vec<TopicPartition>, Failure> {
+        let mut partitions = Vec::new();
+        for topic in BTreeSet::from_iter(&self.topics) {
+            partitions.extend(client.partitions(topic, &self.partition)?);
+        }
+        Ok(partitions)
+    }
 }
 
 impl Reading<'_> {
+    fn alone(&mut self, client: &mut Client) -> Result<(), Failure> {
+        self.resume(client, self.partitions.clone(), Offsets::new())?;
+        while !self.is_over() {
+            self.print_some(client)?;
+            if self.has_grown(client)? {
+                self.resume(client, self.partitions.clone(), self.fetcher.positions().clone())?;
+            }
+        }
+        Ok(())
+    }
+
     fn as_member(&mut self, client: &mut Client, member: &mut Member) -> Result<(), Failure> {
         while let Some(assigned) = member.join(client, &self.stop)? {
             let mut committed = client.committed(member.group())?;
             committed.retain(|partition, _| assigned.contains(partition));
-            let fresh: Vec<TopicPartition> =
-                assigned.into_iter().filter(|it| !committed.contains_key(it)).collect();
-            let starts = self.arguments.from.find(client, &fresh)?;
-            self.fetcher.read_from(starts.into_iter().chain(committed.clone()).collect());
+            self.resume(client, assigned, committed.clone())?;
             loop {
                 if !self.is_over() {
                     self.print_some(client)?;
                 }
-                let is_current = member.keep_up(client, self.fetcher.positions(), &mut committed)?;
+                if *self.fetcher.positions() != committed {
+                    committed.clone_from(self.fetcher.positions());
+                    member.commit(client, &committed)?;
+                }
                 if self.is_over() {
                     return Ok(());
-                } else if !is_current {
+                } else if member.must_join_again()? || self.has_grown(client)? {
                     break;
                 }
             }
@@ -110,14 +140,43 @@ impl Reading<'_> {
         Ok(())
     }
 
+    /// Reads these partitions, from the `known` offsets where there are any.
+    fn resume(
+        &mut self,
+        client: &mut Client,
+        partitions: Vec<TopicPartition>,
+        mut known: Offsets,
+    ) -> Result<(), Failure> {
+        let fresh = partitions.into_iter().filter(|it| !known.contains_key(it));
+        let (original, added): (Vec<_>, Vec<_>) = fresh.partition(|it| self.original.contains(it));
+        known.extend(self.arguments.from.find(client, &original)?);
+        // Such a partition has no end to stop at.
+        if !self.arguments.until_end {
+            known.extend(Position::Earliest.find(client, &added)?);
+        }
+        self.fetcher.read_from(known);
+        Ok(())
+    }
+
+    fn has_grown(&mut self, client: &mut Client) -> Result<bool, Failure> {
+        if self.arguments.until_end || self.counted.elapsed() < GROWTH_CHECK_INTERVAL {
+            return Ok(false);
+        }
+        let before = std::mem::replace(&mut self.partitions, self.arguments.partitions(client)?);
+        self.counted = Instant::now();
+        Ok(self.partitions.len() > before.len())
+    }
+
     fn print_some(&mut self, client: &mut Client) -> Result<(), Failure> {
         self.fetcher.poll(client, &mut |partition, record| self.printer.print(partition, record))?;
         self.printer.flush()
     }
 
+    fn is_complete(&self) -> bool {
+        self.printer.is_sated() || self.arguments.until_end && self.fetcher.is_at_ends()
+    }
+
     fn is_over(&self) -> bool {
-        self.stop.is_asked()
-            || self.printer.is_sated()
-            || self.arguments.until_end && self.fetcher.is_at_ends()
+        self.stop.is_asked() || self.is_complete()
     }
 }

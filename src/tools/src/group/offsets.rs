@@ -50,7 +50,10 @@ type Progress = BTreeMap<TopicPartition, (Option<i64>, Option<i64>)>;
 
 pub(super) fn lags(client: &mut Client, groups: Vec<Group>) -> Table {
     let mut table = Table::new(&["group", "topic", "partition", "offset", "end", "lag", "client_id", "host"]);
-    groups.iter().for_each(|group| table.add(&group.name, lag_rows(client, group)));
+    for group in &groups {
+        let rows = lag_rows(client, group, &mut table);
+        table.add(&group.name, rows);
+    }
     table
 }
 
@@ -155,7 +158,7 @@ pub(super) fn forget(
 }
 
 /// A partition that is assigned has a row even before its first commit.
-fn lag_rows(client: &mut Client, group: &Group) -> Result<Vec<Vec<Value>>, Failure> {
+fn lag_rows(client: &mut Client, group: &Group, table: &mut Table) -> Result<Vec<Vec<Value>>, Failure> {
     let (mut progress, members) = (progress(client, group)?, members::of(client, group)?);
     let mut owners = BTreeMap::new();
     for member in members.iter().filter(|_| matches!(group.kind, Kind::Classic | Kind::Consumer)) {
@@ -166,6 +169,12 @@ fn lag_rows(client: &mut Client, group: &Group) -> Result<Vec<Vec<Value>>, Failu
     }
     owners.keys().for_each(|partition| _ = progress.entry(partition.clone()).or_default());
     let ends = client.available_offsets(&Vec::from_iter(progress.keys().cloned()), LATEST)?;
+    if let Some(unknown) = progress.keys().find(|it| !ends.contains_key(it)) {
+        table.fail(Failure::new(format!(
+            "The lag of {} in {unknown} is unknown: no leader tells its end.",
+            quoted(&group.name)
+        )));
+    }
     let rows = progress.iter().map(|(it, &(offset, share_lag))| {
         let (end, owner) = (ends.get(it), owners.get(it));
         let lag = if group.kind == Kind::Share {

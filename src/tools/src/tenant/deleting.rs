@@ -45,6 +45,12 @@ pub(super) fn run(
     // Its principals wait in a tenant without connections. Moving there closes the ones that they have.
     let (limbo_name, nothing) = (limbo_of(name), Declaration::default());
     let limbo = tenants.get(&limbo_name).unwrap_or(&nothing);
+    if !limbo.values.is_empty() && limbo.values.get(tenant::MAX_CONNECTIONS.name()).is_none_or(|it| it != "0")
+    {
+        return Err(Failure::new(format!(
+            "The tenant {limbo_name} is in use, and a deletion needs that name."
+        )));
+    }
     let declaration = existing(tenants, name).or_else(|it| {
         if limbo.values.is_empty() { Err(it) } else { Ok(tenants.get(name).unwrap_or(&nothing)) }
     })?;
@@ -149,11 +155,13 @@ fn survey(client: &mut Client, namespace: Option<&str>, principals: &[&str]) -> 
     }
     let acls = acl::all(client)
         .or_else(|it| if it.is(KafkaError::SecurityDisabled) { Ok(Vec::new()) } else { Err(it) })?;
-    // What denies a principal something elsewhere stays, since the principal may outlive its tenant.
+    // What denies a principal something elsewhere stays, since it may outlive its tenant. `User:*` is everyone.
     let is_theirs = |it: &Acl| {
         ResourceType::from_code(it.resource_type).is_some_and(ResourceType::has_owner)
             && has(&it.resource_name)
-            || it.permission == Permission::Allow as i8 && principals.contains(&&*it.principal)
+            || it.permission == Permission::Allow as i8
+                && principals.contains(&&*it.principal)
+                && !it.principal.ends_with(":*")
     };
     owned.extend(acls.into_iter().filter(is_theirs).map(Owned::Acl));
     let quotas = quota::all(client)?.into_iter().filter(|(it, _)| it.user.as_deref().is_some_and(is_user));

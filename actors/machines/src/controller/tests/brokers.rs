@@ -165,3 +165,19 @@ fn producer_id_blocks_never_overlap_and_need_the_current_epoch() {
     assert_eq!(cluster.perform(request.clone()).producer_id_start.0, 1000);
     assert_eq!(cluster.perform(request.with_broker_epoch(epoch + 1)).error_code, StaleBrokerEpoch.code());
 }
+
+#[test]
+fn a_run_that_is_known_to_be_over_is_fenced_at_once_and_a_later_run_is_not() {
+    let mut cluster = Cluster::with_minimum("2");
+    let epoch = BrokerEpoch(cluster.heartbeat(1).broker_epoch);
+    let bury = |cluster: &mut Cluster| {
+        let decision = cluster.controller.bury(NodeId(1), epoch, &cluster.settings, cluster.now_ms);
+        cluster.settle(decision.unwrap());
+        cluster.image().broker(NodeId(1)).unwrap().fenced
+    };
+    assert!(bury(&mut cluster));
+    assert_eq!(cluster.leader_and_isr("orders"), (2, vec![2, 3]));
+    assert_eq!(cluster.perform(registration(1, 2)).error_code, 0);
+    cluster.beat(1);
+    assert!(!bury(&mut cluster));
+}

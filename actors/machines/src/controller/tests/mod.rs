@@ -12,10 +12,11 @@ mod settings;
 mod storm;
 mod topics;
 
+use klamm_protocol::features::*;
 use klamm_protocol::messages::broker_registration_request::{Feature, Listener};
 use klamm_protocol::messages::create_topics_request::{CreatableReplicaAssignment, CreatableTopic};
 use klamm_protocol::messages::*;
-use klamm_protocol::records::metadata::FeatureLevelRecord;
+use klamm_protocol::records::metadata::*;
 use uuid::Uuid;
 
 use super::*;

@@ -246,7 +246,11 @@ impl World {
             if process.raft.is_durable() { std::mem::take(&mut process.held_answers) } else { Vec::new() };
         let is_lost = |_: &usize, (_, sent_ms): &mut (u64, i64)| self.now_ms - *sent_ms >= REQUEST_TIMEOUT_MS;
         for (to, _) in process.outstanding.extract_if(.., is_lost) {
-            process.raft.unanswered(peer(&process.raft, to));
+            // A refusal may be a firewall's, and so must be harmless even when the peer lives.
+            match self.noise > 0.0 && self.random.bool() {
+                true => process.raft.refused(peer(&process.raft, to)),
+                false => process.raft.unanswered(peer(&process.raft, to)),
+            }
         }
         for to in peers {
             if !process.outstanding.contains_key(&to)
