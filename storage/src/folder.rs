@@ -47,6 +47,8 @@ pub enum LogFile {
     TimeIndex(Offset),
     TransactionIndex(Offset),
     Snapshot(Offset),
+    /// Empty. A tiered log has given up all that lies before this, so the remote tier need not have it.
+    Start(Offset),
     Epochs,
     PartitionMetadata,
 }
@@ -62,6 +64,7 @@ impl LogFile {
             "timeindex" => Self::TimeIndex(offset),
             "txnindex" => Self::TransactionIndex(offset),
             "snapshot" => Self::Snapshot(offset),
+            "klamm-start" => Self::Start(offset),
             _ => return None,
         };
         (file.name() == name).then_some(file)
@@ -79,7 +82,7 @@ impl LogFile {
             | Self::OffsetIndex(base)
             | Self::TimeIndex(base)
             | Self::TransactionIndex(base) => Some(base),
-            Self::Snapshot(_) | Self::Epochs | Self::PartitionMetadata => None,
+            Self::Snapshot(_) | Self::Start(_) | Self::Epochs | Self::PartitionMetadata => None,
         }
     }
 
@@ -90,6 +93,7 @@ impl LogFile {
             Self::TimeIndex(base) => format!("{:020}.timeindex", base.0),
             Self::TransactionIndex(base) => format!("{:020}.txnindex", base.0),
             Self::Snapshot(offset) => format!("{:020}.snapshot", offset.0),
+            Self::Start(offset) => format!("{:020}.klamm-start", offset.0),
             Self::Epochs => "leader-epoch-checkpoint".to_owned(),
             Self::PartitionMetadata => "partition.metadata".to_owned(),
         }

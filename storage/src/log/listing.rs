@@ -22,6 +22,8 @@ pub(crate) const SWAP_SUFFIX: &str = ".swap";
 pub(super) struct Listing {
     pub segments: Vec<Offset>,
     pub snapshots: Vec<Offset>,
+    /// The highest [`LogFile::Start`].
+    pub start: Option<Offset>,
     pub is_suspect: bool,
 }
 
@@ -46,6 +48,7 @@ impl Listing {
             match file {
                 LogFile::Records(base) => listing.segments.push(base),
                 LogFile::Snapshot(offset) => listing.snapshots.push(offset),
+                LogFile::Start(offset) => listing.start = Some(offset),
                 _ if file.segment().is_some_and(|base| listing.segments.binary_search(&base).is_err()) => {
                     folder.remove(file)?
                 }
@@ -65,6 +68,21 @@ pub(super) fn remove_segment(folder: &Folder, base: Offset) -> Result<(), Storag
 pub(super) fn remove_indexes(folder: &Folder, base: Offset) -> Result<(), StorageError> {
     let [indexes @ .., _records] = LogFile::parts_of(base);
     indexes.into_iter().try_for_each(|index| folder.remove(index))
+}
+
+/// Durably leaves `start` as the only [`LogFile::Start`], or none.
+pub(super) fn mark_start(folder: &Folder, start: Option<Offset>) -> Result<(), StorageError> {
+    if let Some(start) = start {
+        folder.write(LogFile::Start(start), 0, &[])?;
+        folder.sync_names()?;
+    }
+    for file in list(folder)?.iter().filter_map(|name| LogFile::parse(name)) {
+        if matches!(file, LogFile::Start(other) if Some(other) != start) {
+            folder.remove(file)?;
+            folder.sync_names()?;
+        }
+    }
+    Ok(())
 }
 
 fn list(folder: &Folder) -> Result<Vec<String>, StorageError> {

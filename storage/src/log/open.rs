@@ -76,7 +76,8 @@ impl Log {
         segments.shrink_to_fit();
 
         let (first_base, last) = (segments[0].base(), &segments[segments.len() - 1]);
-        let start = if config.tier.is_some() { hints.log_start } else { hints.log_start.max(first_base) };
+        let given_up = if config.tier.is_some() { listing.start.unwrap_or(Offset::ZERO) } else { first_base };
+        let start = hints.log_start.max(given_up.min(first_base));
         let (end, last_base) = (last.end, last.base());
         let synced_end = if hints.clean { end } else { hints.recovery_point.clamp(first_base, end) };
         folder.note_synced(synced_end);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use klamm_protocol::Offset;
 
 use super::Log;
-use super::listing::remove_segment;
+use super::listing::{mark_start, remove_segment};
 use crate::StorageError;
 use crate::folder::{Folder, LogFile};
 
@@ -16,6 +16,8 @@ pub struct TrimJob {
     folder: Arc<Folder>,
     bases: Vec<Offset>,
     size_bytes: u64,
+    /// Some of them may have no copy. A log that went back to its last checkpoint would look for them in vain.
+    start: Option<Offset>,
 }
 
 impl Log {
@@ -61,11 +63,14 @@ impl Log {
             return None;
         }
         let size_bytes = self.segments[..passed].iter().map(|segment| segment.size_bytes).sum();
+        let start = self.start.min(self.segments[passed].base());
+        let start = (self.config.tier.is_some() && start > self.segments[0].base()).then_some(start);
         let dropped = self.segments.drain(..passed).inspect(|segment| segment.file.supersede());
         Some(TrimJob {
             bases: dropped.map(|segment| segment.base()).collect(),
             folder: self.folder.clone(),
             size_bytes,
+            start,
         })
     }
 
@@ -83,6 +88,14 @@ impl TrimJob {
 
     /// Blocks. The oldest goes first and for good, so that a crash leaves no hole.
     pub fn run(self) -> Result<(), StorageError> {
+        let mark = || self.start.map_or(Ok(()), |start| mark_start(&self.folder, Some(start)));
+        match mark() {
+            Err(error) if error.is_disk_full() => self.remove().and_then(|()| mark()),
+            marked => marked.and_then(|()| self.remove()),
+        }
+    }
+
+    fn remove(&self) -> Result<(), StorageError> {
         self.bases.iter().try_for_each(|&base| {
             remove_segment(&self.folder, base)?;
             self.folder.remove(LogFile::Snapshot(base))?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use klamm_protocol::Offset;
 
 use super::Log;
-use super::listing::{Listing, remove_indexes, remove_segment};
+use super::listing::{Listing, mark_start, remove_indexes, remove_segment};
 use super::write::{Step, create_segment};
 use crate::StorageError;
 use crate::folder::{Folder, LogFile};
@@ -44,6 +44,7 @@ impl Log {
         self.queue = Default::default();
         self.forget_from(self.segments[0].base().min(start))?;
         let fresh = Segment::empty(SegmentFile::new(&self.folder, start, 0));
+        let mark = (self.config.tier.is_some() && start > Offset::ZERO).then_some(start);
         let mut log = self.replace_from(0, fresh, |folder, _, dropped| {
             // What a crash leaves must be the beginning of the old log, or the new one.
             for &base in dropped.iter().rev() {
@@ -53,6 +54,7 @@ impl Log {
             Listing::of(folder)?.snapshots.iter().try_for_each(|&at| folder.remove(LogFile::Snapshot(at)))?;
             folder.remove(LogFile::Epochs)?;
             folder.sync_names()?;
+            mark_start(folder, mark)?;
             create_segment(folder, start)?;
             folder.sync_names()
         })?;

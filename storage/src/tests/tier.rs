@@ -115,3 +115,24 @@ fn a_log_whose_older_copies_are_unknown_keeps_its_start() {
     log.expire_whole(&forgetful, log.end_offset(), NOW_MS);
     assert_eq!(log.start_offset(), Offset(0));
 }
+
+#[test]
+fn what_was_given_up_without_a_copy_is_not_looked_for_after_a_crash() {
+    let machine = Machine::new(tiered());
+    let (dir, mut log) = machine.start();
+    store(&mut log, ticking(17));
+    for start in [5, 12] {
+        log.hide_before(Offset(start));
+        retain(&mut log, &Catalog::default());
+    }
+    drop((log, dir));
+    assert_eq!(machine.files(".klamm-start"), ["00000000000000000010.klamm-start"]);
+
+    let (dir, log) = machine.start();
+    assert_eq!(log.start_offset(), Offset(10));
+    drop((log.restart_at(Offset(40)).unwrap(), dir));
+    let (dir, log) = machine.start();
+    assert_eq!(log.start_offset(), Offset(40));
+    drop((log.restart_at(Offset::ZERO).unwrap(), dir));
+    assert!(machine.files(".klamm-start").is_empty());
+}
