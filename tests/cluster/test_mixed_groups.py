@@ -59,6 +59,7 @@ def check_that_kafka_replayed_everything(cluster: Cluster) -> None:
 
 
 @pytest.mark.parametrize("racks", ["ba", pytest.param("", marks=pytest.mark.slow, id="no-racks")])
+@pytest.mark.slow
 def test_a_group_of_each_kind_moves_to_klamm_and_back_without_a_change(racks, clusters, drivers, name):
     cluster = mixed(clusters, racks)
     groups = {kind: f"{name}.{kind}" for kind in (CONSUMER, SHARE, STREAMS)}

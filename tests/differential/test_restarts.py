@@ -3,6 +3,8 @@
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from rig import single_node, wait_for
 
 from .harness import CONTROLLER, Side, script
@@ -33,6 +35,7 @@ def brokers_start_again(node: Side) -> None:
         restart(12, -1)
 
 
+@pytest.mark.slow
 def test_both_controllers_elect_alike_after_restarts(kind):
     with contextlib.ExitStack() as stack, ThreadPoolExecutor(2) as threads:
         klamm, kafka = threads.map(stack.enter_context, [single_node(kind, SETTINGS), single_node("kafka", SETTINGS)])

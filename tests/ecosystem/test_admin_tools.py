@@ -13,8 +13,9 @@ from rig import tool
 
 from .topics import values
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_kafka_topics_and_kafka_configs_make_and_change_a_replicated_topic(cluster, name):
     cluster.tool("topics", "--create", "--topic", name, "--replica-assignment", "1:2:3,2:3:1,3:1:2")
     cluster.tool("configs", "--topic", name, "--alter", "--add-config", "segment.ms=600000")
@@ -48,7 +49,6 @@ def test_kafka_delete_records_moves_the_starts_that_kafka_get_offsets_shows(clus
     assert read(cluster, name, start=4) == numbered(6, start=4)
 
 
-@pytest.mark.slow
 def test_kafka_transactions_lists_describes_and_ends_an_open_transaction(cluster, name):
     producer = transacting(cluster, name, {"transaction.timeout.ms": 600_000})
     write_pairs(producer, create_spread(cluster, name, 3), [(b"key", b"open")], partition=1)
@@ -81,7 +81,6 @@ def test_kafka_client_metrics_makes_describes_lists_and_deletes_a_subscription(c
     until("the subscription to go", listed, lambda names: not names)
 
 
-@pytest.mark.slow
 def test_nodes_start_on_what_kafka_storage_formats_and_it_reads_what_they_leave(clusters, name):
     cluster = clusters.planned(3)
     for node in cluster.nodes:

@@ -27,6 +27,7 @@ def lines(file: Path) -> list[str]:
     return file.read_text().splitlines() if file.exists() else []
 
 
+@pytest.mark.slow
 def test_a_source_writes_each_line_once_though_its_worker_is_killed_in_a_transaction(
     cluster, programs, plugin, tmp_path, name
 ):

@@ -17,6 +17,8 @@ from .topics import messages, pairs, values
 # A tool gives up after so long without a record.
 TIMEOUT_MS = 90_000
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def topic(cluster, name):
@@ -37,7 +39,6 @@ def measured(output: str) -> dict[str, str]:
     return row
 
 
-@pytest.mark.slow
 def test_the_console_consumer_reads_what_the_console_producer_spread(cluster, topic):
     lines = [f"key-{number}\tvalue {number}" for number in range(30)]
     cluster.tool("console-producer", "--topic", topic, "--reader-property", "parse.key=true", stdin="\n".join(lines))

@@ -18,6 +18,8 @@ SETTINGS = {
     "delegation.token.secret.key": "shared",
 }
 
+pytestmark = pytest.mark.slow
+
 
 def login(**options: str) -> dict[str, str]:
     text = jaas(SCRAM_MODULE, **options)
@@ -37,7 +39,6 @@ def secured(clusters):
     return cluster, bootstrap
 
 
-@pytest.mark.slow
 def test_kafka_acls_grants_lists_and_takes_away_a_right(secured, name):
     cluster, bootstrap = secured
 

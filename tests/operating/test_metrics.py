@@ -1,5 +1,6 @@
 """What `/metrics` says of lag, of the stages of requests, of partitions and of clients."""
 
+import itertools
 import re
 
 import pytest
@@ -39,6 +40,7 @@ def await_values(cluster, metric, word, expected):
     )
 
 
+@pytest.mark.slow
 def test_a_sleeping_groups_lag_is_told_once_follows_the_logs_and_goes_with_the_group(cluster, name):
     klamm, group = Command(cluster.bootstrap), f'{name}"}} 1\nforged{{a="\\\x1b'
     create(cluster, name, [1], [2], [3])
@@ -112,24 +114,15 @@ def test_the_metrics_that_clients_push_are_shown_as_far_as_they_were_asked_for(c
     create(cluster, name, [1])
     wanted = f"metrics={prefix}topic.record.send.total,{prefix}connection.creation.total"
     klamm.output("config", "set", "--client-metrics", name, wanted, "interval.ms=100", f"match=client_id={name}.*")
-    cluster.tool(
-        "producer-perf-test",
-        "--topic",
-        name,
-        "--num-records",
-        30,
-        "--record-size",
-        1,
-        "--throughput",
-        20,
-        "--command-property",
-        f"client.id={name}-java",
-    )
-    until(
-        "all records",
-        lambda: [it for _, it in series(cluster, "klamm_client_metric", f'tag_topic="{name}"')],
-        lambda it: 30 in it,
-    )
+    runs = itertools.count()
+
+    def sent():
+        """A client that ends before its push, or that asked before the subscription had spread, reports nothing."""
+        flags = f"--topic {name} --num-records 30 --record-size 1 --throughput 20".split()
+        cluster.tool("producer-perf-test", *flags, "--command-property", f"client.id={name}-java{next(runs)}")
+        return [it for _, it in series(cluster, "klamm_client_metric", f'tag_topic="{name}"')]
+
+    until("all records", sent, lambda it: 30 in it)
 
     producers = [new_producer(cluster, {"client.id": it}) for it in (f'{name}"\\', "unmatched")]
 

@@ -66,6 +66,7 @@ def test_workers_serve_tenants_in_turn_however_many_connections_each_has(site, n
     assert max(map(offset_given, flood)) == 201
 
 
+@pytest.mark.slow
 def test_decompression_serves_tenants_in_turn(site, name):
     new_topic(site.operator, name)
     flood, quiet, bomb = [site.client("bob") for _ in range(60)], site.client("al"), zeros(60 << 20)

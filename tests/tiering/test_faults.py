@@ -145,6 +145,7 @@ def test_gcs_takes_its_credentials_from_the_environment(new_cluster, tmp_path, n
     assert shown == {"Bearer exchanged"}
 
 
+@pytest.mark.slow
 def test_more_readers_than_the_cache_holds_all_get_through_a_slow_store(new_cluster, s3, name):
     values, indexes = numbered(330, size=10_000), range(30)
     with serving(lambda request, body: passed_on(s3.port, request, body, read_delay_s=0.2)) as url:
