@@ -1,14 +1,16 @@
 """What followers are for: reading nearby, and leading when asked to."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 from confluent_kafka import TopicPartition
 from kafka.protocol.admin import CreateTopicsRequest
 
 from probes.records import new_consumer, numbered
+from probes.segments import stored_batches
 from probes.wire import ask
 
-from .actions import append, create, fetch
+from .actions import append, create, fetch, produce, reassign
 from .view import partition, partitions, until, wait_until_whole
 
 
@@ -35,6 +37,16 @@ def test_a_consumer_fetches_from_the_follower_in_its_rack(trio, name):
         assert (source["leader"], source["broker"]) == (1, 3)
     finally:
         consumer.close()
+
+
+def test_a_write_that_waits_for_a_follower_is_acknowledged_when_that_one_is_moved_away(one_voter, name):
+    leader, _, slow = one_voter.nodes
+    append(leader, create(one_voter, name, [1, 2, 3]), [b"first"])
+    with ThreadPoolExecutor() as threads, slow.freezing():
+        waiting = threads.submit(produce, leader, name, b"second")
+        until("the leader to have it", lambda: len(list(stored_batches(leader, name))) == 2)
+        reassign(one_voter, name, [1, 2])
+        assert (waiting.result().error_code, waiting.result().base_offset) == (0, 1)
 
 
 def test_replicas_spread_over_racks_and_leadership_returns_to_the_preferred_one(clusters, name):

@@ -34,7 +34,7 @@ class Load:
         self.cluster, self.topic, self.replicas = cluster, topic, replicas
         self.pause_s, self.clients = pause_s, dict(clients or {})
         self.sent = 0
-        self.acknowledged: dict[bytes, Place] = {}
+        self.acknowledged: dict[bytes, tuple[int, int | None]] = {}
         self.consumed: dict[Place, bytes] = {}
         self.committed: dict[int, int] = {}
         self.problems: list[str] = []
@@ -153,7 +153,15 @@ class Load:
         stored = {(index, offset): value for index, log in enumerate(logs) for offset, value in enumerate(log)}
         assert len(stored) == self.sent, f"{self.sent} records were acknowledged, and {len(stored)} are stored"
         assert all(log == sorted(log) for log in logs), "records are out of order"
-        assert all(stored.get(place) == value for value, place in self.acknowledged.items()), "a record has moved"
+        places = {value: place for place, value in stored.items()}
+        assert places.keys() == self.acknowledged.keys(), "other records are stored than were acknowledged"
+        # librdkafka knows no offset for a batch whose answer was an error, if the next one's success vouches for it.
+        moved = [
+            (told, places[value])
+            for value, told in self.acknowledged.items()
+            if told not in (places[value], (places[value][0], None))
+        ]
+        assert not moved, f"records have moved: {moved[:5]}"
         assert self.consumed == stored, "the group did not read what is stored"
         held = Admin(self.cluster).committed(self.topic, self.topic)
         assert held == {index: (len(log), "") for index, log in enumerate(logs)}

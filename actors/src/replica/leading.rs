@@ -40,9 +40,15 @@ impl OpenReplica {
         let (epoch, now_ms) =
             (terms.leads.then_some(terms.partition.leader_epoch), self.node.replicas.now_ms());
         let mut leader = self.replica.cell.leader();
-        if std::mem::replace(&mut self.leads_in, epoch) != epoch {
+        let before = std::mem::replace(&mut self.leads_in, epoch);
+        if before != epoch {
             tracing::debug!(log = %self.replica.name, epoch = epoch.map(|epoch| epoch.0), "leadership has changed");
-            self.waiters.refuse_all(&KafkaError::NotLeaderOrFollower.into());
+            let error = KafkaError::NotLeaderOrFollower.into();
+            // A leader that stays one cuts nothing from its log, so what it has taken can still be committed.
+            match before.and(epoch) {
+                Some(_) => self.waiters.refuse_newcomers(&error),
+                None => self.waiters.refuse_all(&error),
+            }
             let begin =
                 || Leader::new(self.node.id, &terms.partition, terms.limits, self.log.end_offset(), now_ms);
             *leader = terms.leads.then(|| Box::new(begin()));

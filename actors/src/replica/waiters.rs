@@ -78,8 +78,12 @@ impl Waiters {
         self.unwritten.drain(..).for_each(|waiter| waiter.reply.send(Err(error.clone())));
     }
 
-    pub fn refuse_all(&mut self, error: &ApiError) {
+    pub fn refuse_newcomers(&mut self, error: &ApiError) {
         self.newcomers.drain().for_each(|append| append.reply.send(Err(error.clone())));
+    }
+
+    pub fn refuse_all(&mut self, error: &ApiError) {
+        self.refuse_newcomers(error);
         self.refuse_unwritten(error);
         self.uncommitted.drain(..).for_each(|waiter| waiter.reply.send(Err(error.clone())));
     }
