@@ -71,9 +71,10 @@ func client(options ...kgo.Opt) *kgo.Client {
 }
 
 // payloads returns a pool far larger than a batch, so that no codec gains from repeats.
+// It is no larger than is sent: filling it takes longer than a broker may take to start.
 func payloads() [][]byte {
 	random := rand.NewChaCha8([32]byte{})
-	pool := make([][]byte, 8191)
+	pool := make([][]byte, min(8191, *records))
 	for i := range pool {
 		value := make([]byte, *size)
 		if *codec == "none" {

@@ -13,7 +13,7 @@ use super::replay::AbortFinder;
 use super::shorten::cut_files;
 use super::write::{Queue, Step, create_segment};
 use super::{Log, LogConfig};
-use crate::folder::Folder;
+use crate::folder::{Folder, LogFile};
 use crate::segment::{Scanned, Segment, SegmentFile};
 use crate::{LogDir, StorageError};
 
@@ -141,11 +141,9 @@ impl Recovery<'_> {
             let later = &bases[nth + 1..];
             let below = later.first().copied().unwrap_or(Offset(i64::MAX));
             let is_synced = clean || below <= recovery_point;
-            // A glance costs no more than a scan for a segment that is empty, and spares it new index files.
-            if (is_synced || later.is_empty())
+            if is_synced
                 && let Some(segment) =
                     Segment::glance(self.folder, base, below, self.config.index_interval_bytes)?
-                && (is_synced || segment.size_bytes == 0)
             {
                 self.segments.push(segment);
             } else if !self.recover(base, later, is_synced)? {
@@ -239,7 +237,11 @@ impl Recovery<'_> {
         if has_markers {
             self.aborts.fill_in(&mut segment, &self.segments)?;
         }
-        remove_indexes(self.folder, base)?;
+        // Above the recovery point nobody trusts an index, and writing over a file costs less than a new one.
+        match is_synced {
+            true => remove_indexes(self.folder, base)?,
+            false => self.folder.remove(LogFile::TransactionIndex(base))?,
+        }
         for (file, (position, bytes)) in segment.hand_over_indexes() {
             // No later recovery looks closely at a segment below the recovery point, so its index appears whole.
             let step = if is_synced && !is_last {
