@@ -22,6 +22,7 @@ pub mod scrubber;
 pub mod security;
 pub mod shares;
 pub mod sizing;
+pub mod takeover;
 pub mod telemetry;
 pub mod tiering;
 pub mod transactions;

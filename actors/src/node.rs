@@ -28,6 +28,7 @@ use crate::runtime::{Registry, Spawner};
 use crate::security::Security;
 use crate::shares::Shares;
 use crate::sizing::Sizing;
+use crate::takeover::{self, Obstacles};
 use crate::telemetry::{AdminListenerError, Meters, Telemetry};
 use crate::tenants::Tenancy;
 use crate::transactions::Couriers;
@@ -69,6 +70,8 @@ pub enum OpenError {
     #[error(transparent)]
     Format(#[from] FormatError),
     #[error(transparent)]
+    Takeover(#[from] Obstacles),
+    #[error(transparent)]
     Storage(#[from] StorageError),
     #[error(transparent)]
     Security(#[from] SetupError),
@@ -93,6 +96,7 @@ impl Node {
         let (id, sizing, meters) = (settings.node_id(), Sizing::of(&settings), Arc::new(Meters::default()));
         let cluster_id = format::verify(&host.files, &settings)?;
         let extensions = Extensions::install(extensions, &settings)?;
+        takeover::refuse_obstacles(&host.files, &settings, &extensions)?;
         let security = Security::open(&settings, &host.threads, &meters, &extensions)?;
         let tenancy = Tenancy::open(&settings, &security, &sizing)?;
         let disks = Disks::open(&settings, &sizing, &host)?;

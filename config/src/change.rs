@@ -7,7 +7,7 @@ use klamm_protocol::{ApiError, KafkaError};
 
 use crate::advice::{nearest, quoted};
 use crate::consistency::{self, outside_group_bounds};
-use crate::definition::Scope;
+use crate::definition::{Definition, Scope};
 use crate::limits::settings::MAX_LIVE_VALUE_BYTES;
 use crate::resource::{KLAMM_PREFIX, node_setting, unenforced_guard};
 use crate::value::{Value, trim};
@@ -100,15 +100,6 @@ fn check_live(key: &str, text: &str, is_cluster_default: bool, node: &Settings) 
     };
     let is_for_all_listeners = setting.name == key;
     let value = setting.parse(setting.name, text)?;
-    let fixed = [
-        broker::LISTENERS.name(),
-        broker::LISTENER_SECURITY_PROTOCOL_MAP.name(),
-        broker::CONFIG_PROVIDERS.name(),
-    ];
-    let is_read_once = fixed.contains(&key)
-        || ["sasl.", "connection", "ssl.principal.", "ssl.allow."]
-            .iter()
-            .any(|it| setting.name.starts_with(it));
     match setting.scope {
         Scope::Start if is_for_all_listeners => {
             Err(format!("{key} cannot change while a node runs. Set it in the node's file and restart."))
@@ -119,11 +110,26 @@ fn check_live(key: &str, text: &str, is_cluster_default: bool, node: &Settings) 
         Scope::Start | Scope::Broker | Scope::Listener if is_cluster_default => {
             Err(format!("{shown} can change only for one broker. Name that broker."))
         }
-        _ if is_read_once && (!is_for_all_listeners || value != *node.values.value(setting)) => {
+        _ if is_read_once(key, setting)
+            && (!is_for_all_listeners || value != *node.values.value(setting)) =>
+        {
             Err(format!("{shown} cannot change while Klamm runs. Set it in the node's file and restart."))
         }
         _ => Ok(()),
     }
+}
+
+/// Kafka can change these while it runs, and Klamm takes them from its file alone.
+pub(crate) fn is_read_once(key: &str, setting: &Definition) -> bool {
+    let fixed = [
+        broker::LISTENERS.name(),
+        broker::LISTENER_SECURITY_PROTOCOL_MAP.name(),
+        broker::CONFIG_PROVIDERS.name(),
+    ];
+    fixed.contains(&key)
+        || ["sasl.", "connection", "ssl.principal.", "ssl.allow."]
+            .iter()
+            .any(|it| setting.name.starts_with(it))
 }
 
 fn check_value(kind: ResourceKind, key: &str, text: &str, node: &Settings) -> Result<(), ApiError> {

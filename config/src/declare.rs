@@ -13,17 +13,13 @@ pub(crate) const JAVA_CLASS: &str = "Klamm loads no Java classes";
 pub(crate) const PROMETHEUS: &str = "Klamm's metrics are those at /metrics";
 pub(crate) const BYTE_BUDGETS: &str = "memory is bounded in bytes, by klamm.max.memory.bytes";
 pub(crate) const NO_PURGATORY: &str = "a request stops waiting as soon as it is answered";
-pub(crate) const ONE_LZ4_LEVEL: &str = "Klamm's LZ4 encoder has one level";
-pub(crate) const GROWING_FILES: &str = "a segment's file grows as it is written";
+pub(crate) const GROWING_FILES: &str =
+    "Kafka only sets a new segment's length, which reserves no space on Linux";
 pub(crate) const NOTHING_UNSTABLE: &str = "Klamm has no version or level that is still in development";
-pub(crate) const KERNEL_BUFFERS: &str = "the kernel sizes the buffers of the connections that a node opens";
-pub(crate) const ONE_SETUP_TIMEOUT: &str = "every attempt to connect has socket.connection.setup.timeout.ms";
 pub(crate) const NO_LINGER: &str =
     "records that come during one fsync share the next, and none waits for more";
 pub(crate) const OWN_ASSIGNING: &str = "each group assigns in its own actor, which holds up no other group";
 pub(crate) const NO_WARMUPS: &str = "no assignor warms up a task before it moves, as in Kafka 4.4";
-pub(crate) const PROMPT_REMOVAL: &str =
-    "a file is removed at once, and stays readable to a fetch that has it open";
 
 /// Declares one `static` for each setting, and `ALL`, which lists them.
 ///

@@ -33,7 +33,7 @@ pub struct Definition {
     may_be_empty: bool,
     /// Whether it is described even while nobody has set it.
     pub(crate) is_listed: bool,
-    /// Whether it keeps someone out, so that to ignore it would let them in.
+    /// Whether it bears on security or durability, so that it must not be ignored.
     pub(crate) is_guard: bool,
     /// The setting that stands in while this one is unset, and how many of our units make one of its.
     pub(crate) fallback: Option<(&'static Definition, i64)>,

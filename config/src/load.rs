@@ -31,7 +31,11 @@ pub(crate) const FOREIGN_KEYS: &[(&str, Effect)] = &[
     ("zookeeper.", Effect::NoEffect("metadata is kept by the controllers, as in Kafka 4")),
 ];
 
-pub(crate) fn load(mut sources: Sources) -> Result<Settings, SettingsError> {
+/// With `refused`, a value that is wrong goes there, and the rest is loaded without it.
+pub(crate) fn load(
+    mut sources: Sources,
+    refused: Option<&mut Vec<Problem>>,
+) -> Result<Settings, SettingsError> {
     let filled =
         providers::fill_in(&mut sources).map_err(|problems| SettingsError(in_file_order(problems)))?;
     share_node_id(&mut sources);
@@ -39,7 +43,10 @@ pub(crate) fn load(mut sources: Sources) -> Result<Settings, SettingsError> {
     let mut errors = Vec::new();
     let mut layer = Layer::default();
     for (key, Written { text, origin }) in &sources.written {
-        errors.extend(check(key, text, filled.contains(key)).err().map(|message| origin.problem(message)));
+        if let Err(message) = check(key, text, filled.contains(key)) {
+            errors.push(origin.problem(message));
+            continue;
+        }
         if !can_be_shown(key, text) {
             warnings.push(origin.problem("this names no setting. Should the line above end in a backslash?"));
             continue;
@@ -50,12 +57,16 @@ pub(crate) fn load(mut sources: Sources) -> Result<Settings, SettingsError> {
         layer.0.insert(key.clone(), text.clone());
     }
     for setting in ResourceKind::Broker.definitions() {
-        if setting.is_required() && !layer.0.contains_key(setting.name) {
+        if setting.is_required() && !sources.written.contains_key(setting.name) {
             errors.push(sources.home.problem(missing(setting.name, setting.help, &layer)));
         }
     }
-    if !errors.is_empty() {
-        return Err(SettingsError(in_file_order(errors)));
+    let is_complete =
+        ResourceKind::Broker.definitions().all(|it| !it.is_required() || layer.0.contains_key(it.name));
+    match refused {
+        _ if errors.is_empty() => {}
+        Some(refused) if is_complete => *refused = in_file_order(errors),
+        _ => return Err(SettingsError(in_file_order(errors))),
     }
 
     let values = Values::resolve(&[&layer]);

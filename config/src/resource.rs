@@ -126,7 +126,7 @@ pub(crate) fn node_setting(key: &str) -> Option<&'static Definition> {
     ResourceKind::Broker.find(key).or_else(|| for_one_listener(key))
 }
 
-/// Why this value cannot be accepted: it would keep someone out, and Klamm would let them in.
+/// Why this value cannot be accepted: it bears on security or durability, and Klamm would ignore it.
 pub(crate) fn unenforced_guard(key: &str, text: &str) -> Option<String> {
     if key.starts_with(tenants::KEY_PREFIX) {
         return tenants::check_key(key).err();
@@ -143,5 +143,8 @@ pub(crate) fn unenforced_guard(key: &str, text: &str) -> Option<String> {
     let setting = node_setting(key).filter(|setting| setting.is_guard)?;
     let is_idle = text.is_empty() || setting.default_value().words() == [text];
     let caveat = setting.effect.caveat().filter(|_| !is_idle)?;
-    Some(format!("{} {caveat}. What it should refuse would be allowed, so remove it.", setting.name))
+    Some(format!(
+        "{} {caveat}. It bears on security or durability, so it is not ignored: remove it.",
+        setting.name
+    ))
 }

@@ -1,6 +1,6 @@
 //! The settings of a node and of a topic, as immutable snapshots.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -104,6 +104,11 @@ impl Settings {
     /// Whether anyone gave it a value, even one equal to its default.
     pub fn is_set<T>(&self, setting: &Setting<T>) -> bool {
         self.layers().iter().any(|layer| layer.0.contains_key(setting.name()))
+    }
+
+    /// The keys that anyone gave a value, known or not.
+    pub fn written_keys(&self) -> BTreeSet<&str> {
+        self.layers().into_iter().flat_map(|layer| layer.0.keys()).map(String::as_str).collect()
     }
 
     /// Replaces both live layers. A value that is malformed, or that cannot be live, is passed over.
@@ -258,6 +263,11 @@ impl TopicSettings {
 
     pub fn get<T: SettingType>(&self, setting: &Setting<T, of::Topic>) -> T {
         self.defaults.get_under(&self.own, setting)
+    }
+
+    /// Whether the topic has a value of its own.
+    pub fn is_set<T>(&self, setting: &Setting<T, of::Topic>) -> bool {
+        self.own.iter().any(|(name, _)| *name == setting.name())
     }
 }
 

@@ -123,7 +123,15 @@ impl Sources {
 
     /// Checks everything. What is doubtful but no reason to stop is in [`Settings::warnings`].
     pub fn load(self) -> Result<Settings, SettingsError> {
-        crate::load::load(self)
+        crate::load::load(self, None)
+    }
+
+    /// Gives what would stop a start, and the settings without the wrong values, if they still describe a node.
+    pub fn load_past_errors(self) -> (Vec<Problem>, Option<Settings>) {
+        let mut errors = Vec::new();
+        let loaded = crate::load::load(self, Some(&mut errors));
+        let settings = loaded.map_err(|SettingsError(more)| errors.extend(more)).ok();
+        (errors, settings)
     }
 
     pub(crate) fn pairs(pairs: &[(&str, &str)]) -> Self {

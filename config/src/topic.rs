@@ -69,11 +69,10 @@ settings! {
         /// The part of a log that must be new for it to be compacted.
         MIN_CLEANABLE_DIRTY_RATIO: f64 = 0.5,
             fraction_up_to(1.0), inherits(&broker::LOG_CLEANER_MIN_CLEANABLE_RATIO);
-    }
-
-    NoEffect(PROMPT_REMOVAL) => {
-        /// How long a deleted file stays on disk.
+        /// How long expired segments and a deleted partition stay on disk; unless someone sets it, they go at once.
         FILE_DELETE_DELAY_MS: i64 = 60_000, at_least(0), inherits(&broker::LOG_SEGMENT_DELETE_DELAY_MS);
+        /// How hard the broker compresses with lz4; 9 is the fast compressor, as in Kafka.
+        COMPRESSION_LZ4_LEVEL: i32 = 9, between(1, 17), inherits(&broker::COMPRESSION_LZ4_LEVEL);
     }
 
     Honoured => {
@@ -93,11 +92,6 @@ settings! {
         REMOTE_LOG_DELETE_ON_DISABLE: bool = false;
         /// Whether share groups may send dead letters to this topic.
         ERRORS_DEADLETTERQUEUE_GROUP_ENABLE: bool = false;
-    }
-
-    NoEffect(ONE_LZ4_LEVEL) => {
-        /// How hard the broker compresses with lz4.
-        COMPRESSION_LZ4_LEVEL: i32 = 9, between(1, 17), inherits(&broker::COMPRESSION_LZ4_LEVEL);
     }
 
     NoEffect(GROWING_FILES) => {

@@ -21,6 +21,14 @@ pub enum Command {
         after_help = "Examples:\n  klamm start\n  klamm start --nodes 3\n  klamm start server.properties --override klamm.log.level=debug"
     )]
     Start(Start),
+    /// Say whether Klamm can take a node over from Apache Kafka, or Kafka can take it back.
+    ///
+    /// It changes nothing, and can run beside the live node. Give it the variables and overrides that the node has.
+    /// It exits with 0 if the swap can be made, with 1 if there is an obstacle, and with 2 if it cannot read FILE.
+    #[command(
+        after_help = "Examples:\n  klamm check server.properties\n  klamm check server.properties --back --json"
+    )]
+    Check(Check),
     /// Prepare a node's directories, as `kafka-storage.sh format` does.
     #[command(
         after_help = "Example:\n  klamm format --config server.properties --cluster-id my-cluster --standalone"
@@ -39,6 +47,21 @@ pub enum Command {
         after_help = "Examples:\n  source <(klamm completions bash)\n  klamm completions fish > ~/.config/fish/completions/klamm.fish"
     )]
     Completions { shell: Shell },
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// The node's server.properties.
+    pub file: PathBuf,
+    /// Say what is in use that would not survive the return to Apache Kafka.
+    #[arg(long)]
+    pub back: bool,
+    /// Print one JSON object.
+    #[arg(long)]
+    pub json: bool,
+    /// A setting that wins over the file and the variables. May be repeated.
+    #[arg(long = "override", value_name = "KEY=VALUE")]
+    pub overrides: Vec<String>,
 }
 
 #[derive(Args)]

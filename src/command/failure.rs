@@ -24,6 +24,9 @@ pub enum Failure {
         "If another replica of a damaged partition is in sync, the node copies it from there. If none is, stop the node and run `klamm repair FOLDER --apply`."
     )]
     Damaged,
+    /// The report has named them.
+    #[error("there are obstacles")]
+    Obstacles,
     #[error(transparent)]
     Tool(#[from] klamm_tools::Failure),
     #[error("cannot {0}: {1}")]
@@ -46,6 +49,7 @@ impl Failure {
             | Self::Start(_)
             | Self::Storage(_)
             | Self::Damaged
+            | Self::Obstacles
             | Self::System(..)
             | Self::Local(_)
             | Self::Stopped(_) => 1,

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod arguments;
+mod check;
 mod failure;
 mod format;
 mod local;
@@ -22,6 +23,7 @@ pub fn run(builder: &Builder) -> ExitCode {
     let outcome = match Command::parse() {
         Command::Start(Start { nodes: count @ 2.., overrides, .. }) => local::run(count, &overrides),
         Command::Start(arguments) => start::run(&arguments, builder),
+        Command::Check(arguments) => check::run(&arguments, builder),
         Command::Format(arguments) => format::run(arguments, builder),
         Command::Repair(arguments) => repair::run(&arguments),
         Command::Tool(tool) => tool.run().or_else(|it| if it.is_unheard() { Ok(()) } else { Err(it.into()) }),
@@ -33,6 +35,7 @@ pub fn run(builder: &Builder) -> ExitCode {
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
+        Err(failure @ Failure::Obstacles) => failure.exit_code(),
         Err(failure) => {
             logging::report(&failure);
             failure.exit_code()

@@ -5,6 +5,8 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 
+use klamm_config::Settings;
+use klamm_security::sasl::gssapi;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -44,6 +46,14 @@ pub fn variables() -> impl Iterator<Item = (String, String)> {
 pub fn raise_open_file_limit() -> io::Result<()> {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     Ok(setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?)
+}
+
+/// Points the Kerberos library at the file that Java would read. No other thread may exist yet.
+pub fn choose_kerberos_settings(settings: &Settings) {
+    if let Some(path) = settings.java_property(gssapi::CONFIG_PROPERTY) {
+        // SAFETY: no other thread exists yet that could be reading the environment.
+        unsafe { std::env::set_var(gssapi::CONFIG_VARIABLE, path.replace('\0', "")) };
+    }
 }
 
 /// Does nothing unless the node is a service of `Type=notify`.

@@ -9,7 +9,6 @@ use klamm_actors::format::{self, FormatOptions, InitialVoters};
 use klamm_actors::sizing::Sizing;
 use klamm_config::{Settings, Sources};
 use klamm_protocol::ClusterId;
-use klamm_security::sasl::gssapi;
 use klamm_supervisors::RunningNode;
 use tracing::{info, warn};
 
@@ -37,10 +36,7 @@ pub fn run(arguments: &arguments::Start, builder: &Builder) -> Result<(), Failur
         warn!(%error, "the limit of open files could not be raised");
     }
 
-    if let Some(path) = settings.java_property(gssapi::CONFIG_PROPERTY) {
-        // SAFETY: no other thread exists yet that could be reading the environment.
-        unsafe { std::env::set_var(gssapi::CONFIG_VARIABLE, path.replace('\0', "")) };
-    }
+    process::choose_kerberos_settings(&settings);
 
     #[cfg(target_env = "gnu")]
     process::tune_allocator(Sizing::of(&settings).worker_threads);

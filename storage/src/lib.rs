@@ -19,6 +19,7 @@ mod segment;
 mod tests;
 
 pub use dir::repair::{Damage, Examination, partition_folders};
+pub use dir::view::{LogView, OldMessages, foreign_folders};
 pub use dir::{CheckpointEntry, FoundLog, LogCopy, LogDir, MetaProperties, RemoveJob};
 pub use disk::{
     DirEntry, Disk, DiskFile, MemoryDisk, OpenMode, OsDisk, create_dirs, read_file, replace_file, sync_dir,
@@ -26,8 +27,8 @@ pub use disk::{
 pub use error::StorageError;
 pub use log::{
     AbortedJob, AppendError, Appended, Cleaned, Cleaning, CleaningLimits, Flush, FlushDue, Flushed, Log,
-    LogConfig, Progress, Read, ReadJob, RecoveryHints, Region, Scrub, Scrubbed, Swap, TimeJob, TimeQuery,
-    TimedOffset, TrimJob, UnfitBatch, Upload, Write,
+    LogConfig, Progress, Read, ReadJob, RecoveryHints, Region, Scrub, Scrubbed, Spared, Swap, TimeJob,
+    TimeQuery, TimedOffset, TrimJob, UnfitBatch, Upload, Write,
 };
 pub use producers::{History, HistoryJob, ProducerSummary};
 pub use segment::Aborted;

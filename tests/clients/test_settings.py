@@ -7,7 +7,7 @@ from confluent_kafka import KafkaException, TopicPartition
 
 from probes.admin import Admin
 from probes.records import new_consumer, new_producer, numbered, read, write
-from probes.segments import stored_batches
+from probes.segments import segments, stored_batches
 from rig import wait_for
 
 
@@ -39,6 +39,17 @@ def test_a_topic_changes_its_codec_and_timestamp_type_live(klamm, name):
     consumer.assign([TopicPartition(name, 0, 2)])
     assert before_ms <= consumer.poll(30).timestamp()[1] <= time.time() * 1000
     consumer.close()
+
+
+def test_a_higher_lz4_level_stores_fewer_bytes(klamm, name):
+    value, sizes = " ".join(str(number**3) for number in range(20_000)).encode(), []
+    for level in (9, 12):
+        topic = f"{name}-{level}"
+        Admin(klamm).create_topic(topic, settings={"compression.type": "lz4", "compression.lz4.level": level})
+        write(klamm, topic, [value])
+        assert read(klamm, topic) == [value]
+        sizes.append(segments(klamm.nodes[0], topic)[0].stat().st_size)
+    assert sizes[1] < 0.95 * sizes[0]
 
 
 def test_a_broker_setting_reaches_every_topic_that_does_not_override_it(klamm, name):

@@ -60,7 +60,9 @@ def check_turns(cluster: Cluster, turns: int) -> None:
 
 
 @pytest.mark.parametrize("stop", ["stop", "kill"])
-@pytest.mark.parametrize("kafka_first", [False, True], ids=["klamm-first", "kafka-first"])
+@pytest.mark.parametrize(
+    "kafka_first", [False, pytest.param(True, marks=pytest.mark.slow)], ids=["klamm-first", "kafka-first"]
+)
 def test_the_two_brokers_take_turns_on_one_set_of_directories(kafka_first, stop, kind, new_cluster):
     first, second = ("kafka", kind) if kafka_first else (kind, "kafka")
     cluster = new_cluster(kind=first, start=False)

@@ -87,3 +87,18 @@ def test_the_offsets_of_an_empty_group_expire(new_cluster, name):
     consume(cluster, name, name, 1)
     assert admin.committed(name, name) == {0: (1, "")}
     wait_for("the offset to expire", lambda: not admin.committed(name, name), timeout=90, every=1)
+
+
+def test_a_chosen_delay_keeps_expired_segments_and_a_deleted_topic_on_disk_for_so_long(tidy, name):
+    (node,), admin = tidy.nodes, Admin(tidy)
+    admin.create_topic(name, settings={"segment.bytes": 1 << 20, "file.delete.delay.ms": 2000})
+    write(tidy, name, numbered(250, size=10_000), settings={"batch.size": 50_000})
+
+    def lingers(pattern):
+        wait_for(pattern, lambda: list(node.data.glob(pattern)), every=0.02)
+        wait_for(f"{pattern} to go", lambda: not list(node.data.glob(pattern)))
+
+    admin.delete_records(name, 240)
+    lingers(f"{name}-0/*.log.deleted")
+    admin.delete_topic(name)
+    lingers(f"{name}-0.*-delete")

@@ -9,8 +9,7 @@ import subprocess
 import pytest
 
 from probes.namespaces import namespace
-from rig import klamm_binary, run, wait_for
-from rig.programs import PROJECT
+from rig import PROJECT, klamm_binary, run, wait_for
 
 pytestmark = pytest.mark.klamm_only
 # `.ci/run` runs the first two, and `shipping/test_install.py` the last.

@@ -97,6 +97,12 @@ def test_json_logs_are_one_object_a_line_and_hold_no_secret(new_cluster, name):
     assert ADMIN_TOKEN not in node.output()
 
 
+@pytest.mark.klamm_only
+def test_an_event_of_the_controller_that_takes_longer_than_the_threshold_is_logged(new_cluster, klamm):
+    (node,) = new_cluster({"controller.performance.always.log.threshold.ms": 0}).nodes
+    assert ["an event of the controller was slow" in it.output() for it in (node, *klamm.nodes)] == [True, False]
+
+
 def test_a_misspelt_key_and_a_setting_without_effect_each_get_a_warning(new_cluster):
     cluster = new_cluster({"num.partitons": 3, "log.cleaner.threads": 4})
     warnings = [line for line in cluster.nodes[0].output().splitlines() if "WARN" in line]

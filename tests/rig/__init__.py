@@ -13,7 +13,17 @@ from .cluster import (
     single_node,
 )
 from .node import Node, free_port
-from .programs import cache_dir, java_home, kafka_command, kafka_environment, kafka_home, klamm_binary, run, tool
+from .programs import (
+    PROJECT,
+    cache_dir,
+    java_home,
+    kafka_command,
+    kafka_environment,
+    kafka_home,
+    klamm_binary,
+    run,
+    tool,
+)
 from .waiting import wait_for
 
 __all__ = [
@@ -21,6 +31,7 @@ __all__ = [
     "BROKER",
     "COMBINED",
     "CONTROLLER",
+    "PROJECT",
     "Cluster",
     "Node",
     "Settings",

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from http.client import HTTPConnection
 from pathlib import Path
 
-from .programs import kafka_command, kafka_environment, klamm_binary, run, tool
+from .programs import kafka_command, kafka_environment, klamm_binary, run
 from .waiting import wait_for
 
 LOOPBACK = "127.0.0.1"
@@ -35,6 +35,8 @@ class Node:
         self.wrapper: list[str] = []
         # In the place of `klamm`: a program that embeds it.
         self.binary: Path | None = None
+        # Of an Apache Kafka node, unless it is 4.4.0.
+        self.release = ""
         # Added to the variables of an Apache Kafka node.
         self.java_variables: dict[str, str] = {}
         # Added to the variables of either kind.
@@ -75,13 +77,14 @@ class Node:
     def format(self, cluster_id: str, *args: str) -> None:
         flags = ["format", "--cluster-id", cluster_id, "--config", str(self.properties()), *args]
         if self.kind == "kafka":
-            tool("storage", *flags)
+            run(*kafka_command("storage", *flags, release=self.release), env=kafka_environment())
         else:
             run(*self.wrapper, self.binary or klamm_binary(), *flags)
 
     def start(self) -> None:
         if self.kind == "kafka":
-            command, env = kafka_command("server-start", self.properties()), kafka_environment() | self.java_variables
+            command = kafka_command("server-start", self.properties(), release=self.release)
+            env = kafka_environment() | self.java_variables
         else:
             command, env = [str(self.binary or klamm_binary()), "start", str(self.properties())], dict(os.environ)
         env |= self.variables

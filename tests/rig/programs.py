@@ -41,14 +41,15 @@ def kafka_environment() -> dict[str, str]:
 
 
 @functools.cache
-def kafka_home() -> Path:
-    """Installs Apache Kafka on first use."""
-    return Path(run(PROJECT / "tests" / "kafka" / "install", env=kafka_environment(), timeout=900).splitlines()[-1])
+def kafka_home(release: str = "") -> Path:
+    """Installs Apache Kafka on first use: 4.4.0, or the server of another release."""
+    variables = kafka_environment() | {"KAFKA_RELEASE": release}
+    return Path(run(PROJECT / "tests" / "kafka" / "install", env=variables, timeout=900).splitlines()[-1])
 
 
-def kafka_command(name: str, *args: object) -> list[str]:
+def kafka_command(name: str, *args: object, release: str = "") -> list[str]:
     """The words that run `kafka-NAME.sh`, in `kafka_environment()`."""
-    return [str(kafka_home() / "bin" / f"kafka-{name}.sh"), *map(str, args)]
+    return [str(kafka_home(release) / "bin" / f"kafka-{name}.sh"), *map(str, args)]
 
 
 def tool(name: str, *args: object, stdin: str = "", timeout: float = 120) -> str:

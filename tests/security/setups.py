@@ -34,7 +34,7 @@ def secure_everywhere(cluster: Cluster, protocol: str, settings: Settings, host:
     protocols = f"PLAINTEXT:PLAINTEXT,CONTROLLER:{protocol},SECURE:{protocol}"
     between = {"listener.security.protocol.map": protocols, "inter.broker.listener.name": "SECURE"}
     for node in cluster.nodes:
-        for key in ("controller.quorum.voters", "advertised.listeners"):
+        for key in node.settings.keys() & {"controller.quorum.voters", "advertised.listeners"}:
             node.settings[key] = str(node.settings[key]).replace("127.0.0.1", host)
     return secure(cluster, protocol, {**between, **settings}, host)
 

@@ -156,6 +156,7 @@ impl Plan {
             ("replica.socket.timeout.ms", 3000),
             ("request.timeout.ms", 4000),
             ("socket.connection.setup.timeout.ms", 2000),
+            ("socket.connection.setup.timeout.max.ms", 2000),
         ];
         let flushing = self.syncs_every_write.then_some(("log.flush.interval.messages", 1));
         pairs.extend(

@@ -17,6 +17,7 @@ use klamm_protocol::{LeaderEpoch, Offset};
 use tokio::time::Instant;
 
 use super::meters::ControllerMeters;
+use super::pace::Pace;
 use crate::Node;
 use crate::quorum::{AppendError, FeedError, RaftEvent, Subscription};
 use crate::runtime::{Actor, Child, Context, Fault};
@@ -52,6 +53,7 @@ struct ControllerActor {
     /// The earliest time for which a timer is set.
     timer_ms: Option<i64>,
     meters: ControllerMeters,
+    pace: Pace,
 }
 
 struct Waiting {
@@ -70,6 +72,7 @@ impl Actor for ControllerActor {
     }
 
     fn handle(&mut self, message: Message, ctx: &mut Context<Self>) -> Result<(), Fault> {
+        let (event, began) = (message.name(), Instant::now());
         self.machine.set_wall_clock(self.now_ms(), crate::runtime::now_ms());
         match message {
             Message::Perform(job) => self.perform(job),
@@ -104,7 +107,19 @@ impl Actor for ControllerActor {
         }
         self.release_committed();
         self.set_timer(ctx);
+        self.pace.note(event, began);
         Ok(())
+    }
+}
+
+impl Message {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Perform(_) => "operation",
+            Self::Replay(..) => "replay",
+            Self::Appended(..) => "append",
+            Self::Tick(_) => "timer",
+        }
     }
 }
 
@@ -114,8 +129,8 @@ impl ControllerActor {
             Identity { cluster: node.cluster_id.clone(), node: node.id, incarnation: node.incarnation_id };
         let machine = Controller::new(identity, uuid::Uuid::new_v4().as_u64_pair().1);
         let (early, waiting) = Default::default();
-        let meters = ControllerMeters::new(&node.meters);
-        Self { node, machine, early, waiting, started: Instant::now(), timer_ms: None, meters }
+        let (meters, pace) = (ControllerMeters::new(&node.meters), Pace::new(&node.settings()));
+        Self { node, machine, early, waiting, started: Instant::now(), timer_ms: None, meters, pace }
     }
 
     fn perform(&mut self, job: Job) {

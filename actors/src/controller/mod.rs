@@ -3,6 +3,7 @@
 mod actor;
 mod auto_creator;
 mod meters;
+mod pace;
 mod sentry;
 
 use crate::api::Petitioner;

@@ -109,6 +109,10 @@ impl Extensions {
         self.installed.iter().find(|it| *it.name == *name)?.mailbox.downcast_ref().cloned()
     }
 
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.installed.iter().map(|it| &*it.name)
+    }
+
     fn check_assignors(&self, settings: &Settings) -> Result<(), InstallError> {
         let (key, listed) =
             (broker::GROUP_CONSUMER_ASSIGNORS.name(), settings.get(&broker::GROUP_CONSUMER_ASSIGNORS));

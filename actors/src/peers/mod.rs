@@ -3,6 +3,7 @@
 mod courier;
 mod link;
 mod login;
+mod patience;
 mod socket;
 
 use std::io;
@@ -16,6 +17,7 @@ use tokio::time::{Instant, timeout_at};
 pub(crate) use courier::{Courier, Errands};
 pub use link::peer_children;
 use link::{Call, Encode, Message};
+use patience::Patience;
 use socket::Outgoing;
 pub(crate) use socket::Socket;
 
@@ -24,6 +26,7 @@ use crate::runtime::Handle;
 
 pub struct Peers {
     to_controller: [Link; Purpose::ALL.len()],
+    patience: Patience,
 }
 
 /// Each has a connection of its own, so that a slow call of one kind never delays another kind.
@@ -75,7 +78,10 @@ impl PeerError {
 
 impl Default for Peers {
     fn default() -> Self {
-        Self { to_controller: Purpose::ALL.map(|_| Link(Handle::new(MAX_WAITING_CALLS))) }
+        Self {
+            to_controller: Purpose::ALL.map(|_| Link(Handle::new(MAX_WAITING_CALLS))),
+            patience: Patience::default(),
+        }
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::ops::RangeInclusive;
-use std::time::Duration;
 
 use bytes::{Buf, BufMut, Bytes};
 use klamm_config::limits::quorum::MAX_RESPONSE_BYTES;
@@ -48,13 +47,20 @@ impl Socket {
         address: Address,
         client_id: StrBytes,
     ) -> Result<Self, PeerError> {
-        let patience = node.settings().get(&broker::SOCKET_CONNECTION_SETUP_TIMEOUT_MS);
+        let (settings, patience) = (node.settings(), &node.peers.patience);
         let opening = async {
             let (own, listener) = (
                 node.security.logins.own(listener).map_err(PeerError::Login)?,
-                node.settings().of_listener(listener),
+                settings.of_listener(listener),
             );
-            let mut socket = Self::connect(&node.network, address, client_id).await?;
+            let mut socket = Self::connect(&node.network, address.clone(), client_id).await?;
+            let buffer = &broker::REPLICA_SOCKET_RECEIVE_BUFFER_BYTES;
+            if let (Stream::Tcp(stream), Ok(bytes)) = (&socket.stream, usize::try_from(settings.get(buffer)))
+                && settings.is_set(buffer)
+                && listener.name() == settings.inter_broker_listener_name()
+            {
+                rustix::net::sockopt::set_socket_recv_buffer_size(stream, bytes).map_err(io::Error::from)?;
+            }
             if listener.protocol().has_tls() {
                 let secured = node.security.tls.connect(listener.name(), &socket.address.host, socket.stream);
                 socket.stream = Box::pin(secured).await?;
@@ -68,9 +74,9 @@ impl Socket {
             }
             Ok(socket)
         };
-        timeout(Duration::from_millis(patience.max(0) as u64), opening)
-            .await
-            .unwrap_or(Err(PeerError::TimedOut))
+        let opened = timeout(patience.with(&address, &settings), opening).await;
+        patience.note(address, opened.is_err());
+        opened.unwrap_or(Err(PeerError::TimedOut))
     }
 
     /// Lets a response be larger by so many bytes of records.
@@ -163,6 +169,8 @@ impl Socket {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use tokio::net::TcpListener;
 
     use super::*;

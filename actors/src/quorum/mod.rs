@@ -33,6 +33,7 @@ pub(crate) use inbox::{Appetite, Inbound, Served};
 pub use publisher::publisher_child;
 pub use raft::raft_child;
 use raft::{Append, Message};
+pub(crate) use replay::{Replay, Unreplayable};
 use status::Status;
 pub(crate) use store::snapshot_at;
 pub(crate) use voters::add_voter;

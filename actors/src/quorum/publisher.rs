@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use klamm_config::broker;
 use klamm_config::limits::quorum::{PUBLISHER_MAILBOX, SNAPSHOT_RETRY_DELAY};
-use klamm_protocol::features::{KRAFT_VERSION, METADATA_VERSION};
+use klamm_protocol::features::METADATA_VERSION;
 use klamm_protocol::records::metadata::MetadataRecord;
 use klamm_storage::quorum::{QuorumFiles, SnapshotId};
 
@@ -120,11 +120,8 @@ impl Publisher {
 
     /// Checks the levels that are finalized, or in a new cluster the ones that are about to be.
     fn check_features(&self) -> Result<(), String> {
-        let features = self.replay.image.features();
-        if features.level(METADATA_VERSION) > 0 {
-            return support::check(
-                features.levels().chain([(KRAFT_VERSION, self.replay.membership.kraft_version)]),
-            );
+        if self.replay.image.features().level(METADATA_VERSION) > 0 {
+            return self.replay.check_features().map_err(|lacking| lacking.to_string());
         }
         let bootstrap = self.node.quorum.bootstrap_records();
         let levels = bootstrap.iter().filter_map(|record| match &record.record {
@@ -138,7 +135,7 @@ impl Publisher {
                 self.node.disks.metadata_dir().path()
             ));
         }
-        support::check(levels)
+        support::check(levels).map_err(|lacking| lacking.to_string())
     }
 
     fn snapshot_if_due(&mut self, ctx: &mut Context<Self>) {

@@ -56,6 +56,7 @@ pub(super) fn recover(dir: &Arc<LogDir>, settings: &Settings) -> Result<Found, S
     let hints = RecoveryHints { clean: false, recovery_point: covered, log_start: covered };
     let open = || Log::open(dir, QuorumFiles::partition(), TopicId::METADATA, log_config(settings), hints);
     let mut log = Reserve::new(dir.disk().clone(), dir.path()).cover(open)?;
+    files.mark_as_ours();
     if log.start_offset() > covered {
         let what = format!(
             "the log begins at offset {}, and no snapshot covers what came before. Restore the missing \

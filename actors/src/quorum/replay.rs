@@ -2,12 +2,15 @@
 
 use klamm_machines::image::{Image, ReplayError};
 use klamm_machines::raft::Membership;
+use klamm_protocol::features::KRAFT_VERSION;
 use klamm_protocol::{LeaderEpoch, Offset};
 use klamm_storage::quorum::{MetadataBatch, Snapshot};
 
+use super::support::{self, Unsupported};
+
 /// Everything that a snapshot holds, as of the last batch.
 #[derive(Clone)]
-pub(super) struct Replay {
+pub(crate) struct Replay {
     pub image: Image,
     pub membership: Membership,
     pub end_offset: Offset,
@@ -18,7 +21,7 @@ pub(super) struct Replay {
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot replay the metadata at offset {0}: {1}")]
-pub(super) struct Unreplayable(Offset, ReplayError);
+pub(crate) struct Unreplayable(Offset, pub ReplayError);
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct SnapshotPolicy {
@@ -71,9 +74,13 @@ impl Replay {
         Ok(())
     }
 
+    pub fn check_features(&self) -> Result<(), Unsupported> {
+        support::check(self.image.features().levels().chain([(KRAFT_VERSION, self.membership.kraft_version)]))
+    }
+
     /// How long until a snapshot is due, if no more is replayed. Age goes by the batches' own
     /// timestamps, so that a node that often restarts still takes one.
-    pub fn snapshot_due_in_ms(&self, policy: SnapshotPolicy, now_ms: i64) -> Option<i64> {
+    pub(super) fn snapshot_due_in_ms(&self, policy: SnapshotPolicy, now_ms: i64) -> Option<i64> {
         let backlog = self.backlog?;
         if self.image.in_transaction() || self.image.features().metadata_version().is_none() {
             None

@@ -2,8 +2,15 @@
 
 use klamm_protocol::features::Feature;
 
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{what} {remedy}")]
+pub(crate) struct Unsupported {
+    pub what: String,
+    pub remedy: String,
+}
+
 /// Says which levels Klamm lacks, and how the operator gets to ones that it has.
-pub(super) fn check<'a>(levels: impl Iterator<Item = (&'a str, i16)>) -> Result<(), String> {
+pub(super) fn check<'a>(levels: impl Iterator<Item = (&'a str, i16)>) -> Result<(), Unsupported> {
     let (mut lacking, mut commands) = (Vec::new(), Vec::new());
     let mut lowered = String::new();
     for (name, level) in levels {
@@ -26,12 +33,17 @@ pub(super) fn check<'a>(levels: impl Iterator<Item = (&'a str, i16)>) -> Result<
     if lacking.is_empty() {
         return Ok(());
     }
-    Err(format!(
-        "this cluster uses feature levels that Klamm does not implement: {}. While Apache Kafka runs \
-         the cluster, run {}. Then start this node again, on blank directories if it has none of its own",
-        lacking.join(", "),
-        commands.join(" and "),
-    ))
+    Err(Unsupported {
+        what: format!(
+            "This cluster uses feature levels that Klamm does not implement: {}.",
+            lacking.join(", ")
+        ),
+        remedy: format!(
+            "While Apache Kafka runs the cluster, run {}. Then start this node again, on blank directories if it has \
+             none of its own.",
+            commands.join(" and "),
+        ),
+    })
 }
 
 #[cfg(test)]
@@ -45,7 +57,7 @@ mod tests {
         assert_eq!(check([(METADATA_VERSION, 33), ("kraft.version", 1)].into_iter()), Ok(()));
 
         let levels = [(METADATA_VERSION, 7), ("kraft.version", 2), ("future.version", 1)];
-        let message = check(levels.into_iter()).unwrap_err();
+        let message = check(levels.into_iter()).unwrap_err().to_string();
         for part in [
             "metadata.version=7 (Klamm has 21 to 33)",
             "future.version=1 (Klamm has only 0)",

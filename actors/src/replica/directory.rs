@@ -234,7 +234,8 @@ impl Replicas {
             changes.retired.push((replica.tenant(), replica.name.to_string()));
             let (departing, departed) = watch::channel(());
             applied.departing.insert(replica.name.clone(), departed);
-            tokio::spawn(files::delete(replica, departing));
+            let delay = files::removal_delay(node, &replica);
+            tokio::spawn(files::delete(replica, departing, delay));
         }
         if held.is_empty() {
             applied.topics.remove(&id);

@@ -5,11 +5,14 @@ use crate::disk::Disk;
 use klamm_storage::remote::Seed;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::time::Duration;
 
+use klamm_config::{broker, topic};
 use klamm_protocol::Offset;
-use klamm_storage::{Log, LogConfig, StorageError, Swap};
+use klamm_storage::{Log, LogConfig, Spared, StorageError, Swap};
 use parking_lot::Mutex;
 use tokio::sync::watch;
+use tokio::time::sleep;
 
 use super::ReplicaHandle;
 use super::moves::Handover;
@@ -148,20 +151,45 @@ pub(super) fn exclusively<T: Send + 'static>(
 }
 
 /// Frees the folder's name, which it reports by dropping `departing`, and then removes the files.
-pub(super) async fn delete(replica: Arc<ReplicaHandle>, departing: watch::Sender<()>) {
+pub(super) async fn delete(
+    replica: Arc<ReplicaHandle>,
+    departing: watch::Sender<()>,
+    delay: Option<Duration>,
+) {
     replica.files.predecessor_is_gone().await;
     replica.mailbox.vacated().await;
     // Without the fence a late write only fails, because the folder is marked as retired.
-    let (own, disk) = (replica.clone(), replica.disk());
-    let _unfenced = disk.fence(disk.lane_of(&replica.name)).await;
-    disk.readers.submit(move || {
+    let (own, disk, name) = (replica.clone(), replica.disk(), replica.name.clone());
+    let _unfenced = disk.fence(disk.lane_of(&name)).await;
+    let renamed = disk.readers.run(move || {
         let in_use = own.files.in_use.lock();
         let renamed = own.disk().dir.delete_log(&own.name);
         drop((in_use, departing));
         own.disk().note_changed();
-        match renamed.and_then(|removal| removal.run()) {
-            Ok(()) => tracing::info!(log = %own.name, "deleted a log"),
-            Err(error) => tracing::warn!(log = %own.name, %error, "cannot delete a log"),
+        renamed
+    });
+    let Ok(renamed) = renamed.await else { return };
+    if let Some(delay) = delay {
+        sleep(delay).await;
+    }
+    disk.readers.submit(move || match renamed.and_then(|removal| removal.run()) {
+        Ok(()) => tracing::info!(log = %name, "deleted a log"),
+        Err(error) => tracing::warn!(log = %name, %error, "cannot delete a log"),
+    });
+}
+
+/// Kafka's default only protects its readers, which here hold their files open. So it counts only if someone chose it.
+pub(super) fn removal_delay(node: &Node, replica: &ReplicaHandle) -> Option<Duration> {
+    let (settings, delay) = (&replica.terms().settings, &topic::FILE_DELETE_DELAY_MS);
+    let is_chosen = settings.is_set(delay) || node.settings().is_set(&broker::LOG_SEGMENT_DELETE_DELAY_MS);
+    is_chosen.then(|| Duration::from_millis(settings.get(delay) as u64))
+}
+
+pub(super) async fn remove_later(replica: Arc<ReplicaHandle>, delay: Duration, spared: Spared) {
+    sleep(delay).await;
+    replica.disk().readers.submit(move || {
+        if let Err(error) = spared.remove() {
+            tracing::warn!(%error, "cannot remove an expired segment");
         }
     });
 }
@@ -204,6 +232,9 @@ fn set_aside(replica: &ReplicaHandle, cause: &StorageError) -> Result<(), Storag
 
 fn open_log(replica: &ReplicaHandle) -> Result<Log, StorageError> {
     let (dir, name, config) = (&replica.disk().dir, &replica.name, LogConfig::of(&replica.terms().settings));
+    if replica.terms().partition.directory_of(dir.meta().node_id) == Some(dir.meta().directory_id) {
+        dir.adopt_future(name, replica.id.topic)?;
+    }
     let open = || {
         let mut hints = dir.recovery_hints(name);
         // The checkpoint may lag, and records that were deleted must not come back.

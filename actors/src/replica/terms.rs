@@ -56,6 +56,7 @@ impl TopicTerms {
         let compression =
             Codec::from_setting(&settings.get(&topic::COMPRESSION_TYPE)).map(|codec| match codec {
                 Codec::Gzip => Compression { codec, level: settings.get(&topic::COMPRESSION_GZIP_LEVEL) },
+                Codec::Lz4 => Compression { codec, level: settings.get(&topic::COMPRESSION_LZ4_LEVEL) },
                 Codec::Zstd => Compression { codec, level: settings.get(&topic::COMPRESSION_ZSTD_LEVEL) },
                 _ => codec.into(),
             });

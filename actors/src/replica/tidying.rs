@@ -122,12 +122,19 @@ impl OpenReplica {
     /// Removes the segments before the log's start. One job runs at a time, so that the oldest always goes first.
     pub(super) fn trim(&mut self, ctx: &mut Ctx) {
         if !self.is_trimming
-            && let Some(job) = self.log.take_trim()
+            && let Some(mut job) = self.log.take_trim()
         {
             (self.is_trimming, self.jobs_outstanding) = (true, self.jobs_outstanding + 1);
-            let size_bytes = job.size_bytes();
+            let (size_bytes, replica) = (job.size_bytes(), self.replica.clone());
+            let spared = files::removal_delay(&self.node, &replica).map(|delay| (delay, job.spare()));
             let trimmed = files::exclusively(self.replica.clone(), move |_| job.run().map(|()| size_bytes));
-            ctx.spawn(async { Message::Trimmed(trimmed.await) });
+            ctx.spawn(async {
+                let outcome = trimmed.await;
+                if let Some((delay, spared)) = spared {
+                    tokio::spawn(files::remove_later(replica, delay, spared));
+                }
+                Message::Trimmed(outcome)
+            });
         }
     }
 

@@ -67,6 +67,17 @@ impl Security {
         })
     }
 
+    /// What would keep it from opening, at most one for each part. It blocks, and writes nothing.
+    pub fn faults(settings: &Settings, extensions: &Extensions) -> impl Iterator<Item = SetupError> {
+        let hook = extensions.login_hook.clone().map(|hook| (hook, Arc::default()));
+        let faults = [
+            tls::Tls::open(settings).err(),
+            logins::Logins::open(settings, &Threads::Os, hook).err(),
+            authorizer::Authorizer::open(settings, extensions.access_hook.as_ref()).err(),
+        ];
+        faults.into_iter().flatten()
+    }
+
     /// Once the node shows `image`.
     pub fn follow(&self, before: &Image, image: &Arc<Image>) {
         self.logins.credentials.follow(image.clone());

@@ -127,6 +127,14 @@ impl Tiering {
         }))
     }
 
+    /// Whether it would open. A folder is not tried, since that would create it.
+    pub fn check(settings: &Settings, extensions: &Extensions) -> Result<(), StoreSetupError> {
+        match settings.get(&broker::KLAMM_REMOTE_URL) {
+            Some(url) if url.to_ascii_lowercase().starts_with("file:") => Ok(()),
+            _ => Self::open(settings, None, extensions, &Arc::default()).map(drop),
+        }
+    }
+
     /// A partition's remote segments as they are now.
     pub async fn catalog(
         &self,

@@ -93,11 +93,10 @@ settings! {
         LOG_CLEANER_MIN_COMPACTION_LAG_MS: i64 = 0, at_least(0), live();
         /// The default of a topic's `max.compaction.lag.ms`.
         LOG_CLEANER_MAX_COMPACTION_LAG_MS: i64 = i64::MAX, at_least(1), live();
-    }
-
-    NoEffect(PROMPT_REMOVAL) => {
         /// The default of a topic's `file.delete.delay.ms`.
         LOG_SEGMENT_DELETE_DELAY_MS: i64 = 60_000, at_least(0), live();
+        /// The default of a topic's `compression.lz4.level`.
+        COMPRESSION_LZ4_LEVEL: i32 = 9, between(1, 17), live();
     }
 
     NoEffect("the table of keys grows until it has the size of log.cleaner.dedupe.buffer.size") => {
@@ -110,11 +109,6 @@ settings! {
         NUM_RECOVERY_THREADS_PER_DATA_DIR: i32 = 2, at_least(1), live();
         /// Threads that compact logs.
         LOG_CLEANER_THREADS: i32 = 1, at_least(0), live();
-    }
-
-    NoEffect(ONE_LZ4_LEVEL) => {
-        /// The default of a topic's `compression.lz4.level`.
-        COMPRESSION_LZ4_LEVEL: i32 = 9, between(1, 17), live();
     }
 
     NoEffect(GROWING_FILES) => {

@@ -37,7 +37,7 @@ settings! {
         MAX_CONNECTIONS_PER_IP_OVERRIDES: String = "", form(forms::connection_limits), live();
         /// How long a silent connection is kept.
         CONNECTIONS_MAX_IDLE_MS: i64 = 600_000;
-        /// Memory for Produce requests that are being served; -1 is 16 MiB for each worker thread.
+        /// Memory for Produce requests that are being served; -1 is 8 MiB for each worker thread.
         QUEUED_MAX_REQUEST_BYTES: i64 = -1;
         /// The most record bytes in one answer to a fetch.
         FETCH_MAX_BYTES: i32 = 55 << 20, at_least(1024);
@@ -53,6 +53,8 @@ settings! {
         CONTROLLER_QUOTA_WINDOW_NUM: i32 = 11, at_least(1);
         /// The length of one window for changes to topics.
         CONTROLLER_QUOTA_WINDOW_SIZE_SECONDS: i32 = 1, at_least(1);
+        /// That time doubles with each attempt that runs out, up to this.
+        SOCKET_CONNECTION_SETUP_TIMEOUT_MAX_MS: i64 = 30_000;
     }
 
     NoEffect(THREADS) => {
@@ -79,10 +81,5 @@ settings! {
     NoEffect(JAVA_CLASS) => {
         /// A plug-in that decides quotas.
         CLIENT_QUOTA_CALLBACK_CLASS: Option<ClassName> = None, guard();
-    }
-
-    NoEffect(ONE_SETUP_TIMEOUT) => {
-        /// How long later attempts may take.
-        SOCKET_CONNECTION_SETUP_TIMEOUT_MAX_MS: i64 = 30_000;
     }
 }

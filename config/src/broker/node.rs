@@ -40,6 +40,10 @@ settings! {
         CONFIG_PROVIDERS: Vec<String> = "", live();
         /// The largest push of metrics that a client may send, compressed or not.
         TELEMETRY_MAX_BYTES: i32 = 1 << 20, at_least(1);
+        /// How often the controller logs its slowest event, at the level `debug`.
+        CONTROLLER_PERFORMANCE_SAMPLE_PERIOD_MS: i64 = 60_000, at_least(100), unlisted();
+        /// A controller event slower than this is always logged.
+        CONTROLLER_PERFORMANCE_ALWAYS_LOG_THRESHOLD_MS: i64 = 2000, at_least(0), unlisted();
     }
 
     NoEffect(THREADS) => {
@@ -69,10 +73,6 @@ settings! {
         METRICS_RECORDING_LEVEL: String = "INFO";
         /// How often the Yammer metrics are polled.
         KAFKA_METRICS_POLLING_INTERVAL_SECS: i32 = 10, at_least(1);
-        /// How often the controller logs its slowest event.
-        CONTROLLER_PERFORMANCE_SAMPLE_PERIOD_MS: i64 = 60_000, at_least(100), unlisted();
-        /// A controller event slower than this is always logged.
-        CONTROLLER_PERFORMANCE_ALWAYS_LOG_THRESHOLD_MS: i64 = 2000, at_least(0), unlisted();
     }
 
     NoEffect(NOTHING_UNSTABLE) => {

@@ -53,10 +53,7 @@ settings! {
         LEADER_IMBALANCE_CHECK_INTERVAL_SECONDS: i64 = 300, at_least(1);
         /// How often leaderless partitions are tried for an unclean election.
         UNCLEAN_LEADER_ELECTION_INTERVAL_MS: i64 = 300_000, at_least(1), unlisted();
-    }
-
-    NoEffect(KERNEL_BUFFERS) => {
-        /// The kernel's receive buffer for a follower's connection.
+        /// The kernel's receive buffer for a connection to another broker; unset or -1 leaves it to the system.
         REPLICA_SOCKET_RECEIVE_BUFFER_BYTES: i32 = 65_536;
     }
 }

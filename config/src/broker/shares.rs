@@ -82,11 +82,11 @@ settings! {
         /// The class that stores share state.
         GROUP_SHARE_PERSISTER_CLASS_NAME: String =
             "org.apache.kafka.server.share.persister.DefaultStatePersister",
-            unlisted();
+            unlisted(), guard();
         /// The class that writes dead letters.
         GROUP_SHARE_DLQ_MANAGER_CLASS_NAME: String =
             "org.apache.kafka.server.share.dlq.DefaultShareGroupDLQManager",
-            unlisted();
+            unlisted(), guard();
     }
 
     Honoured => {

@@ -93,7 +93,7 @@ settings! {
         /// Where remote metadata is kept.
         REMOTE_LOG_METADATA_MANAGER_CLASS_NAME: String =
             "org.apache.kafka.server.log.remote.metadata.storage.TopicBasedRemoteLogMetadataManager",
-            not_empty();
+            not_empty(), guard();
         /// The most that a store may note about one segment.
         REMOTE_LOG_METADATA_CUSTOM_METADATA_MAX_BYTES: i32 = 128, at_least(0);
         /// Where the remote store's classes are.

@@ -54,7 +54,7 @@ settings! {
         /// The Java trust manager.
         SSL_TRUSTMANAGER_ALGORITHM: String = "PKIX", live_per_broker(), guard();
         /// The Java source of randomness.
-        SSL_SECURE_RANDOM_IMPLEMENTATION: Option<String> = None, live_per_broker();
+        SSL_SECURE_RANDOM_IMPLEMENTATION: Option<String> = None, live_per_broker(), guard();
         /// A plug-in that sets up TLS.
         SSL_ENGINE_FACTORY_CLASS: Option<ClassName> = None, live_per_broker(), guard();
     }

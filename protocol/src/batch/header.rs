@@ -47,6 +47,16 @@ pub(super) const TRANSACTIONAL_BIT: u8 = 0x10;
 pub(super) const CONTROL_BIT: u8 = 0x20;
 pub(super) const DELETE_HORIZON_BIT: u8 = 0x40;
 
+/// The least that a message of format 0 or 1 takes.
+pub const OLD_HEADER_BYTES: usize = 26;
+
+/// The format of the message that begins so, if that is one from before batches. Padding is none.
+pub fn old_format(start: &[u8; OLD_HEADER_BYTES]) -> Option<u8> {
+    let length = i32::from_be_bytes(*start[at::LENGTH..].first_chunk()?);
+    (start[at::MAGIC] < MAGIC && length >= (OLD_HEADER_BYTES - PREFIX_BYTES) as i32)
+        .then_some(start[at::MAGIC])
+}
+
 impl BatchHeader {
     /// Reads the header at the start of `bytes`, and checks its format and that its length is possible.
     pub fn parse(bytes: &[u8]) -> Result<Self, CorruptBatch> {

@@ -20,7 +20,7 @@ mod varint;
 pub use aborts::AbortFilter;
 pub use builder::BatchBuilder;
 pub use codec::{Codec, Compression, decompress};
-pub use header::{BatchHeader, HEADER_BYTES, TimestampType};
+pub use header::{BatchHeader, HEADER_BYTES, OLD_HEADER_BYTES, TimestampType, old_format};
 pub use marker::Marker;
 pub use rules::{Rejection, Rules};
 pub use stored::{Batch, Batches, CorruptBatch, Headers, Record, Records, batches};

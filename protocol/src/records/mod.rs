@@ -4,6 +4,7 @@ pub mod consumer;
 pub mod consumer_groups;
 pub mod control;
 mod framing;
+pub mod internal;
 pub mod metadata;
 pub mod offsets;
 pub mod remote;

@@ -5,7 +5,7 @@ use std::io::{ErrorKind, IoSlice};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use klamm_protocol::TopicPartition;
+use klamm_protocol::{Offset, TopicId, TopicPartition};
 
 use super::names::{self, FUTURE_SUFFIX};
 use super::{KnownLog, LogDir, RemoveJob};
@@ -34,6 +34,26 @@ impl LogDir {
     /// The partitions that were being moved here when the node stopped.
     pub fn unfinished_moves(&self) -> Result<Vec<TopicPartition>, StorageError> {
         Ok(self.future_folders()?.into_iter().map(|(name, _)| name).collect())
+    }
+
+    /// Makes the copy that a stop left here the log itself, if there is no other. Kafka tells the controller of a
+    /// replica's new directory before it renames the copy, so the old directory may have been lost in between.
+    pub fn adopt_future(&self, name: &TopicPartition, topic: TopicId) -> Result<(), StorageError> {
+        let Some(path) = self.futures.lock().remove(name).filter(|_| !self.logs.lock().contains_key(name))
+        else {
+            return Ok(());
+        };
+        if Folder::new(self.disk.clone(), path.clone(), self.open_files.clone(), false).read_topic_id()?
+            != Some(topic)
+        {
+            return Ok(());
+        }
+        let (folder, marks) =
+            (self.folder(name, false), self.checkpoints.lock().get(name).unwrap_or([Offset::ZERO; 4]));
+        self.disk.rename(&path, folder.path()).at(&path, "rename")?;
+        self.logs.lock().insert(name.clone(), KnownLog { folder, topic_id: Some(topic), marks });
+        tracing::warn!(log = %name, "the log that was moving to another directory is gone, and its copy takes its place");
+        sync_dir(&*self.disk, &self.path)
     }
 
     fn future_folders(&self) -> Result<Vec<(TopicPartition, PathBuf)>, StorageError> {

@@ -6,6 +6,7 @@ mod meta;
 pub(crate) mod names;
 mod open_files;
 pub(crate) mod repair;
+pub(crate) mod view;
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -20,7 +21,7 @@ pub use self::checkpoints::CheckpointEntry;
 use self::checkpoints::{CLEANED_END, Checkpoints, Marks};
 pub use self::copy::LogCopy;
 pub use self::meta::MetaProperties;
-use self::names::{DELETE_SUFFIX, METADATA_TOPIC, STRAY_SUFFIX};
+use self::names::{DELETE_SUFFIX, FUTURE_SUFFIX, METADATA_TOPIC, STRAY_SUFFIX};
 pub(crate) use self::open_files::{FileSlot, OpenFiles};
 use crate::disk::{read_file, remove_if_present, replace_file, sync_dir};
 use crate::error::IoContext;
@@ -40,6 +41,8 @@ pub struct LogDir {
     open_files: Arc<OpenFiles>,
     /// Never held across IO.
     logs: Mutex<BTreeMap<TopicPartition, KnownLog>>,
+    /// The `-future` folders that were there when it was opened.
+    futures: Mutex<BTreeMap<TopicPartition, PathBuf>>,
     /// Held while the files are written, and taken before `logs`.
     checkpoints: Mutex<Checkpoints>,
     _lock: Box<dyn Any + Send + Sync>,
@@ -93,6 +96,7 @@ impl LogDir {
             previous_broker_epoch: clean_shutdown.as_deref().and_then(parse_broker_epoch),
             open_files: OpenFiles::for_this_process().into(),
             logs: Mutex::default(),
+            futures: Mutex::default(),
             _lock: lock,
         };
         dir.find_logs(clean_shutdown.is_some())?;
@@ -262,7 +266,9 @@ impl LogDir {
             self.disk.list(&self.path).at(&self.path, "list")?.into_iter().filter(|entry| entry.is_dir)
         {
             let Some(name) = names::partition_of(&entry.name) else {
-                if !names::is_ignored(&entry.name) && !names::is_retired(&entry.name, DELETE_SUFFIX) {
+                if let Some(name) = names::retired_partition(&entry.name, FUTURE_SUFFIX) {
+                    self.futures.lock().insert(name, self.path.join(&entry.name));
+                } else if !names::is_ignored(&entry.name) {
                     tracing::warn!(dir = ?self.path, folder = ?entry.name, "skipping a folder that is not a partition's");
                 }
                 continue;

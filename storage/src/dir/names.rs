@@ -37,8 +37,14 @@ pub fn retired_partition(folder: &str, suffix: &str) -> Option<TopicPartition> {
 
 /// Folders that are expected, though they hold no log for us.
 pub fn is_ignored(folder: &str) -> bool {
-    matches!(folder, "lost+found" | "remote-log-index-cache")
-        || [STRAY_SUFFIX, FUTURE_SUFFIX].iter().any(|it| is_retired(folder, it))
+    folder == "lost+found" || is_kafkas(folder)
+}
+
+/// Kafka does not start on a directory that has any other folder.
+pub fn is_kafkas(folder: &str) -> bool {
+    folder == "remote-log-index-cache"
+        || partition_of(folder).is_some()
+        || [DELETE_SUFFIX, FUTURE_SUFFIX, STRAY_SUFFIX].iter().any(|it| is_retired(folder, it))
 }
 
 /// A name that is never used again: `orders-3.<32 hex digits>-delete`.

@@ -8,10 +8,11 @@ use klamm_protocol::Offset;
 use crate::disk::{TEMPORARY_SUFFIX, remove_if_present};
 use crate::error::IoContext;
 use crate::folder::{Folder, LogFile};
+use crate::quorum::OURS_FILE;
 use crate::segment::{Cursor, SegmentFile};
 use crate::{OpenMode, StorageError};
 
-const DELETED_SUFFIX: &str = ".deleted";
+pub(super) const DELETED_SUFFIX: &str = ".deleted";
 
 /// The cleaner writes a segment under this suffix, and renames it to `SWAP_SUFFIX` once it is whole.
 pub(crate) const CLEANED_SUFFIX: &str = ".cleaned";
@@ -35,7 +36,9 @@ impl Listing {
             names = list(folder)?;
         }
         let leftovers = [DELETED_SUFFIX, CLEANED_SUFFIX, TEMPORARY_SUFFIX];
-        for name in names.iter().filter(|name| leftovers.iter().any(|suffix| name.ends_with(suffix))) {
+        let is_leftover =
+            |name: &&String| *name != OURS_FILE && leftovers.iter().any(|suffix| name.ends_with(suffix));
+        for name in names.iter().filter(is_leftover) {
             remove_if_present(folder.disk(), &folder.path().join(name))?;
         }
 

@@ -37,7 +37,7 @@ pub use self::open::RecoveryHints;
 pub use self::read::{Read, ReadJob};
 use self::recent::RecentBatches;
 pub use self::region::Region;
-pub use self::retention::TrimJob;
+pub use self::retention::{Spared, TrimJob};
 pub use self::scrub::{Scrub, Scrubbed};
 pub use self::transactions::AbortedJob;
 pub use self::upload::Upload;

@@ -1,12 +1,15 @@
 //! Takes batches off the start of a log: those that have expired, and those that it is told to drop.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use klamm_protocol::Offset;
 
 use super::Log;
-use super::listing::{mark_start, remove_segment};
+use super::listing::{DELETED_SUFFIX, mark_start, remove_segment};
 use crate::StorageError;
+use crate::disk::remove_if_present;
+use crate::error::IoContext;
 use crate::folder::{Folder, LogFile};
 
 /// Removes the files of segments that the log has dropped. A region that holds one open can still be read.
@@ -18,6 +21,14 @@ pub struct TrimJob {
     size_bytes: u64,
     /// Some of them may have no copy. A log that went back to its last checkpoint would look for them in vain.
     start: Option<Offset>,
+    spares: bool,
+}
+
+/// Removes the `.deleted` files that a [`TrimJob`] has left. Opening the log does that too.
+#[derive(Debug)]
+pub struct Spared {
+    folder: Arc<Folder>,
+    bases: Vec<Offset>,
 }
 
 impl Log {
@@ -71,6 +82,7 @@ impl Log {
             folder: self.folder.clone(),
             size_bytes,
             start,
+            spares: false,
         })
     }
 
@@ -86,6 +98,12 @@ impl TrimJob {
         self.size_bytes
     }
 
+    /// Has the segments' batches renamed, and not removed.
+    pub fn spare(&mut self) -> Spared {
+        self.spares = true;
+        Spared { folder: self.folder.clone(), bases: self.bases.clone() }
+    }
+
     /// Blocks. The oldest goes first and for good, so that a crash leaves no hole.
     pub fn run(self) -> Result<(), StorageError> {
         let mark = || self.start.map_or(Ok(()), |start| mark_start(&self.folder, Some(start)));
@@ -97,9 +115,26 @@ impl TrimJob {
 
     fn remove(&self) -> Result<(), StorageError> {
         self.bases.iter().try_for_each(|&base| {
+            if self.spares {
+                let path = self.folder.path_of(LogFile::Records(base));
+                self.folder.disk().rename(&path, &spared_path(&self.folder, base)).at(&path, "rename")?;
+            }
             remove_segment(&self.folder, base)?;
             self.folder.remove(LogFile::Snapshot(base))?;
             self.folder.sync_names()
         })
     }
+}
+
+impl Spared {
+    /// Blocks.
+    pub fn remove(self) -> Result<(), StorageError> {
+        self.bases
+            .iter()
+            .try_for_each(|&base| remove_if_present(self.folder.disk(), &spared_path(&self.folder, base)))
+    }
+}
+
+fn spared_path(folder: &Folder, base: Offset) -> PathBuf {
+    folder.path().join(LogFile::Records(base).name() + DELETED_SUFFIX)
 }

@@ -17,6 +17,8 @@ pub const METADATA_TOPIC: &str = "__cluster_metadata";
 const STATE_FILE: &str = "quorum-state";
 /// It is there while a voter that began on a blank disk has yet to catch up. Kafka passes over it.
 const NEWCOMER_FILE: &str = "klamm-newcomer";
+/// Empty. Kafka removes whatever ends so when it opens the log, so this is there only if Klamm was the last to.
+pub(crate) const OURS_FILE: &str = "klamm-was-last.deleted";
 /// Where Kafka before 4.4 left the bootstrap records, in the directory's root.
 const OLD_BOOTSTRAP_FILE: &str = "bootstrap.checkpoint";
 const PARTIAL_SUFFIX: &str = ".checkpoint.part";
@@ -64,6 +66,15 @@ impl QuorumFiles {
     /// Returns once the state would survive a loss of power.
     pub fn write_state(&self, state: &QuorumState) -> Result<(), StorageError> {
         replace_file(&*self.disk, &self.folder.join(STATE_FILE), &state.encode())
+    }
+
+    pub fn is_ours(&self) -> Result<bool, StorageError> {
+        Ok(read_file(&*self.disk, &self.folder.join(OURS_FILE))?.is_some())
+    }
+
+    /// The mark is durable with the next state. Without it, the next start only looks at more.
+    pub fn mark_as_ours(&self) {
+        let _full_disk = self.disk.open(&self.folder.join(OURS_FILE), OpenMode::Create);
     }
 
     pub fn is_newcomer(&self) -> Result<bool, StorageError> {

@@ -11,6 +11,7 @@ mod state;
 mod tests;
 
 pub use batch::{MetadataBatch, UnreadableBatch, control_batch, record_batch};
+pub(crate) use files::OURS_FILE;
 pub use files::{METADATA_TOPIC, QuorumFiles, StagedSnapshot};
 pub use reserve::Reserve;
 pub use shelf::{Piece, StoredSnapshot};

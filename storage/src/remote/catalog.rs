@@ -46,6 +46,11 @@ impl Catalog {
         self.by_start.values().filter(|segment| segment.image_offset.is_some())
     }
 
+    /// Whether a Kafka plug-in has stored any that is not being deleted.
+    pub fn has_foreign(&self) -> bool {
+        self.by_start.values().any(|it| it.image_offset.is_none() && it.state == State::Copied)
+    }
+
     /// Klamm's finished copies that hold `offset`.
     pub fn copies_of(&self, offset: Offset) -> impl Iterator<Item = &Arc<RemoteSegment>> {
         let earliest = Offset(offset.0.saturating_sub(self.longest));

@@ -1,5 +1,6 @@
 //! The LZ4 frame format, as far as Kafka's Java consumer reads it: independent blocks and an end mark.
 
+use lz4::block::CompressionMode;
 use lz4_flex::block::{self, DecompressError};
 use twox_hash::XxHash32;
 
@@ -21,13 +22,16 @@ const STORED: u32 = 1 << 31;
 const BLOCK_BYTES: usize = 64 << 10;
 const BLOCK_SIZE_CODE: u8 = 0x40;
 
-pub(super) fn compress(plain: &[u8]) -> Vec<u8> {
+/// Kafka takes this level for the fast compressor, and any other for the thorough one.
+pub(super) const FAST_LEVEL: i32 = 9;
+
+pub(super) fn compress(plain: &[u8], level: i32) -> Vec<u8> {
     let descriptor = [VERSION_1 | INDEPENDENT_BLOCKS, BLOCK_SIZE_CODE];
     let mut out = [&MAGIC.to_le_bytes()[..], &descriptor, &[descriptor_checksum(&descriptor)]].concat();
     for chunk in plain.chunks(BLOCK_BYTES) {
         let start = out.len() + 4;
         out.resize(start + block::get_maximum_output_size(chunk.len()), 0);
-        let size = block::compress_into(chunk, &mut out[start..]).expect("there is room for the worst case");
+        let size = compress_block(chunk, level, &mut out[start..]).expect("there is room for the worst case");
         let size_field = if size < chunk.len() {
             out.truncate(start + size);
             size as u32
@@ -67,6 +71,16 @@ pub(super) fn decompress(mut input: &[u8], output: &mut Output<'_, '_>) -> Resul
         take_u32(&mut input)?;
     }
     Ok(())
+}
+
+fn compress_block(plain: &[u8], level: i32, room: &mut [u8]) -> Option<usize> {
+    match level {
+        FAST_LEVEL => block::compress_into(plain, room).ok(),
+        _ => {
+            lz4::block::compress_to_buffer(plain, Some(CompressionMode::HIGHCOMPRESSION(level)), false, room)
+                .ok()
+        }
+    }
 }
 
 /// Gives the frame's flags and its largest block size.

@@ -27,7 +27,7 @@ pub enum Codec {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Compression {
     pub codec: Codec,
-    /// As in `compression.gzip.level` and `compression.zstd.level`. Snappy and our lz4 have one level only.
+    /// As in `compression.CODEC.level`. Snappy has one level only.
     pub level: i32,
 }
 
@@ -68,7 +68,12 @@ impl fmt::Display for Codec {
 /// The codec at Kafka's default level.
 impl From<Codec> for Compression {
     fn from(codec: Codec) -> Self {
-        Self { codec, level: if codec == Codec::Zstd { 3 } else { -1 } }
+        let level = match codec {
+            Codec::Lz4 => lz4::FAST_LEVEL,
+            Codec::Zstd => 3,
+            _ => -1,
+        };
+        Self { codec, level }
     }
 }
 
@@ -77,7 +82,7 @@ pub(super) fn compress(target: Compression, plain: Bytes) -> Bytes {
         Codec::None => plain,
         Codec::Gzip => gzip::compress(&plain, target.level).into(),
         Codec::Snappy => snappy::compress(&plain).into(),
-        Codec::Lz4 => lz4::compress(&plain).into(),
+        Codec::Lz4 => lz4::compress(&plain, target.level).into(),
         Codec::Zstd => zstd::compress(&plain, target.level).into(),
     }
 }

@@ -1,0 +1,173 @@
+//! What is in use here that Apache Kafka would not carry on, or not start with.
+
+use std::path::Path;
+
+use klamm_config::{KLAMM_PREFIX, ListenerSettings, Settings, TENANT_KEY_PREFIX, broker, group, read_text};
+use klamm_machines::image::{Image, ResourceType};
+use klamm_storage::foreign_folders;
+
+use super::finding::some_of;
+use super::logs::UNTIER;
+use super::{Finding, Inspection, Kind};
+use crate::extensions::Extensions;
+
+/// The assignor of tasks that only Klamm has.
+const OWN_TASK_ASSIGNOR: &str = "balanced";
+
+impl Inspection<'_> {
+    pub(super) fn check_return(&mut self, image: &Image, extensions: Option<&Extensions>) {
+        let (cluster, own) =
+            (image.broker_overrides(None), image.broker_overrides(Some(self.settings.node_id())));
+        let settings = self.settings.with_dynamic(cluster.iter(), own.iter());
+        self.findings.extend(of_tenants(&settings));
+        self.findings.extend(of_tier(image, &settings));
+        self.findings.extend(of_security(&settings));
+        self.findings.extend(of_assignors(image, &settings));
+        self.findings.extend(extensions.into_iter().flat_map(of_extensions));
+        self.check_directories();
+        let ignored = settings.written_keys().into_iter();
+        let ignored =
+            ignored.filter(|key| key.starts_with(KLAMM_PREFIX) && !key.starts_with(TENANT_KEY_PREFIX));
+        self.findings.extend(
+            some_of(ignored)
+                .map(|keys| Finding::warning(Kind::Settings, format!("Kafka ignores {keys}."), "")),
+        );
+    }
+
+    fn check_directories(&mut self) {
+        for dir in self.settings.log_dirs().iter().filter(|_| self.settings.is_broker()) {
+            for folder in foreign_folders(&**self.files, dir).unwrap_or_default() {
+                let what =
+                    format!("{folder:?} is no partition's folder, and Kafka would not start beside it.");
+                self.findings.push(Finding::obstacle(
+                    Kind::Directories,
+                    what,
+                    "Move it out of the log directory.",
+                ));
+            }
+        }
+        self.each_log(|it, log| {
+            if log.is_suspect {
+                let what = format!("{:?} is corrupt. Kafka would serve it as it is, or cut it.", log.path());
+                let remedy =
+                    "Wait until Klamm has copied it again, or run `klamm repair` if it is the last copy.";
+                it.findings.push(Finding::obstacle(Kind::Directories, what, remedy));
+            }
+            Ok(())
+        });
+        if self.settings.is_controller() && self.quorum.is_newcomer().unwrap_or(false) {
+            let what = "This voter began on a blank disk and has not caught up. Kafka would let it vote all the same.";
+            self.findings.push(Finding::obstacle(Kind::Metadata, what, "Let it run until it has."));
+        }
+    }
+}
+
+fn of_tenants(settings: &Settings) -> impl Iterator<Item = Finding> {
+    let declared = || settings.tenants().all().skip(1);
+    let hidden = some_of(declared().filter(|it| it.hidden_prefix().is_some()).map(|it| &it.name)).map(|tenants| {
+        Finding::obstacle(
+            Kind::Tenants,
+            format!("The namespaces of {tenants} are hidden. On Kafka their clients would miss their own topics, and share names with all others."),
+            "Set namespace.visible=true, have the clients use full names, and keep tenants apart with ACLs.",
+        )
+    });
+    let has_budgets = settings.written_keys().iter().any(|key| key.starts_with(TENANT_KEY_PREFIX));
+    let budgets = has_budgets.then(|| {
+        Finding::warning(
+            Kind::Tenants,
+            "Kafka knows no tenants, and holds nobody to a budget.",
+            "Set quotas in their place.",
+        )
+    });
+    hidden.into_iter().chain(budgets)
+}
+
+fn of_tier(image: &Image, settings: &Settings) -> Option<Finding> {
+    let has_plugin = settings.written_keys().contains(broker::REMOTE_LOG_STORAGE_MANAGER_CLASS_NAME.name());
+    match some_of(image.tiered_topics().map(|topic| topic.name.as_str())) {
+        Some(topics) => Some(Finding::obstacle(
+            Kind::RemoteTier,
+            format!(
+                "No plug-in of Kafka's reads Klamm's remote segments, and these topics are tiered: {topics}."
+            ),
+            UNTIER,
+        )),
+        None if settings.is_broker()
+            && settings.get(&broker::REMOTE_LOG_STORAGE_SYSTEM_ENABLE)
+            && !has_plugin =>
+        {
+            let what =
+                "remote.log.storage.system.enable is true, with which Kafka starts only if it has a plug-in.";
+            Some(Finding::obstacle(Kind::RemoteTier, what, "Remove it from the file."))
+        }
+        None => None,
+    }
+}
+
+fn of_security(settings: &Settings) -> Vec<Finding> {
+    let mut found = Vec::new();
+    let listeners = settings.listeners().iter().map(|listener| settings.of_listener(&listener.name));
+    if let Some(names) = some_of(listeners.filter(has_bare_key).map(|listener| listener.name().to_owned())) {
+        let what =
+            format!("The key of the listener {names} is in PKCS#1 or SEC1, and Kafka reads only PKCS#8.");
+        found.push(Finding::obstacle(
+            Kind::Settings,
+            what,
+            "Convert it with `openssl pkcs8 -topk8 -nocrypt`.",
+        ));
+    }
+    let controller = settings.of_listener(&settings.controller_listener_name());
+    if controller.protocol().has_sasl()
+        && controller.get(&broker::SASL_MECHANISM_CONTROLLER_PROTOCOL).starts_with("SCRAM")
+    {
+        let what = "Nodes log in to controllers with SCRAM, with which a quorum of Kafka's cannot start.";
+        found.push(Finding::obstacle(
+            Kind::Settings,
+            what,
+            "Move the controller listener to another mechanism, or to certificates.",
+        ));
+    }
+    if settings.is_set(&broker::OPA_AUTHORIZER_URL) {
+        let what = "Open Policy Agent authorizes, which on Kafka takes a plug-in.";
+        found.push(Finding::warning(Kind::Settings, what, "Put opa-kafka-plugin on Kafka's class path."));
+    }
+    if settings.is_set(&broker::KLAMM_AUDIT_FILE) {
+        let remedy = "Kafka's logger kafka.authorizer.logger has a part of it.";
+        found.push(Finding::warning(Kind::Settings, "The audit trail would end.", remedy));
+    }
+    found
+}
+
+fn has_bare_key(listener: &ListenerSettings) -> bool {
+    let in_file = || read_text(Path::new(&listener.get(&broker::SSL_KEYSTORE_LOCATION)?)).ok();
+    let text = listener.get(&broker::SSL_KEYSTORE_KEY).map(|key| key.expose().to_owned()).or_else(in_file);
+    listener.protocol().has_tls()
+        && text.is_some_and(|text| {
+            ["BEGIN RSA PRIVATE KEY", "BEGIN EC PRIVATE KEY"].iter().any(|it| text.contains(it))
+        })
+}
+
+fn of_assignors(image: &Image, settings: &Settings) -> Option<Finding> {
+    let is_chosen = |group: &&str| {
+        image.overrides(ResourceType::GROUP, group).get(group::STREAMS_ASSIGNOR_NAME.name())
+            == Some(OWN_TASK_ASSIGNOR)
+    };
+    settings.get(&broker::GROUP_STREAMS_ASSIGNORS).iter().any(|it| it == OWN_TASK_ASSIGNOR).then(|| {
+        let users = some_of(image.configured(ResourceType::GROUP).map(|it| it.as_str()).filter(is_chosen));
+        let also =
+            users.map(|groups| format!(", and streams.assignor.name from {groups}")).unwrap_or_default();
+        let what = format!("group.streams.assignors has {OWN_TASK_ASSIGNOR}, which Kafka lacks.");
+        Finding::obstacle(Kind::Settings, what, format!("Remove it from that list{also}."))
+    })
+}
+
+fn of_extensions(extensions: &Extensions) -> Option<Finding> {
+    let what = format!("Kafka would run none of the extensions {}.", some_of(extensions.names())?);
+    let decides = extensions.access_hook.is_some()
+        || extensions.login_hook.is_some()
+        || !(extensions.batch_hooks.is_empty()
+            && extensions.topic_hooks.is_empty()
+            && extensions.assignors.is_empty());
+    let remedy = "Give Kafka plug-ins in their place, or run the node without them first.";
+    Some(Finding { is_obstacle: decides, ..Finding::warning(Kind::Extensions, what, remedy) })
+}

@@ -1,0 +1,127 @@
+//! Looks at logs that another process may be writing. It takes no lock and changes nothing. Every call blocks.
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use klamm_protocol::batch::{Batch, OLD_HEADER_BYTES, old_format};
+use klamm_protocol::{Offset, TopicPartition};
+
+use super::{OpenFiles, names};
+use crate::error::IoContext;
+use crate::folder::{Folder, LogFile, SUSPECT_FILE};
+use crate::segment::{Cursor, SegmentFile};
+use crate::{Disk, DiskFile, OpenMode, StorageError};
+
+/// The segments that a log had at one moment. One that has gone since is passed over.
+#[derive(Debug)]
+pub struct LogView {
+    pub name: TopicPartition,
+    /// Corruption has been seen in it.
+    pub is_suspect: bool,
+    folder: Arc<Folder>,
+    bases: Vec<Offset>,
+}
+
+/// Messages from before Kafka 0.11.
+#[derive(Debug, PartialEq, Eq)]
+pub struct OldMessages {
+    pub format: u8,
+    /// The segment after the last one that begins with them, if there is one.
+    pub before: Option<Offset>,
+}
+
+/// The folders in a log directory at which Kafka would refuse to start.
+pub fn foreign_folders(disk: &dyn Disk, dir: &Path) -> Result<Vec<PathBuf>, StorageError> {
+    let entries = disk.list(dir).at(dir, "list")?.into_iter();
+    Ok(entries.filter(|it| it.is_dir && !names::is_kafkas(&it.name)).map(|it| dir.join(it.name)).collect())
+}
+
+impl LogView {
+    /// `None` if there is no such partition's folder.
+    pub fn of(disk: &Arc<dyn Disk>, path: &Path) -> Result<Option<Self>, StorageError> {
+        let Some(name) = path.file_name().and_then(|name| names::partition_of(name.to_str()?)) else {
+            return Ok(None);
+        };
+        let Some(entries) = if_present(disk.list(path).at(path, "list"))? else { return Ok(None) };
+        let files = entries.iter().filter_map(|entry| LogFile::parse(&entry.name));
+        let mut bases: Vec<_> =
+            files.filter(|it| matches!(it, LogFile::Records(_))).filter_map(LogFile::segment).collect();
+        bases.sort_unstable();
+        let folder =
+            Folder::new(disk.clone(), path.into(), OpenFiles::for_this_process().into(), false).into();
+        Ok(Some(Self {
+            name,
+            is_suspect: entries.iter().any(|entry| entry.name == SUSPECT_FILE),
+            folder,
+            bases,
+        }))
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Reads only how each segment begins, since a log's format rises and does not fall.
+    pub fn old_messages(&self) -> Result<Option<OldMessages>, StorageError> {
+        for (nth, &base) in self.bases.iter().enumerate().rev() {
+            let opened = self.open(base)?.filter(|(_, size_bytes)| *size_bytes >= OLD_HEADER_BYTES as u64);
+            let Some((file, _)) = opened else { continue };
+            let mut start = [0; OLD_HEADER_BYTES];
+            file.read_exact_at(&mut start, 0).at(&self.folder.path_of(LogFile::Records(base)), "read")?;
+            if let Some(format) = old_format(&start) {
+                return Ok(Some(OldMessages { format, before: self.bases.get(nth + 1).copied() }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Shows the batches that end after `from`. The last segment ends where it stops making sense: there the writer
+    /// is at work, or has crashed.
+    pub fn walk<B>(
+        &self,
+        from: Offset,
+        mut visit: impl FnMut(Batch) -> ControlFlow<B>,
+    ) -> Result<Option<B>, StorageError> {
+        let first = self.bases.partition_point(|&base| base <= from).saturating_sub(1);
+        for &base in &self.bases[first..] {
+            let Some((file, size_bytes)) = self.open(base)? else { continue };
+            let segment = SegmentFile::new(&self.folder, base, 0);
+            let mut cursor = Cursor::new(&segment, file, size_bytes, Offset(i64::MAX));
+            let mut walk = || {
+                while let Some(header) = cursor.header()? {
+                    if header.next_offset() > from
+                        && let ControlFlow::Break(outcome) = visit(cursor.load(&header)?)
+                    {
+                        return Ok(Some(outcome));
+                    }
+                    cursor.skip(&header);
+                }
+                Ok::<_, StorageError>(None)
+            };
+            match walk() {
+                Ok(None) => {}
+                Err(error) if error.is_corruption() && Some(&base) == self.bases.last() => {}
+                ended => return ended,
+            }
+        }
+        Ok(None)
+    }
+
+    fn open(&self, base: Offset) -> Result<Option<Measured>, StorageError> {
+        let Some(file) = if_present(self.folder.open(LogFile::Records(base), OpenMode::Read))? else {
+            return Ok(None);
+        };
+        let size_bytes = file.size_bytes().at(&self.folder.path_of(LogFile::Records(base)), "measure")?;
+        Ok(Some((file, size_bytes)))
+    }
+}
+
+type Measured = (Arc<dyn DiskFile>, u64);
+
+fn if_present<T>(outcome: Result<T, StorageError>) -> Result<Option<T>, StorageError> {
+    match outcome {
+        Err(error) if error.is_not_found() => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}

@@ -1,0 +1,182 @@
+"""`klamm check` names each obstacle, and `klamm start` refuses the same ones."""
+
+import struct
+
+import pytest
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+from cluster.actions import BROKER_RESOURCE, configure
+from conftest import EAGER_TIDYING
+from probes.admin import Admin
+from probes.command import Command
+from probes.records import consume, numbered, read, write
+from rig import wait_for
+from security.certificates import Authority, new_key
+from security.setups import pem_stores, secure
+
+from . import forging
+from .checking import MARK, findings, fingerprint, refused
+
+pytestmark = pytest.mark.klamm_only
+ONE_SHARD = {"offsets.topic.num.partitions": 1}
+
+
+@pytest.fixture
+def used(new_cluster):
+    """A stopped node with a topic and a group, whose directory counts as Kafka's."""
+    cluster = new_cluster(ONE_SHARD)
+    write(cluster, Admin(cluster).create_topic("orders"), numbered(3))
+    consume(cluster, "orders", "readers", 3)
+    (node,) = cluster.nodes
+    node.stop()
+    (node.data / MARK).unlink()
+    return cluster
+
+
+def test_a_live_kafka_is_checked_and_a_live_value_that_klamm_would_not_apply_is_an_obstacle(new_cluster):
+    cluster = new_cluster()
+    (node,) = cluster.nodes
+    node.stop()
+    assert (node.data / MARK).exists()
+    node.kind, node.settings["num.io.threads"] = "kafka", 4
+    cluster.start()
+    write(cluster, Admin(cluster).create_topic("orders", settings={"preallocate": "true"}), numbered(3))
+    consume(cluster, "orders", "readers", 3)
+    assert not (node.data / MARK).exists()
+    printed = Command("").output("check", node.properties()).decode()
+    assert "num.io.threads has no effect" in printed
+    assert 'on topic "orders": preallocate has no effect' in printed
+    assert printed.endswith("Klamm can take this node over. Obstacles: 0. Warnings: 2.\n")
+
+    key = "listener.name.plaintext.plain.sasl.jaas.config"
+    configure(cluster, BROKER_RESOURCE, 1, key, "a.Module required password=s3cret;")
+    wait_for("the obstacle", lambda: findings(node))
+    node.kill()
+    said = refused(node, "live-settings")
+    assert (key in said, "s3cret" in said) == (True, False)
+
+
+def test_every_plugin_is_named_at_once(used):
+    (node,) = used.nodes
+    guards = ["create.topic.policy.class.name", "principal.builder.class", "group.share.persister.class.name"]
+    node.settings |= dict.fromkeys([*guards, "metric.reporters"], "com.example.Plugin")
+    said = refused(node, "settings")
+    assert [key in said for key in (*guards, "metric.reporters")] == [True, True, True, False]
+    assert "metric.reporters" in findings(node, severity="warning")[0]["what"]
+
+    node.settings["authorizer.class.name"] = "com.example.Authorizer"
+    assert len(findings(node)) == 4
+    for key in guards:
+        del node.settings[key]
+    assert "com.example.Authorizer" in refused(node, "settings")
+
+
+@pytest.mark.parametrize(
+    ("name", "level", "said"),
+    [
+        ("metadata.version", 20, "upgrade --feature metadata.version=21"),
+        ("metadata.version", 99, "metadata.version=99"),
+        ("share.version", 3, "downgrade --feature share.version=2"),
+    ],
+)
+def test_a_feature_level_out_of_range_is_an_obstacle(used, name, level, said):
+    (node,) = used.nodes
+    record = bytes([1, 12, 0, len(name) + 1]) + name.encode() + struct.pack(">hb", level, 0)
+    forging.append(node.data / MARK.parent, b"", record)
+    assert said in refused(node, "features")
+
+
+def test_a_metadata_record_of_a_later_kafka_is_an_obstacle(used):
+    forging.append(used.nodes[0].data / MARK.parent, b"", bytes([1, 99, 0, 0]))
+    assert "99" in refused(used.nodes[0], "metadata")
+
+
+def test_a_record_version_is_an_obstacle_until_its_key_is_deleted(used):
+    (node,) = used.nodes
+    key, value = forging.commit("later", "orders", 1, version=9)
+    forging.append(node.data / "__consumer_offsets-0", key, value)
+    assert "OffsetCommitValue" in refused(node, "record-version")
+    forging.append(node.data / "__consumer_offsets-0", key, None)
+    assert findings(node) == []
+    used.start()
+    assert Admin(used).committed("readers", "orders") == {0: (3, "")}
+
+
+@pytest.mark.parametrize("magic", [0, 1])
+def test_messages_in_an_old_format_are_an_obstacle(used, magic):
+    (node,) = used.nodes
+    (node.data / "orders-0" / f"{0:020}.log").write_bytes(forging.old_messages(numbered(3), magic))
+    (node.data / "orders-0" / f"{3:020}.log").touch()
+    assert f"in format {magic}, from before Kafka 0.11, before offset 3" in refused(node, "message-format")
+
+
+def test_the_remote_segments_of_a_plugin_are_an_obstacle_and_klamms_are_one_to_going_back(new_cluster, tmp_path):
+    tier = {"remote.log.storage.system.enable": "true", "klamm.remote.url": f"file://{tmp_path}/store"}
+    tier |= {"remote.log.manager.task.interval.ms": 100, "rlmm.config.remote.log.metadata.topic.num.partitions": 1}
+    cluster = new_cluster({**EAGER_TIDYING, **tier})
+    (node,) = cluster.nodes
+    Admin(cluster).create_topic("events", settings={"remote.storage.enable": "true", "segment.bytes": 1 << 20})
+    assert findings(node) == []
+    node.stop()
+    (node.data / MARK).unlink()
+    assert '"events"' in refused(node, "remote-tier")
+
+    (node.data / MARK).touch()
+    cluster.start()
+    write(cluster, "events", numbered(200, size=10_000))
+    wait_for("a copy", lambda: list(tmp_path.rglob("indexes")))
+    node.stop()
+    (node.data / MARK).unlink()
+    assert findings(node) == []
+    assert [it["kind"] for it in findings(node, "--back")] == ["remote-tier"]
+
+
+def test_damage_and_a_torn_tail_are_no_obstacle(used):
+    (node,) = used.nodes
+    for folder in (MARK.parent, "__consumer_offsets-0"):
+        with max((node.data / folder).glob("*.log")).open("ab") as segment:
+            segment.write(bytes(40))
+    assert findings(node) == []
+    used.start()
+    assert read(used, "orders") == numbered(3)
+
+
+def test_a_file_or_a_directory_that_is_not_there_is_named(used):
+    (node,) = used.nodes
+    assert "nowhere.properties" in Command("").refusal("check", "nowhere.properties", status=2)
+    assert (
+        "node.id is 7"
+        in findings(node, "--override", "node.id=7", "--override", "controller.quorum.voters=7@a:1")[0]["what"]
+    )
+    node.settings["log.dirs"] = node.dir / "unmounted"
+    assert "has no meta.properties" in findings(node)[0]["what"]
+    assert not node.log_dirs[0].exists()
+
+
+def test_going_back_names_what_kafka_would_drop_or_not_start_with(new_cluster, tmp_path):
+    cluster, authority, key = new_cluster(start=False), Authority(tmp_path), new_key()
+    (node,), identity = cluster.nodes, authority.issue("node", key=key)
+    secure(cluster, "SSL", pem_stores(identity.store, authority.pem))
+    cluster.format()
+    cluster.start()
+    Admin(cluster).create_topic("orders")
+    assert findings(node, "--back") == []
+
+    Command(cluster.bootstrap).output("tenant", "set", "acme", "principals=User:a", "namespace=acme.")
+    node.stop()
+    (node.data / "lost+found").mkdir()
+    (node.data / "orders-0" / "klamm-suspect").touch()
+    bare = key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption())
+    identity.store.write_bytes(bare + identity.certificate.read_bytes())
+    node.settings |= {"group.streams.assignors": "sticky,balanced", "klamm.audit.file": node.data / "audit.log"}
+    before, said = fingerprint(node), [it["what"] for it in findings(node, "--back")]
+    assert len(said) == 5
+    assert all(any(word in it for it in said) for word in ('"acme"', "lost+found", "orders-0", "SEC1", "balanced"))
+    assert "audit trail" in str(findings(node, "--back", severity="warning"))
+    assert findings(node) == []
+    assert fingerprint(node) == before
+
+    file = node.properties()
+    file.write_text(file.read_text(), encoding="utf-8-sig", newline="\r\n")
+    assert b"byte order mark" in Command("").run("check", file, "--back").stdout
+    assert Command("").run("check", file).returncode == 0
