@@ -1,7 +1,7 @@
 //! One connection.
 //!
 //! Owns: the socket, and the order of its answers. Produce requests overlap; every other runs alone.
-//! Bounded by: the node's budgets, and `MAX_IN_FLIGHT_BYTES` and `MAX_IN_FLIGHT_REQUESTS`.
+//! Bounded by: the node's budgets, and the `MAX_IN_FLIGHT_` limits.
 //! A restart loses: nothing, because there is none. The client connects again.
 
 use super::stopwatch::{Sampler, Stopwatch};
@@ -20,7 +20,9 @@ use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use klamm_config::limits::actors::TIMED_MESSAGE_INTERVAL;
-use klamm_config::limits::network::{INBOX_BYTES, MAX_IN_FLIGHT_BYTES, MAX_IN_FLIGHT_REQUESTS};
+use klamm_config::limits::network::{
+    INBOX_BYTES, MAX_IN_FLIGHT_BATCHES, MAX_IN_FLIGHT_BYTES, MAX_IN_FLIGHT_REQUESTS,
+};
 use klamm_protocol::messages::{ProduceRequest, SaslHandshakeRequest};
 use parking_lot::Mutex;
 use tokio::time::{sleep, timeout_at};
@@ -74,6 +76,7 @@ pub(super) struct Conversation<'a> {
     in_flight: VecDeque<(Producing, Loan, Stopwatch)>,
     sampler: Sampler,
     in_flight_bytes: usize,
+    in_flight_batches: usize,
 }
 
 impl Actor for ConnectionActor {
@@ -139,6 +142,7 @@ async fn converse(
         in_flight: VecDeque::new(),
         sampler: Sampler::default(),
         in_flight_bytes: 0,
+        in_flight_batches: 0,
     };
     if endpoint.protocol.has_sasl() {
         within(strangers, Box::pin(conversation.log_in(None)).as_mut()).await?;
@@ -198,8 +202,9 @@ impl Conversation<'_> {
             Box::pin(self.pause(until)).await?;
         }
         loop {
-            let has_room =
-                self.in_flight.len() < MAX_IN_FLIGHT_REQUESTS && self.in_flight_bytes < MAX_IN_FLIGHT_BYTES;
+            let has_room = self.in_flight.len() < MAX_IN_FLIGHT_REQUESTS
+                && self.in_flight_bytes < MAX_IN_FLIGHT_BYTES
+                && self.in_flight_batches < MAX_IN_FLIGHT_BATCHES;
             let next = self.frames.next(&mut self.socket, self.call.budgets());
             let Some((oldest, ..)) = self.in_flight.front_mut() else { return next.await };
             tokio::select! {
@@ -228,6 +233,7 @@ impl Conversation<'_> {
         let (frame_bytes, body) = (loan.bytes, self.call.begin(bytes, None)?);
         let producing = Producing::begin(self.call, body, frame_bytes).await?;
         stopwatch.lap(&self.endpoint.apis, ProduceRequest::KEY, Stage::Handle, None);
+        self.in_flight_batches += producing.batches();
         self.in_flight.push_back((producing, loan, stopwatch));
         self.in_flight_bytes += frame_bytes;
         Ok(())
@@ -281,6 +287,7 @@ impl Conversation<'_> {
             stopwatch.lap(apis, ProduceRequest::KEY, Stage::Wait, None);
             sending = sending.or(stopwatch);
             self.in_flight_bytes -= loan.bytes;
+            self.in_flight_batches -= producing.batches();
             loan.write_off();
             if let Err(cause) = producing.answer(self.call, &mut self.output) {
                 self.in_flight.clear();

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 /// What Produce requests may hold for each thread that runs actors. More only lengthens the queue for the disk.
-pub const PRODUCE_BUDGET_BYTES_PER_WORKER: u64 = 16 << 20;
+pub const PRODUCE_BUDGET_BYTES_PER_WORKER: u64 = 8 << 20;
 
 /// The budget of all other requests from clients, so that waiting writes cannot starve them.
 pub const CONTROL_BUDGET_BYTES: u64 = 16 << 20;
@@ -47,6 +47,9 @@ pub const FIRST_FRAME_BUFFER_BYTES: usize = 2 << 20;
 /// A connection reads no further request while its unanswered ones hold this much, or are this many.
 pub const MAX_IN_FLIGHT_BYTES: usize = 2 << 20;
 pub const MAX_IN_FLIGHT_REQUESTS: usize = 64;
+
+/// Nor while they have this many batches. The messages and the answer of each take about a kilobyte, however small it is.
+pub const MAX_IN_FLIGHT_BATCHES: usize = 256;
 
 /// Records up to this size are copied into the response, which costs less than a `sendfile` of their own.
 pub const MAX_COPIED_REGION_BYTES: usize = 8 << 10;

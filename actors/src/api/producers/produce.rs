@@ -117,6 +117,11 @@ impl Producing {
         producing
     }
 
+    /// How many are with their replicas.
+    pub fn batches(&self) -> usize {
+        self.sent.len()
+    }
+
     /// Nothing is lost if the future is dropped.
     pub async fn finished(&mut self) {
         if self.answers.is_none() {
