@@ -20,7 +20,7 @@ from rig import Cluster, Node, Settings
 from .view import active_controller, awake, partition, until, wait_for_voters
 
 UNKNOWN_TOPIC_OR_PARTITION, NOT_LEADER_OR_FOLLOWER, REQUEST_TIMED_OUT, NOT_ENOUGH_REPLICAS = 3, 6, 7, 19
-TOPIC_ALREADY_EXISTS, NOT_CONTROLLER, ELECTION_NOT_NEEDED = 36, 41, 84
+TOPIC_ALREADY_EXISTS, NOT_CONTROLLER, PREFERRED_LEADER_NOT_AVAILABLE, ELECTION_NOT_NEEDED = 36, 41, 80, 84
 TOPIC, BROKER_RESOURCE, GROUP_RESOURCE = 2, 4, 32
 ALL_BROKERS = ""
 # A client learns only from silence that a node is frozen.
@@ -75,8 +75,13 @@ def hand_partition_to(cluster: Cluster, topic: str, leader: int) -> None:
     reassign(cluster, topic, replicas)
     partition(cluster, topic, replicas=replicas, isr=set(replicas))
     request = ElectLeadersRequest(version=2, election_type=0, topic_partitions=[(topic, [0])])
-    answer = _through_a_broker(cluster, request, lambda answer: answer)
-    assert answer.replica_election_results[0].partition_result[0].error_code in (0, ELECTION_NOT_NEEDED), answer
+
+    def elect() -> Any:
+        return _through_a_broker(cluster, request, lambda it: it).replica_election_results[0].partition_result[0]
+
+    # A replica that had lost its disk joins the ISR a moment before it has claimed its new directory.
+    answer = until("the election", elect, lambda it: it.error_code != PREFERRED_LEADER_NOT_AVAILABLE)
+    assert answer.error_code in (0, ELECTION_NOT_NEEDED), answer
     partition(cluster, topic, leader=leader)
 
 

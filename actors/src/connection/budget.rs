@@ -176,7 +176,7 @@ mod tests {
         let budgets = budgets(1024 * MIB);
         let reserve = |traffic| budgets.for_frame(traffic, MIB).unwrap().reserve(MIB).now_or_never();
         let mut held: Vec<_> = std::iter::from_fn(|| reserve(Traffic::Produce)).collect();
-        assert_eq!(held.len(), 16);
+        assert_eq!(held.len(), 8);
         assert!(reserve(Traffic::Control).is_some() && reserve(Traffic::Peer).is_some());
         held.pop();
         assert!(reserve(Traffic::Produce).is_some());
