@@ -79,7 +79,8 @@ impl Topic {
         output: &mut Writer,
         socket: &TcpStream,
     ) -> io::Result<()> {
-        let (_replica, wait_ms, _least, _most) = (request.int(), request.int(), request.int(), request.int());
+        let (_replica, wait_ms, _least, mut room) =
+            (request.int(), request.int(), request.int(), request.int());
         let (_isolation_and_session, (name, partitions)) = (request.take(9), request.only_topic());
         let wanted = (0..partitions).map(|_| {
             let (index, _epoch, from, _start) =
@@ -97,7 +98,9 @@ impl Topic {
             let log = &self.logs.borrow()[index as usize];
             let marks = &log.marks[log.marks.partition_point(|&(offset, _)| offset <= from) - 1..];
             let fitting = marks.partition_point(|&(_, position)| position - marks[0].1 <= most_bytes);
-            let (bytes, end) = (marks[0].1..marks[fitting.max(2) - 1].1, log.end().0);
+            let taken = if room > 0 { fitting.max(2) - 1 } else { 0 };
+            let (bytes, end) = (marks[0].1..marks[taken].1, log.end().0);
+            room -= (bytes.end - bytes.start) as i32;
             output
                 .int(index)
                 .short(0)
