@@ -27,6 +27,7 @@ def test_a_round_with_every_kind_of_fault_loses_nothing():
         assert f"'{kind}': 1" in done.stdout
 
 
+@pytest.mark.slow
 def test_each_planted_anomaly_is_caught():
     done = chaos("--seed", 1, "--seconds", 8, "--faults", "--plant", *ANOMALIES)
     assert done.returncode == 1

@@ -99,7 +99,7 @@ def classes(tmp_path_factory):
     return compiled("Shop", kafka_home() / "libs", tmp_path_factory.mktemp("shop"))
 
 
-@pytest.fixture(params=["classic", "streams"])
+@pytest.fixture(params=[pytest.param("classic", marks=pytest.mark.slow), "streams"])
 def shop(request, cluster, programs, classes, name):
     return Shop(cluster, programs, classes, name, request.param)
 

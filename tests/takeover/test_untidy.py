@@ -8,6 +8,7 @@ from confluent_kafka import TopicPartition
 from kafka.protocol.admin import AlterReplicaLogDirsRequest
 
 from cluster.actions import BROKER_RESOURCE, TOPIC, configure, create, reassign
+from cluster.groups import committed
 from cluster.view import partition, until, wait_until_replicas_agree
 from conftest import EAGER_TIDYING
 from probes.admin import Admin
@@ -117,7 +118,7 @@ def test_offsets_in_the_record_versions_of_old_releases_are_loaded(new_cluster, 
         forging.append(node.data / "__consumer_offsets-0", *forging.commit(f"v{version}", name, version + 1, version))
     cluster.start()
     for version in range(4):
-        assert Admin(cluster).committed(f"v{version}", name) == {0: (version + 1, f"v{version}")}
+        assert committed(cluster, f"v{version}", name) == {0: version + 1}
 
 
 @pytest.mark.slow
