@@ -68,7 +68,7 @@ def klamm(pytestconfig: pytest.Config, kind: str) -> Iterator[Cluster]:
 
 @pytest.fixture(scope="session")
 def kafka(pytestconfig: pytest.Config) -> Iterator[Cluster]:
-    """One Apache Kafka node to compare with, with the same settings and feature levels as `klamm`."""
+    """One Apache Kafka node to compare with, with the same settings as `klamm`."""
     with tracked(pytestconfig, single_node("kafka", QUICK)) as cluster, cluster:
         yield cluster
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from crc32c import crc32c
 
-from probes.segments import segments
+from probes.frames import TRANSACTIONAL
+from probes.segments import LENGTH_END, segments
 from rig import Cluster
 
 from .history import ANOMALIES
 from .workload import TOPIC
 
-CRC, ATTRIBUTES, FLAGS, LAST_DELTA, LENGTH_END = 17, 21, 22, 23, 12
-TRANSACTIONAL = 0x10
+CRC, ATTRIBUTES, FLAGS, LAST_DELTA = 17, 21, 22, 23
 
 
 def plant(cluster: Cluster, anomalies: Sequence[str]) -> None:

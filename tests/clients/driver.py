@@ -39,25 +39,24 @@ One driver can be in a group of each kind, and `leave` leaves them all.
 `stream` writes each new count to `TOPIC.out` exactly once, with the value as its key.
 """
 
-import contextlib
 import json
 import select
-import signal
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from probes.segments import CODECS
+
 ANSWER_TIMEOUT_S = 60
-EVERY_CODEC = ("none", "gzip", "snappy", "lz4", "zstd")
 
 
 @dataclass(frozen=True)
 class Abilities:
     """What a library has, where libraries differ."""
 
-    codecs: tuple[str, ...] = EVERY_CODEC
+    codecs: tuple[str, ...] = CODECS
     cooperative: bool = True
     static: bool = True
     deletes_groups: bool = True
@@ -103,14 +102,6 @@ class Driver:
         """The partitions that its member has now."""
         history = self("history")
         return set(history[-1]) if history else set()
-
-    @contextlib.contextmanager
-    def frozen(self) -> Iterator[None]:
-        self.process.send_signal(signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            self.process.send_signal(signal.SIGCONT)
 
     def kill(self) -> None:
         if self.process.returncode is None:

@@ -7,19 +7,10 @@ import subprocess
 import pytest
 
 from probes.admin import Admin
+from probes.printouts import placed, rows
 from probes.records import consume, numbered, write
 from probes.segments import segments, stored_batches
 from rig import kafka_command, kafka_environment, tool, wait_for
-
-
-def rows(table: str) -> list[dict[str, str]]:
-    """Reads columns that are parted by white space, under a line of headings."""
-    headings, *lines = (line.split() for line in table.splitlines() if line.strip())
-    return [dict(zip(headings, line, strict=False)) for line in lines]
-
-
-def events(output: str, name: str) -> list[dict]:
-    return [event for event in map(json.loads, output.splitlines()) if event["name"] == name]
 
 
 def test_the_console_consumer_reads_what_the_console_producer_wrote_and_resumes(klamm, name):
@@ -124,12 +115,9 @@ def test_the_verifiable_consumer_sees_all_that_the_verifiable_producer_had_ackno
         "verifiable-consumer", "--topic", name, "--group-id", name, "--max-messages", 2000, "--verbose"
     )
 
-    def placed(found: list[dict]) -> list[tuple]:
-        return sorted((event["partition"], event["offset"], event["key"], event["value"]) for event in found)
-
-    acknowledged = placed(events(produced, "producer_send_success"))
+    acknowledged = placed(produced, "producer_send_success")
     assert len(acknowledged) == 2000
-    assert placed(events(consumed, "record_data")) == acknowledged
+    assert placed(consumed, "record_data") == acknowledged
     assert sum(offset for offset, _ in admin.committed(name, name).values()) == 2000
 
 

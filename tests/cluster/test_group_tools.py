@@ -2,8 +2,8 @@
 
 import pytest
 
-from clients.test_java_tools import rows
 from probes.admin import Admin
+from probes.printouts import rows
 from probes.records import numbered, write
 from rig import Cluster
 

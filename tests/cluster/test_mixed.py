@@ -4,7 +4,7 @@ import pytest
 
 from probes.admin import Admin
 from probes.records import consume, numbered, read, write
-from probes.segments import segments
+from probes.segments import CODECS, segments
 from rig import BROKER, CONTROLLER, Cluster
 
 from .actions import create, hand_partition_to, hand_quorum_to, load
@@ -21,7 +21,6 @@ from .view import (
 
 pytestmark = pytest.mark.klamm_only
 slow = pytest.mark.slow
-CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]
 
 
 def check_that_each_broker_can_lead(cluster: Cluster, topic: str) -> None:

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from probes.records import numbered, write
-from rig import Cluster
+from rig import Cluster, frozen
 
 from .actions import create, hand_partition_to
 from .groups import (
@@ -83,7 +83,7 @@ def test_a_group_of_each_kind_moves_to_klamm_and_back_without_a_change(racks, cl
             with contextlib.ExitStack() as stack:
                 # Or a heartbeat could mend what the successor has loaded.
                 for one in members:
-                    stack.enter_context(one.frozen())
+                    stack.enter_context(frozen(one.process))
                 hand_partition_to(cluster, OFFSETS_TOPIC, successor)
                 for kind, loaded in described(count).items():
                     assert loaded | {"topology": None} == before[kind] | {"topology": None}

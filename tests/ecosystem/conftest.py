@@ -1,3 +1,5 @@
+"""The cluster that these programs run on, and their processes."""
+
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path

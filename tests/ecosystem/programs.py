@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rig import Settings, java_home, kafka_environment, run, wait_for
+from rig import Settings, java_home, kafka_environment, properties_text, run, wait_for
 
 T = TypeVar("T")
 HERE = Path(__file__).parent
@@ -33,7 +33,7 @@ def java(class_path: Iterable[Path], *words: object) -> list[object]:
 
 
 def properties(path: Path, settings: Settings) -> Path:
-    path.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+    path.write_text(properties_text(settings))
     return path
 
 

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from clients.test_java_tools import rows
 from cluster.groups import create_spread
 from cluster.view import TRANSACTION, coordinator, until, wait_until_whole
+from probes.printouts import rows
 from probes.records import numbered, read, transacting, write, write_pairs
 from rig import tool
 

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from clients.test_java_tools import events
 from cluster.groups import committed, configure_share_group, create_spread, wait_until_finished
 from cluster.view import wait_until_replicas_agree
+from probes.printouts import events, placed
 from probes.records import numbered, write
 from probes.segments import segments
 from rig import kafka_command, tool
@@ -55,9 +55,6 @@ def test_the_console_share_consumer_prints_and_accepts_each_record(cluster, topi
 
 
 def test_the_verifiable_consumers_each_see_what_the_verifiable_producer_had_acknowledged(cluster, topic):
-    def placed(output: str, event: str) -> list[tuple]:
-        return sorted((one["partition"], one["offset"], one["key"], one["value"]) for one in events(output, event))
-
     produced = cluster.tool("verifiable-producer", "--topic", topic, "--max-messages", 600, "--repeating-keys", 17)
     acknowledged = placed(produced, "producer_send_success")
     assert sorted(int(value) for *_, value in acknowledged) == list(range(600))

@@ -1,3 +1,5 @@
+"""The node of the tests of retention and compaction."""
+
 from collections.abc import Iterator
 
 import pytest

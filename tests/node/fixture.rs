@@ -104,12 +104,16 @@ pub fn free_address() -> SocketAddr {
     TcpListener::bind((host, 0)).unwrap().local_addr().unwrap()
 }
 
-pub async fn until<T>(what: &str, mut found: impl FnMut() -> Option<T>) -> T {
-    for _ in 0..10_000 {
+pub async fn until<T>(what: &str, found: impl FnMut() -> Option<T>) -> T {
+    poll(what, 10_000, Duration::from_millis(2), found).await
+}
+
+pub async fn poll<T>(what: &str, looks: u32, pause: Duration, mut found: impl FnMut() -> Option<T>) -> T {
+    for _ in 0..looks {
         if let Some(value) = found() {
             return value;
         }
-        tokio::time::sleep(Duration::from_millis(2)).await;
+        tokio::time::sleep(pause).await;
     }
     panic!("waited in vain for {what}");
 }

@@ -23,7 +23,7 @@ class StoredBatch:
 
 
 def partition_folder(node: Node, topic: str, partition: int = 0) -> Path:
-    folders = [Path(log_dir) / f"{topic}-{partition}" for log_dir in str(node.settings["log.dirs"]).split(",")]
+    folders = [log_dir / f"{topic}-{partition}" for log_dir in node.log_dirs]
     (found,) = filter(Path.exists, folders)
     return found
 

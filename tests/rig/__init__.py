@@ -16,15 +16,17 @@ from .node import Node, free_port
 from .programs import (
     PROJECT,
     cache_dir,
+    frozen,
     java_home,
     kafka_command,
     kafka_environment,
     kafka_home,
     klamm_binary,
+    properties_text,
     run,
     tool,
 )
-from .waiting import wait_for
+from .waiting import wait_for, wait_for_port
 
 __all__ = [
     "ADMIN_TOKEN",
@@ -39,14 +41,17 @@ __all__ = [
     "exit_on_sigterm",
     "feature_flags",
     "free_port",
+    "frozen",
     "java_home",
     "kafka_command",
     "kafka_environment",
     "kafka_home",
     "kafka_uuid",
     "klamm_binary",
+    "properties_text",
     "run",
     "single_node",
     "tool",
     "wait_for",
+    "wait_for_port",
 ]

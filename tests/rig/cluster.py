@@ -81,10 +81,10 @@ class Cluster:
         (found,) = (node for node in self.nodes if node.id == node_id)
         return found
 
-    def add(self, kind: str, roles: str = BROKER, settings: Settings | None = None) -> Node:
+    def add(self, kind: str, roles: str = BROKER) -> Node:
         """One more node, neither formatted nor started. `bootstrap` does not name it."""
         node = Node(len(self.nodes) + 1, kind, self.root)
-        node.settings = {**self._defaults(node, roles), **self._settings, **(settings or {})}
+        node.settings = self._defaults(node, roles) | self._settings
         node.java_variables = self.nodes[0].java_variables
         self.nodes.append(node)
         return node
@@ -159,7 +159,7 @@ class Cluster:
 
 
 def single_node(kind: str, settings: Settings | None = None) -> Cluster:
-    """A cluster of one, not yet started, at the feature levels that Klamm and Kafka share."""
+    """A cluster of one, not yet started."""
     return Cluster([kind], settings)
 
 

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from http.client import HTTPConnection
 from pathlib import Path
 
-from .programs import kafka_command, kafka_environment, klamm_binary, run
+from .programs import kafka_command, kafka_environment, klamm_binary, properties_text, run
 from .waiting import wait_for
 
 LOOPBACK = "127.0.0.1"
@@ -71,7 +71,7 @@ class Node:
 
     def properties(self) -> Path:
         path = self.dir / "server.properties"
-        path.write_text("".join(f"{key}={value}\n" for key, value in self.settings.items()))
+        path.write_text(properties_text(self.settings))
         return path
 
     def format(self, cluster_id: str, *args: str) -> None:
@@ -189,7 +189,7 @@ def free_port() -> int:
             continue
         with socket.socket() as probe:
             try:
-                probe.bind(("127.0.0.1", port))
+                probe.bind((LOOPBACK, port))
             except OSError:
                 continue
         _given_ports.add(port)

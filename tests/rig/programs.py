@@ -1,11 +1,14 @@
 """Finds and runs Klamm, Java, and Apache Kafka's tools."""
 
+import contextlib
 import functools
 import os
 import re
+import signal
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 PROJECT = Path(__file__).resolve().parents[2]
 
@@ -55,6 +58,20 @@ def kafka_command(name: str, *args: object, release: str = "") -> list[str]:
 def tool(name: str, *args: object, stdin: str = "", timeout: float = 120) -> str:
     """Runs `kafka-NAME.sh` and returns its standard output."""
     return run(*kafka_command(name, *args), stdin=stdin, env=kafka_environment(), timeout=timeout)
+
+
+def properties_text(settings: Mapping[str, object]) -> str:
+    return "".join(f"{key}={value}\n" for key, value in settings.items())
+
+
+@contextlib.contextmanager
+def frozen(process: subprocess.Popen[Any]) -> Iterator[None]:
+    """Halts a program meanwhile, with its sockets open."""
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
 
 
 def run(*command: object, stdin: str = "", env: Mapping[str, str] | None = None, timeout: float = 120) -> str:

@@ -55,7 +55,6 @@ class Authority:
         hosts: Sequence[str] = LOOPBACK,
         key: Key | None = None,
         days: float = 2,
-        extensions: Sequence[x509.ExtensionType] = (),
     ) -> Identity:
         """For servers and clients alike. `subject` is as in RFC 4514, and `CN=name` by default.
 
@@ -65,8 +64,8 @@ class Authority:
         if not isinstance(subject, x509.Name):
             subject = x509.Name.from_rfc4514_string(subject or f"CN={name}")
         draft = _draft(subject, self._name, key, days)
-        for extension in [*([x509.SubjectAlternativeName(map(_host, hosts))] if hosts else []), *extensions]:
-            draft = draft.add_extension(extension, critical=False)
+        if hosts:
+            draft = draft.add_extension(x509.SubjectAlternativeName(map(_host, hosts)), critical=False)
         identity = Identity(*(self.folder / f"{name}.{ending}" for ending in ("crt", "key", "store.pem")))
         identity.certificate.write_bytes(self._sign(draft) + self._chain)
         identity.key.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))

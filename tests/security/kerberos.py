@@ -1,12 +1,11 @@
 """MIT's key distribution centre, on loopback."""
 
 import os
-import socket
 import subprocess
 import textwrap
 from pathlib import Path
 
-from rig import free_port, run, wait_for
+from rig import free_port, run, wait_for_port
 
 from .setups import KERBEROS_MODULE, jaas
 
@@ -47,12 +46,7 @@ class Realm:
         )
         run("kadmin.local", stdin=commands, env=environment)
         self._process = subprocess.Popen(["krb5kdc", "-n"], env=environment, stderr=subprocess.DEVNULL)
-
-        def listens() -> bool:
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", port)) == 0
-
-        wait_for("the KDC to listen", listens, 10, every=0.02)
+        wait_for_port("the KDC", port, 10)
 
     def keytab(self, principal: str) -> Path:
         return self.folder / f"{principal.replace('/', '_')}.keytab"

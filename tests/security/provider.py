@@ -31,7 +31,6 @@ class Provider(ThreadingHTTPServer):
         """What a client may sign its assertion with, in place of showing its secret."""
         self.lifetime_s = 600
         self.issued: list[str] = []
-        self.key_fetches = 0
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def key_set(self) -> dict[str, object]:
@@ -68,7 +67,6 @@ class _Handler(BaseHTTPRequestHandler):
     server: Provider
 
     def do_GET(self) -> None:
-        self.server.key_fetches += 1
         self._answer(200, self.server.key_set())
 
     def do_POST(self) -> None:

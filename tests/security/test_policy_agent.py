@@ -1,11 +1,10 @@
 """Open Policy Agent as the authorizer."""
 
-import socket
 import subprocess
 
 import pytest
 
-from rig import cache_dir, free_port, wait_for
+from rig import cache_dir, free_port, wait_for, wait_for_port
 
 from .client import TOPIC_DENIED, Client
 from .setups import launch, plain_users, secure
@@ -40,12 +39,7 @@ class Agent:
     def __enter__(self):
         command = [cache_dir() / "opa" / "bin" / "opa", "run", "--server", "--skip-version-check", "--log-level=error"]
         self.process = subprocess.Popen([*command, f"--addr=127.0.0.1:{self.port}", self.policy])
-
-        def listens():
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", self.port)) == 0
-
-        wait_for("the agent to listen", listens, 20, every=0.02)
+        wait_for_port("the agent", self.port, 20)
 
     def __exit__(self, *_):
         self.process.kill()

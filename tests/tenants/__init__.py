@@ -1,0 +1,1 @@
+"""Namespaces, budgets and fair shares."""

@@ -52,8 +52,8 @@ def produce(client: Client, topic: str, size: int = 1, producer: tuple[int, int,
     return answer and {**answer["responses"][0]["partition_responses"][0], "pause_ms": answer["throttle_time_ms"]}
 
 
-def new_topic(client: Client, name: str, partitions: int = 1) -> None:
-    assert client.create(name, partitions)["topics"][0]["error_code"] == 0
+def new_topic(client: Client, name: str) -> None:
+    assert client.create(name, 1)["topics"][0]["error_code"] == 0
     wait_for("the topic", lambda: produce(client, name)["error_code"] == 0, every=0.02)
 
 

@@ -1,0 +1,1 @@
+"""The remote tier, on each kind of store."""

@@ -1,3 +1,5 @@
+"""The stores of these tests."""
+
 import contextlib
 from collections.abc import Callable, Iterator
 from pathlib import Path

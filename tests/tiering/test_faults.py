@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,7 +12,7 @@ from probes.frames import KAFKA_STORAGE_ERROR
 from probes.records import numbered, read, read_messages, write
 from probes.relay import Relay
 from probes.telemetry import Telemetry
-from rig import free_port
+from rig import free_port, frozen
 
 from .conftest import running
 from .mocks import passed_on, serving, token
@@ -33,21 +32,12 @@ from .topics import (
 pytestmark = pytest.mark.klamm_only
 
 
-@contextlib.contextmanager
-def frozen(store):
-    store.process.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        store.process.send_signal(signal.SIGCONT)
-
-
 def test_a_store_that_hangs_holds_up_neither_writes_nor_the_tail_and_shows_as_lag(new_cluster, s3, name):
     cluster = new_cluster(BRISK | s3.settings() | {"remote.fetch.max.wait.ms": 60_000})
     node, metrics = cluster.node(1), Telemetry(cluster.node(1))
     write(cluster, tiered(cluster, name, [1], [1]), VALUES, settings=SMALL_BATCHES)
     await_remote(cluster, name, 380)
-    with frozen(s3):
+    with frozen(s3.process):
         local = offset_of(cluster, name, EARLIEST_LOCAL)
         write(cluster, name, VALUES, settings=SMALL_BATCHES)
         write(cluster, name, [b"tail"], partition=1)
@@ -65,7 +55,7 @@ def test_a_store_that_hangs_holds_up_neither_writes_nor_the_tail_and_shows_as_la
 def test_a_fetch_that_the_store_does_not_answer_in_time_has_no_records_and_no_error(new_cluster, s3, name):
     cluster = new_cluster(BRISK | s3.settings())
     filled(cluster, name)
-    with frozen(s3):
+    with frozen(s3.process):
         (answer,) = fetch_at(cluster.node(1), name, 0)
     assert (answer.error_code, bool(answer.records), answer.high_watermark) == (0, False, len(VALUES))
 

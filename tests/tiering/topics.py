@@ -31,9 +31,9 @@ def tiered(cluster: Cluster, topic: str, *replicas: Sequence[int], settings: Set
     return create(cluster, topic, *(replicas or [[1]]), settings=own)
 
 
-def filled(cluster: Cluster, topic: str, replicas: Sequence[int] = (1,), settings: Settings | None = None) -> str:
+def filled(cluster: Cluster, topic: str, replicas: Sequence[int] = (1,)) -> str:
     """It has `VALUES`, and at least the first 300 are only in the store."""
-    write(cluster, tiered(cluster, topic, replicas, settings=settings), VALUES, settings=SMALL_BATCHES)
+    write(cluster, tiered(cluster, topic, replicas), VALUES, settings=SMALL_BATCHES)
     await_remote(cluster, topic, 300)
     return topic
 

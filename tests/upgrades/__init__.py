@@ -1,0 +1,1 @@
+"""Every release opens what the earlier ones have stored."""

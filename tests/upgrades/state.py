@@ -12,13 +12,13 @@ from probes.admin import Admin
 from probes.command import Command
 from probes.frames import Connection, batch, record
 from probes.records import consume, new_consumer, new_producer, numbered, read_pairs, transacting, write, write_pairs
+from probes.segments import CODECS
 from rig import Cluster
 from security.client import Client
 from security.setups import SCRAM_MODULE, STANDARD_AUTHORIZER, jaas, secure
 
 KEPT = ("data", "data2", "store", "token.json")
 FORMAT_FLAGS = ("--standalone",)
-CODECS = ("none", "gzip", "snappy", "lz4", "zstd")
 CENTURY_MS = 100 * 365 * 86_400_000
 SEQUENCED = batch(record(b"once"), timestamp_ms=1_800_000_000_000 - CENTURY_MS // 50, producer=(424242, 0, 0))
 # Nothing expires before a test has looked, however old the archive is.

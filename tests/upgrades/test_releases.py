@@ -13,10 +13,11 @@ from probes.admin import Admin
 from probes.command import Command
 from probes.frames import Connection
 from probes.records import numbered, read, read_pairs, transacting, write
+from probes.segments import CODECS
 from rig import klamm_binary, run
 from security.client import TOPIC_DENIED, Client
 
-from .state import CODECS, SEQUENCED, unstarted
+from .state import SEQUENCED, unstarted
 
 pytestmark = pytest.mark.klamm_only
 ARCHIVES = {path.name.removesuffix(".tar.xz"): path for path in sorted(Path(__file__).parent.glob("*.tar.xz"))}

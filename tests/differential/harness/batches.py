@@ -16,7 +16,7 @@ from .codec import Struct, read_varint, take, varint
 # Scripts stamp records from here: too recent for retention, and too old to be mistaken for a node's clock.
 BASE_MS = (int(time.time()) // 3600 - 3) * 3_600_000
 CODECS = ("none", "gzip", "snappy", "lz4", "zstd")
-LOG_APPEND_TIME, TRANSACTIONAL, CONTROL, DELETE_HORIZON = 0x08, 0x10, 0x20, 0x40
+LOG_APPEND_TIME, TRANSACTIONAL, CONTROL = 0x08, 0x10, 0x20
 XERIAL = b"\x82SNAPPY\x00" + struct.pack(">ii", 1, 1)
 FRONT, CHECKED = struct.Struct(">qiibI"), struct.Struct(">hiqqqhii")
 

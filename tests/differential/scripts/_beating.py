@@ -52,8 +52,8 @@ def list_groups(node: Side, step: str, **filters: object) -> None:
     node.ask(step, "ListGroups", filters, view=lambda answer: node.own(answer["groups"], "group_id"))
 
 
-def delete_group(node: Side, step: str, group: str = "") -> None:
-    node.ask(step, "DeleteGroups", {"groups_names": [node.name + group]})
+def delete_group(node: Side, step: str) -> None:
+    node.ask(step, "DeleteGroups", {"groups_names": [node.name]})
 
 
 class Beater:

@@ -1,6 +1,5 @@
 //! Checking batches, judging topics and following events.
 
-use klamm_protocol::messages::metadata_request::MetadataRequestTopic;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +12,7 @@ use klamm_protocol::KafkaError::{
 };
 use klamm_protocol::messages::create_partitions_request::CreatePartitionsTopic;
 use klamm_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
+use klamm_protocol::messages::metadata_request::MetadataRequestTopic;
 use klamm_protocol::messages::{
     CreatePartitionsRequest, IncrementalAlterConfigsRequest, MetadataRequest, TopicName,
 };

@@ -1,7 +1,7 @@
 //! A quorum's nodes. Each has a runtime of its own, so that it can be frozen or killed whole.
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -22,6 +22,7 @@ use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::client::Client;
+use crate::fixture::{free_address, poll};
 
 pub const CLUSTER: &str = "ours";
 
@@ -254,18 +255,6 @@ pub fn outcome(error_code: i16) -> Result<(), KafkaError> {
 }
 
 /// Elections take seconds, and a busy machine may need several.
-pub async fn until<T>(what: &str, mut found: impl FnMut() -> Option<T>) -> T {
-    for _ in 0..6000 {
-        if let Some(value) = found() {
-            return value;
-        }
-        tokio::time::sleep(Duration::from_millis(10)).await;
-    }
-    panic!("waited in vain for {what}");
-}
-
-/// On a host of its own, so that nothing else takes the port before the node does.
-fn free_address() -> SocketAddr {
-    let host = Ipv4Addr::new(127, fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255));
-    TcpListener::bind((host, 0)).unwrap().local_addr().unwrap()
+pub async fn until<T>(what: &str, found: impl FnMut() -> Option<T>) -> T {
+    poll(what, 6000, Duration::from_millis(10), found).await
 }

@@ -1,8 +1,8 @@
 //! Who must have a record before it counts, and what becomes of one that never did.
 
-use klamm_actors::telemetry::restart_obstacles;
 use std::os::unix::fs::FileExt;
 
+use klamm_actors::telemetry::restart_obstacles;
 use klamm_protocol::KafkaError::{NotEnoughReplicas, RequestTimedOut};
 use klamm_protocol::NodeId;
 use tokio::time::sleep;
