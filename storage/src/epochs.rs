@@ -1,7 +1,8 @@
 //! The offset at which each leader epoch begins: `leader-epoch-checkpoint`.
 
-use klamm_protocol::{LeaderEpoch, Offset};
 use std::ops::Range;
+
+use klamm_protocol::{LeaderEpoch, Offset};
 
 use crate::folder::{Folder, LogFile};
 use crate::{StorageError, checkpoint};

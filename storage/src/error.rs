@@ -1,9 +1,10 @@
 //! What can go wrong with a file.
 
-use klamm_protocol::Offset;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
+
+use klamm_protocol::Offset;
 
 /// A failure, with the file that it concerns.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -37,7 +38,7 @@ impl StorageError {
         Self { path: path.into(), cause: Cause::Io { action, error: Arc::new(error) } }
     }
 
-    pub fn failed_sync(path: &Path, error: io::Error) -> Self {
+    pub(crate) fn failed_sync(path: &Path, error: io::Error) -> Self {
         Self { path: path.into(), cause: Cause::Sync(Arc::new(error)) }
     }
 
@@ -77,7 +78,7 @@ impl StorageError {
     }
 
     /// The disk could not give these bytes. If that lasts, it is as good as corruption.
-    pub fn is_unreadable(&self) -> bool {
+    pub(crate) fn is_unreadable(&self) -> bool {
         matches!(&self.cause, Cause::Io { action: "read", error } if error.raw_os_error() == Some(libc::EIO))
     }
 
@@ -87,7 +88,7 @@ impl StorageError {
     }
 
     /// Never try again after this: the kernel may have dropped the pages, and would then report success.
-    pub fn is_failed_sync(&self) -> bool {
+    pub(crate) fn is_failed_sync(&self) -> bool {
         matches!(self.cause, Cause::Sync(_))
     }
 

@@ -20,6 +20,9 @@ pub struct CheckpointEntry {
 /// The offsets of one log, in the order of `FILE_NAMES`.
 pub type Marks = [Offset; 4];
 
+/// Those of a log that no file speaks of.
+pub const NO_MARKS: Marks = [Offset::ZERO; 4];
+
 const FILE_NAMES: [&str; 4] = [
     "recovery-point-offset-checkpoint",
     "log-start-offset-checkpoint",
@@ -42,19 +45,19 @@ impl Checkpoints {
         let mut marks = BTreeMap::new();
         for (column, file) in FILE_NAMES.iter().enumerate() {
             for (name, offset) in checkpoint::read(disk, &dir.join(file), parse_line)? {
-                marks.entry(name).or_insert([Offset::ZERO; 4])[column] = offset;
+                marks.entry(name).or_insert(NO_MARKS)[column] = offset;
             }
         }
         Ok(Self { marks, in_step: false })
     }
 
-    pub fn get(&self, name: &TopicPartition) -> Option<Marks> {
-        self.marks.get(name).copied()
+    pub fn get(&self, name: &TopicPartition) -> Marks {
+        self.marks.get(name).copied().unwrap_or(NO_MARKS)
     }
 
     /// Whether a file may hold an offset of this log that lies beyond `end`.
     pub fn may_exceed(&self, name: &TopicPartition, end: Offset) -> bool {
-        self.get(name).is_some_and(|marks| !self.in_step || marks.iter().any(|&mark| mark > end))
+        self.marks.get(name).is_some_and(|marks| !self.in_step || marks.iter().any(|&mark| mark > end))
     }
 
     /// Makes the files say `marks`, and leaves alone those that do already.

@@ -5,10 +5,10 @@ use std::io::{ErrorKind, IoSlice};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use klamm_protocol::{Offset, TopicId, TopicPartition};
+use klamm_protocol::{TopicId, TopicPartition};
 
 use super::names::{self, FUTURE_SUFFIX};
-use super::{KnownLog, LogDir, RemoveJob};
+use super::{KnownLog, LogDir, RemoveJob, folders_in};
 use crate::disk::{remove_if_present, sync_dir};
 use crate::error::IoContext;
 use crate::folder::{Folder, LogFile};
@@ -43,13 +43,10 @@ impl LogDir {
         else {
             return Ok(());
         };
-        if Folder::new(self.disk.clone(), path.clone(), self.open_files.clone(), false).read_topic_id()?
-            != Some(topic)
-        {
+        if Folder::alone(self.disk.clone(), &path).read_topic_id()? != Some(topic) {
             return Ok(());
         }
-        let (folder, marks) =
-            (self.folder(name, false), self.checkpoints.lock().get(name).unwrap_or([Offset::ZERO; 4]));
+        let (folder, marks) = (self.folder(name, false), self.checkpoints.lock().get(name));
         self.disk.rename(&path, folder.path()).at(&path, "rename")?;
         self.logs.lock().insert(name.clone(), KnownLog { folder, topic_id: Some(topic), marks });
         tracing::warn!(log = %name, "the log that was moving to another directory is gone, and its copy takes its place");
@@ -57,13 +54,8 @@ impl LogDir {
     }
 
     fn future_folders(&self) -> Result<Vec<(TopicPartition, PathBuf)>, StorageError> {
-        let entries =
-            self.disk.list(&self.path).at(&self.path, "list")?.into_iter().filter(|entry| entry.is_dir);
-        Ok(entries
-            .filter_map(|it| {
-                Some((names::retired_partition(&it.name, FUTURE_SUFFIX)?, self.path.join(&it.name)))
-            })
-            .collect())
+        let future = |it: String| Some((names::retired_partition(&it, FUTURE_SUFFIX)?, self.path.join(it)));
+        Ok(folders_in(&*self.disk, &self.path)?.filter_map(future).collect())
     }
 }
 
@@ -79,7 +71,7 @@ impl LogCopy {
         let source =
             source.ok_or_else(|| StorageError::unusable(&from.path, format!("it has no log {name}")))?;
         for (_, path) in to.future_folders()?.into_iter().filter(|(other, _)| other == name) {
-            RemoveJob { disk: to.disk.clone(), path: Some(path) }.run()?;
+            to.remove_folder(path)?;
         }
         let path = to.path.join(names::retired(name, FUTURE_SUFFIX));
         to.check_present()?;
@@ -138,7 +130,7 @@ impl LogCopy {
     }
 
     pub fn abandon(self) -> Result<(), StorageError> {
-        RemoveJob { disk: self.to.disk.clone(), path: Some(self.path) }.run()
+        self.to.remove_folder(self.path)
     }
 
     /// Removes the copies that no longer hold, and lists the source's files.

@@ -18,10 +18,10 @@ use klamm_protocol::{BrokerEpoch, DirectoryId, Offset, TopicId, TopicPartition};
 use parking_lot::Mutex;
 
 pub use self::checkpoints::CheckpointEntry;
-use self::checkpoints::{CLEANED_END, Checkpoints, Marks};
+use self::checkpoints::{CLEANED_END, Checkpoints, Marks, NO_MARKS};
 pub use self::copy::LogCopy;
 pub use self::meta::MetaProperties;
-use self::names::{DELETE_SUFFIX, FUTURE_SUFFIX, METADATA_TOPIC, STRAY_SUFFIX};
+use self::names::{DELETE_SUFFIX, FUTURE_SUFFIX, STRAY_SUFFIX, is_metadata_log};
 pub(crate) use self::open_files::{FileSlot, OpenFiles};
 use crate::disk::{read_file, remove_if_present, replace_file, sync_dir};
 use crate::error::IoContext;
@@ -213,13 +213,9 @@ impl LogDir {
 
     /// Removes the folders of deleted logs that a stop left behind.
     pub fn remove_deleted(&self) -> Result<(), StorageError> {
-        let entries = self.disk.list(&self.path).at(&self.path, "list")?;
-        entries
-            .iter()
-            .filter(|entry| entry.is_dir && names::is_retired(&entry.name, DELETE_SUFFIX))
-            .try_for_each(|entry| {
-                RemoveJob { disk: self.disk.clone(), path: Some(self.path.join(&entry.name)) }.run()
-            })
+        let folders = folders_in(&*self.disk, &self.path)?;
+        let mut deleted = folders.filter(|folder| names::is_retired(folder, DELETE_SUFFIX));
+        deleted.try_for_each(|folder| self.remove_folder(self.path.join(folder)))
     }
 
     /// The total and the usable bytes of the file system.
@@ -250,34 +246,32 @@ impl LogDir {
             ));
         }
         // After a crash, the recovery point of an earlier log of this name would make the new one look cut short.
-        if self.checkpoints.lock().get(name).is_some_and(|marks| marks != [Offset::ZERO; 4]) {
+        if self.checkpoints.lock().get(name) != NO_MARKS {
             self.write_checkpoints(&[])?;
         }
         let folder = self.folder(name, false);
         self.disk.create_dir(folder.path()).at(folder.path(), "create")?;
-        let log = KnownLog { folder: folder.clone(), topic_id: Some(topic_id), marks: [Offset::ZERO; 4] };
+        let log = KnownLog { folder: folder.clone(), topic_id: Some(topic_id), marks: NO_MARKS };
         self.logs.lock().insert(name.clone(), log);
         // The metadata log's folder may have been filled since the directory was listed, by formatting.
-        Ok((folder, name.topic.as_str() != METADATA_TOPIC))
+        Ok((folder, !is_metadata_log(name)))
     }
 
     fn find_logs(&self, clean: bool) -> Result<(), StorageError> {
-        for entry in
-            self.disk.list(&self.path).at(&self.path, "list")?.into_iter().filter(|entry| entry.is_dir)
-        {
-            let Some(name) = names::partition_of(&entry.name) else {
-                if let Some(name) = names::retired_partition(&entry.name, FUTURE_SUFFIX) {
-                    self.futures.lock().insert(name, self.path.join(&entry.name));
-                } else if !names::is_ignored(&entry.name) {
-                    tracing::warn!(dir = ?self.path, folder = ?entry.name, "skipping a folder that is not a partition's");
+        for folder in folders_in(&*self.disk, &self.path)? {
+            let Some(name) = names::partition_of(&folder) else {
+                if let Some(name) = names::retired_partition(&folder, FUTURE_SUFFIX) {
+                    self.futures.lock().insert(name, self.path.join(&folder));
+                } else if !names::is_ignored(&folder) {
+                    tracing::warn!(dir = ?self.path, ?folder, "skipping a folder that is not a partition's");
                 }
                 continue;
             };
             // The clean-shutdown file does not speak for the metadata log.
-            let folder = self.folder(&name, clean && name.topic.as_str() != METADATA_TOPIC);
+            let folder = self.folder(&name, clean && !is_metadata_log(&name));
             // Opening the log reports the error, which then costs that partition alone.
             let topic_id = folder.read_topic_id().unwrap_or(None);
-            let marks = self.checkpoints.lock().get(&name).unwrap_or([Offset::ZERO; 4]);
+            let marks = self.checkpoints.lock().get(&name);
             self.logs.lock().insert(name, KnownLog { folder, topic_id, marks });
         }
         Ok(())
@@ -286,6 +280,10 @@ impl LogDir {
     fn folder(&self, name: &TopicPartition, clean: bool) -> Arc<Folder> {
         Folder::new(self.disk.clone(), self.path.join(name.to_string()), self.open_files.clone(), clean)
             .into()
+    }
+
+    fn remove_folder(&self, path: PathBuf) -> Result<(), StorageError> {
+        RemoveJob { disk: self.disk.clone(), path: Some(path) }.run()
     }
 
     /// Renames a log's folder, if it has one, and gives the new path.
@@ -314,10 +312,15 @@ impl RemoveJob {
     }
 }
 
+/// The names of the folders in a log directory.
+fn folders_in(disk: &dyn Disk, dir: &Path) -> Result<impl Iterator<Item = String> + use<>, StorageError> {
+    Ok(disk.list(dir).at(dir, "list")?.into_iter().filter(|entry| entry.is_dir).map(|entry| entry.name))
+}
+
 fn partitions(
     logs: &BTreeMap<TopicPartition, KnownLog>,
 ) -> impl Iterator<Item = (&TopicPartition, &KnownLog)> {
-    logs.iter().filter(|(name, _)| name.topic.as_str() != METADATA_TOPIC)
+    logs.iter().filter(|(name, _)| !is_metadata_log(name))
 }
 
 fn parse_broker_epoch(clean_shutdown: &[u8]) -> Option<BrokerEpoch> {

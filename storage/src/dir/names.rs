@@ -1,5 +1,7 @@
 //! What the folders in a log directory are called.
 
+use std::path::Path;
+
 use klamm_protocol::{FullName, TopicPartition};
 use uuid::Uuid;
 
@@ -18,6 +20,15 @@ pub fn partition_of(folder: &str) -> Option<TopicPartition> {
     let index: i32 = digits.parse().ok()?;
     (is_safe_topic(topic) && index.to_string() == digits)
         .then(|| TopicPartition { topic: FullName::new(topic), index })
+}
+
+/// The same for a folder's path.
+pub fn partition_at(path: &Path) -> Option<TopicPartition> {
+    partition_of(path.file_name()?.to_str()?)
+}
+
+pub fn is_metadata_log(name: &TopicPartition) -> bool {
+    name.topic.as_str() == METADATA_TOPIC
 }
 
 /// Whether the name has only the characters that Kafka allows, and so cannot lead out of the directory.

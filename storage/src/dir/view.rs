@@ -7,11 +7,11 @@ use std::sync::Arc;
 use klamm_protocol::batch::{Batch, OLD_HEADER_BYTES, old_format};
 use klamm_protocol::{Offset, TopicPartition};
 
-use super::{OpenFiles, names};
+use super::{folders_in, names};
 use crate::error::IoContext;
 use crate::folder::{Folder, LogFile, SUSPECT_FILE};
 use crate::segment::{Cursor, SegmentFile};
-use crate::{Disk, DiskFile, OpenMode, StorageError};
+use crate::{Disk, DiskFile, StorageError};
 
 /// The segments that a log had at one moment. One that has gone since is passed over.
 #[derive(Debug)]
@@ -33,28 +33,21 @@ pub struct OldMessages {
 
 /// The folders in a log directory at which Kafka would refuse to start.
 pub fn foreign_folders(disk: &dyn Disk, dir: &Path) -> Result<Vec<PathBuf>, StorageError> {
-    let entries = disk.list(dir).at(dir, "list")?.into_iter();
-    Ok(entries.filter(|it| it.is_dir && !names::is_kafkas(&it.name)).map(|it| dir.join(it.name)).collect())
+    Ok(folders_in(disk, dir)?.filter(|it| !names::is_kafkas(it)).map(|it| dir.join(it)).collect())
 }
 
 impl LogView {
     /// `None` if there is no such partition's folder.
     pub fn of(disk: &Arc<dyn Disk>, path: &Path) -> Result<Option<Self>, StorageError> {
-        let Some(name) = path.file_name().and_then(|name| names::partition_of(name.to_str()?)) else {
+        let Some(name) = names::partition_at(path) else {
             return Ok(None);
         };
         let Some(entries) = if_present(disk.list(path).at(path, "list"))? else { return Ok(None) };
-        let files = entries.iter().filter_map(|entry| LogFile::parse(&entry.name));
-        let mut bases: Vec<_> =
-            files.filter(|it| matches!(it, LogFile::Records(_))).filter_map(LogFile::segment).collect();
-        bases.sort_unstable();
-        let folder =
-            Folder::new(disk.clone(), path.into(), OpenFiles::for_this_process().into(), false).into();
         Ok(Some(Self {
             name,
             is_suspect: entries.iter().any(|entry| entry.name == SUSPECT_FILE),
-            folder,
-            bases,
+            folder: Folder::alone(disk.clone(), path),
+            bases: LogFile::bases_among(&entries),
         }))
     }
 
@@ -85,7 +78,9 @@ impl LogView {
     ) -> Result<Option<B>, StorageError> {
         let first = self.bases.partition_point(|&base| base <= from).saturating_sub(1);
         for &base in &self.bases[first..] {
-            let Some((file, size_bytes)) = self.open(base)? else { continue };
+            let Some((file, size_bytes)) = self.open(base)? else {
+                continue;
+            };
             let segment = SegmentFile::new(&self.folder, base, 0);
             let mut cursor = Cursor::new(&segment, file, size_bytes, Offset(i64::MAX));
             let mut walk = || {
@@ -109,11 +104,7 @@ impl LogView {
     }
 
     fn open(&self, base: Offset) -> Result<Option<Measured>, StorageError> {
-        let Some(file) = if_present(self.folder.open(LogFile::Records(base), OpenMode::Read))? else {
-            return Ok(None);
-        };
-        let size_bytes = file.size_bytes().at(&self.folder.path_of(LogFile::Records(base)), "measure")?;
-        Ok(Some((file, size_bytes)))
+        if_present(self.folder.open_measured(LogFile::Records(base)))
     }
 }
 

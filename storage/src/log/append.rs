@@ -95,7 +95,7 @@ impl Log {
     }
 
     pub fn knows_producer_of(&self, batch: &BatchHeader) -> bool {
-        batch.producer_id().is_some_and(|id| self.producers.has_batches_of(id))
+        batch.producer_id().is_some_and(|id| self.remembers_batches_of(id))
     }
 
     /// Begins a new segment, unless the last is empty, so that retention or the cleaner can have that one.

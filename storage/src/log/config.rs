@@ -1,6 +1,6 @@
 //! The settings that a log obeys.
 
-use klamm_config::{Tier, TopicSettings, topic};
+use klamm_config::{Extent, Tier, TopicSettings, topic};
 
 use crate::segment::MAX_SEGMENT_BYTES;
 
@@ -64,6 +64,10 @@ impl LogConfig {
             min_dirty_ratio: settings.get(&topic::MIN_CLEANABLE_DIRTY_RATIO),
             tier: Tier::of(settings),
         }
+    }
+
+    pub(crate) fn retention(&self) -> Extent {
+        Extent { ms: self.retention_ms, bytes: self.retention_bytes }
     }
 
     /// The cleaner leaves the last segment alone, so that must not outlast the longest lag.

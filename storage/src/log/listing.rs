@@ -1,22 +1,14 @@
 //! Lists a log's folder, and clears away what an interrupted job left in it.
 
-use crate::folder::SUSPECT_FILE;
 use std::sync::Arc;
 
 use klamm_protocol::Offset;
 
 use crate::disk::{TEMPORARY_SUFFIX, remove_if_present};
 use crate::error::IoContext;
-use crate::folder::{Folder, LogFile};
-use crate::quorum::OURS_FILE;
+use crate::folder::{CLEANED_SUFFIX, DELETED_SUFFIX, Folder, LogFile, OURS_FILE, SUSPECT_FILE, SWAP_SUFFIX};
 use crate::segment::{Cursor, SegmentFile};
 use crate::{OpenMode, StorageError};
-
-pub(super) const DELETED_SUFFIX: &str = ".deleted";
-
-/// The cleaner writes a segment under this suffix, and renames it to `SWAP_SUFFIX` once it is whole.
-pub(crate) const CLEANED_SUFFIX: &str = ".cleaned";
-pub(crate) const SWAP_SUFFIX: &str = ".swap";
 
 /// Both lists rise.
 #[derive(Default)]

@@ -1,7 +1,7 @@
 //! One partition's log.
 //!
-//! A [`Log`] decides in memory and never blocks, apart from opening, truncating and closing. Whatever touches
-//! the disk is a job that it hands out, to be run on another thread.
+//! A [`Log`] decides in memory and never blocks, apart from opening, truncating, swapping and closing. Whatever
+//! else touches the disk is a job that it hands out, to be run on another thread.
 
 mod abort_check;
 mod append;
@@ -9,7 +9,7 @@ mod cleaner;
 mod config;
 mod find_time;
 mod flush;
-pub(crate) mod listing;
+mod listing;
 mod open;
 mod read;
 mod recent;
@@ -25,7 +25,7 @@ mod write;
 
 use std::sync::Arc;
 
-use klamm_protocol::{LeaderEpoch, Offset, TopicPartition};
+use klamm_protocol::{LeaderEpoch, Offset, ProducerId, TopicPartition};
 
 pub use self::append::{AppendError, Appended, UnfitBatch};
 pub use self::cleaner::{Cleaned, Cleaning, CleaningLimits, Progress, Swap};
@@ -131,7 +131,7 @@ impl Log {
         self.epochs_unsaved |= self.epochs.assign(epoch, self.end_offset());
     }
 
-    pub fn latest_epoch(&self) -> Option<LeaderEpoch> {
+    pub(crate) fn latest_epoch(&self) -> Option<LeaderEpoch> {
         self.epochs.latest()
     }
 
@@ -152,6 +152,10 @@ impl Log {
     /// The producers that the log remembers, in order of id.
     pub fn producers(&self) -> Vec<ProducerSummary> {
         self.producers.summaries()
+    }
+
+    pub fn remembers_batches_of(&self, id: ProducerId) -> bool {
+        self.producers.has_batches_of(id)
     }
 
     /// Forgets producers whose last batch is `expiration_ms` old, as `producer.id.expiration.ms` asks.

@@ -1,6 +1,5 @@
 //! A stretch of a segment's file, to be sent without being copied.
 
-use crate::disk::Held;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,7 +9,7 @@ use klamm_protocol::Offset;
 use klamm_protocol::batch::{BatchHeader, HEADER_BYTES};
 
 use super::recent::Run;
-use crate::disk::page_cache;
+use crate::disk::{Held, page_cache};
 use crate::segment::SegmentFile;
 use crate::{DiskFile, StorageError};
 

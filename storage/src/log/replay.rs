@@ -5,9 +5,8 @@ use klamm_protocol::batch::{BatchHeader, Marker};
 
 use super::Log;
 use crate::StorageError;
-use crate::disk::read_file;
 use crate::epochs::Epochs;
-use crate::folder::{Folder, LogFile};
+use crate::folder::LogFile;
 use crate::producers::Producers;
 use crate::segment::{Aborted, Cursor, Segment};
 
@@ -37,7 +36,7 @@ impl<'a> AbortFinder<'a> {
         segment: &Segment,
         earlier: &[Segment],
     ) -> Result<Producers, StorageError> {
-        if let Some(producers) = read_snapshot(segment.file.folder(), segment.end)? {
+        if let Some(producers) = Producers::read(segment.file.folder(), segment.end)? {
             return Ok(producers);
         }
         self.catch_up(segment, earlier)?;
@@ -47,7 +46,7 @@ impl<'a> AbortFinder<'a> {
     fn catch_up(&mut self, segment: &Segment, earlier: &[Segment]) -> Result<(), StorageError> {
         let useful = self.reached.next().max(earlier.first().unwrap_or(segment).base())..=segment.base();
         for &offset in self.snapshots.iter().rev().filter(|offset| useful.contains(offset)) {
-            if let Some(producers) = read_snapshot(segment.file.folder(), offset)? {
+            if let Some(producers) = Producers::read(segment.file.folder(), offset)? {
                 (self.producers, self.reached) = (producers, offset);
                 break;
             }
@@ -131,7 +130,7 @@ impl Log {
                 self.segments.binary_search_by_key(&offset, |segment| segment.base()).is_ok()
             } else {
                 let path = self.folder.path_of(file);
-                loaded = read_snapshot(&self.folder, offset)?;
+                loaded = Producers::read(&self.folder, offset)?;
                 match loaded {
                     Some(_) => self.snapshot = Some(offset),
                     None => tracing::warn!(file = ?path, "removing a damaged producer snapshot"),
@@ -148,11 +147,6 @@ impl Log {
         }
         Ok(loaded.unwrap_or_default())
     }
-}
-
-fn read_snapshot(folder: &Folder, offset: Offset) -> Result<Option<Producers>, StorageError> {
-    let bytes = read_file(folder.disk(), &folder.path_of(LogFile::Snapshot(offset)))?;
-    Ok(bytes.and_then(|bytes| Producers::decode(&bytes)))
 }
 
 fn absorb(

@@ -1,16 +1,16 @@
 //! Takes batches off the start of a log: those that have expired, and those that it is told to drop.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
+use klamm_config::Extent;
 use klamm_protocol::Offset;
 
 use super::Log;
-use super::listing::{DELETED_SUFFIX, mark_start, remove_segment};
+use super::listing::{mark_start, remove_segment};
 use crate::StorageError;
 use crate::disk::remove_if_present;
 use crate::error::IoContext;
-use crate::folder::{Folder, LogFile};
+use crate::folder::{DELETED_SUFFIX, Folder, LogFile};
 
 /// Removes the files of segments that the log has dropped. A region that holds one open can still be read.
 #[derive(Debug)]
@@ -31,23 +31,27 @@ pub struct Spared {
     bases: Vec<Offset>,
 }
 
+/// Judges a log's segments against a retention, from the oldest on.
+pub(super) struct Expiry {
+    limit_ms: Option<i64>,
+    /// How much more the log holds than it may.
+    excess_bytes: Option<u64>,
+    now_ms: i64,
+}
+
 impl Log {
     /// Moves the start past the oldest segments, for as long as they are committed and too old or too many.
     pub fn expire_segments(&mut self, high_watermark: Offset, now_ms: i64) {
         if self.config.tier.is_some() {
             return self.expire_local_segments(high_watermark, now_ms);
         }
-        let mut excess_bytes =
-            self.config.retention_bytes.and_then(|limit| self.size_bytes().checked_sub(limit));
+        let mut expiry = Expiry::new(self.config.retention(), self.size_bytes(), now_ms);
         let (mut start, end) = (self.start, self.end_offset());
         for nth in 0..self.segments.len() {
             let next = self.segments.get(nth + 1).map_or(end, |next| next.base());
             let segment = &mut self.segments[nth];
-            let newest_ms = segment.newest_ms().unwrap_or_else(|| *segment.modified_ms.insert(now_ms));
-            excess_bytes = excess_bytes.and_then(|excess| excess.checked_sub(segment.size_bytes));
-            let is_too_old =
-                self.config.retention_ms.is_some_and(|limit_ms| now_ms.saturating_sub(newest_ms) > limit_ms);
-            if next > high_watermark || !(is_too_old || excess_bytes.is_some() || next <= self.start) {
+            let is_expired = expiry.takes(segment.size_bytes, segment.newest_ms_or(now_ms));
+            if next > high_watermark || !(is_expired || next <= self.start) {
                 break;
             }
             start = next;
@@ -93,6 +97,20 @@ impl Log {
     }
 }
 
+impl Expiry {
+    pub fn new(limit: Extent, total_bytes: u64, now_ms: i64) -> Self {
+        let excess_bytes = limit.bytes.and_then(|limit| total_bytes.checked_sub(limit));
+        Self { limit_ms: limit.ms, excess_bytes, now_ms }
+    }
+
+    /// Whether the next segment is too old or too much.
+    pub fn takes(&mut self, size_bytes: u64, newest_ms: i64) -> bool {
+        self.excess_bytes = self.excess_bytes.and_then(|excess| excess.checked_sub(size_bytes));
+        let age_ms = self.now_ms.saturating_sub(newest_ms);
+        self.limit_ms.is_some_and(|limit_ms| age_ms > limit_ms) || self.excess_bytes.is_some()
+    }
+}
+
 impl TrimJob {
     pub fn size_bytes(&self) -> u64 {
         self.size_bytes
@@ -116,8 +134,10 @@ impl TrimJob {
     fn remove(&self) -> Result<(), StorageError> {
         self.bases.iter().try_for_each(|&base| {
             if self.spares {
-                let path = self.folder.path_of(LogFile::Records(base));
-                self.folder.disk().rename(&path, &spared_path(&self.folder, base)).at(&path, "rename")?;
+                let records = LogFile::Records(base);
+                let path = self.folder.path_of(records);
+                let spared = self.folder.path_aside(records, DELETED_SUFFIX);
+                self.folder.disk().rename(&path, &spared).at(&path, "rename")?;
             }
             remove_segment(&self.folder, base)?;
             self.folder.remove(LogFile::Snapshot(base))?;
@@ -129,12 +149,8 @@ impl TrimJob {
 impl Spared {
     /// Blocks.
     pub fn remove(self) -> Result<(), StorageError> {
-        self.bases
-            .iter()
-            .try_for_each(|&base| remove_if_present(self.folder.disk(), &spared_path(&self.folder, base)))
+        let mut paths =
+            self.bases.iter().map(|&base| self.folder.path_aside(LogFile::Records(base), DELETED_SUFFIX));
+        paths.try_for_each(|path| remove_if_present(self.folder.disk(), &path))
     }
-}
-
-fn spared_path(folder: &Folder, base: Offset) -> PathBuf {
-    folder.path().join(LogFile::Records(base).name() + DELETED_SUFFIX)
 }

@@ -1,12 +1,12 @@
 //! Reads a segment that nobody else may be reading, to find rot while another replica is still whole.
 
-use super::abort_check::AbortCheck;
 use std::collections::VecDeque;
 
 use klamm_protocol::Offset;
 use klamm_protocol::batch::BatchHeader;
 
 use super::Log;
+use super::abort_check::AbortCheck;
 use super::listing::remove_indexes;
 use crate::StorageError;
 use crate::disk::page_cache;

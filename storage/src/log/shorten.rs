@@ -1,6 +1,5 @@
 //! Takes batches off the end of a log.
 
-use crate::remote::Seed;
 use std::sync::Arc;
 
 use klamm_protocol::Offset;
@@ -10,6 +9,7 @@ use super::listing::{Listing, mark_start, remove_indexes, remove_segment};
 use super::write::{Step, create_segment};
 use crate::StorageError;
 use crate::folder::{Folder, LogFile};
+use crate::remote::Seed;
 use crate::segment::{Segment, SegmentFile};
 
 impl Log {
@@ -81,13 +81,6 @@ impl Log {
         log.folder.note_written(end);
         log.replay(&[end], false)?;
         Ok(log)
-    }
-
-    /// The offsets at which the segments begin, each with its size and its largest timestamp.
-    pub fn segment_summaries(&self) -> impl Iterator<Item = (Offset, u64, i64)> {
-        self.segments
-            .iter()
-            .map(|segment| (segment.base(), segment.size_bytes, segment.max_time.timestamp_ms))
     }
 
     /// Puts `last` in the place of the segments from the `nth` on, whose bases `change_files` is given.

@@ -4,6 +4,7 @@ use klamm_config::Extent;
 use klamm_protocol::Offset;
 
 use super::Log;
+use super::retention::Expiry;
 use crate::remote::{Catalog, Lineage};
 
 impl Log {
@@ -42,9 +43,9 @@ impl Log {
         let mut pieces: Vec<_> = remote.collect();
         let known = pieces.len() + if is_joined { self.segments.len() } else { 0 };
         pieces.extend(self.local_pieces(now_ms));
-        let limit = Extent { ms: self.config.retention_ms, bytes: self.config.retention_bytes };
-        let expired =
-            expired_ends(&pieces, limit, now_ms).take(known).take_while(|&end| end <= high_watermark);
+        let expired = expired_ends(&pieces, self.config.retention(), now_ms)
+            .take(known)
+            .take_while(|&end| end <= high_watermark);
         if let Some(start) = expired.last() {
             if start == self.end_offset() {
                 self.close_segment();
@@ -82,13 +83,11 @@ impl Log {
     fn local_pieces(&mut self, now_ms: i64) -> Vec<(Offset, u64, i64)> {
         let ends: Vec<_> =
             self.segments[1..].iter().map(|next| next.base()).chain([self.end_offset()]).collect();
-        let pieces = self.segments.iter_mut().zip(ends).map(|(segment, end)| {
-            (
-                end,
-                segment.size_bytes,
-                segment.newest_ms().unwrap_or_else(|| *segment.modified_ms.insert(now_ms)),
-            )
-        });
+        let pieces = self
+            .segments
+            .iter_mut()
+            .zip(ends)
+            .map(|(segment, end)| (end, segment.size_bytes, segment.newest_ms_or(now_ms)));
         pieces.collect()
     }
 
@@ -128,11 +127,8 @@ impl Log {
 
 /// The ends of the first `pieces`, for as long as each is too old or too much.
 fn expired_ends(pieces: &[(Offset, u64, i64)], limit: Extent, now_ms: i64) -> impl Iterator<Item = Offset> {
-    let total_bytes: u64 = pieces.iter().map(|piece| piece.1).sum();
-    let mut excess_bytes = limit.bytes.and_then(|limit| total_bytes.checked_sub(limit));
-    pieces.iter().map_while(move |&(end, size_bytes, newest_ms)| {
-        excess_bytes = excess_bytes.and_then(|excess| excess.checked_sub(size_bytes));
-        let is_too_old = limit.ms.is_some_and(|limit_ms| now_ms.saturating_sub(newest_ms) > limit_ms);
-        (is_too_old || excess_bytes.is_some()).then_some(end)
-    })
+    let mut expiry = Expiry::new(limit, pieces.iter().map(|piece| piece.1).sum(), now_ms);
+    pieces
+        .iter()
+        .map_while(move |&(end, size_bytes, newest_ms)| expiry.takes(size_bytes, newest_ms).then_some(end))
 }

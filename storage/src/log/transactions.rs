@@ -1,11 +1,11 @@
 //! What a reader must know of a log's transactions: how far they are decided, and which were aborted.
 
-use super::abort_check::check_once;
 use std::ops::Range;
 
 use klamm_protocol::{ApiError, Offset, ProducerEpoch, ProducerId};
 
 use super::Log;
+use super::abort_check::check_once;
 use crate::StorageError;
 use crate::segment::{Aborted, Segment, vouch};
 
@@ -27,10 +27,6 @@ impl Log {
     /// Whether the producer has a transaction open in this epoch. An older epoch is refused.
     pub fn is_in_transaction(&self, id: ProducerId, epoch: ProducerEpoch) -> Result<bool, ApiError> {
         self.producers.is_in_transaction(id, epoch)
-    }
-
-    pub fn remembers_batches_of(&self, id: ProducerId) -> bool {
-        self.producers.has_batches_of(id)
     }
 
     /// For a [`Self::read`] at `from`. `None` if nothing can have been aborted since. It must run after the read.

@@ -1,6 +1,5 @@
 //! Reads a closed segment for the remote tier, part by part.
 
-use super::abort_check::check_once;
 use std::sync::Arc;
 
 use bytes::{BufMut, Bytes};
@@ -10,6 +9,7 @@ use klamm_protocol::{FullName, Offset, PartitionId};
 use uuid::Uuid;
 
 use super::Log;
+use super::abort_check::check_once;
 use super::replay::AbortFinder;
 use crate::StorageError;
 use crate::epochs::Epochs;

@@ -4,6 +4,8 @@ use bytes::{Buf, BufMut};
 use klamm_protocol::{Offset, ProducerEpoch, ProducerId};
 
 use super::{Producer, Producers, SeenBatch};
+use crate::folder::{Folder, LogFile};
+use crate::{StorageError, read_file};
 
 const VERSION: i16 = 1;
 const ENTRY_BYTES: usize = 46;
@@ -12,6 +14,12 @@ const ENTRY_BYTES: usize = 46;
 const PREFIX_BYTES: usize = 6;
 
 impl Producers {
+    /// `None` if the file is missing or damaged. It blocks.
+    pub fn read(folder: &Folder, offset: Offset) -> Result<Option<Self>, StorageError> {
+        let bytes = read_file(folder.disk(), &folder.path_of(LogFile::Snapshot(offset)))?;
+        Ok(bytes.and_then(|bytes| Self::decode(&bytes)))
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         let mut out = Vec::with_capacity(PREFIX_BYTES + 4 + self.known.len() * ENTRY_BYTES);
         out.put_i16(VERSION);

@@ -7,18 +7,15 @@ use std::sync::Arc;
 use bytes::Bytes;
 use klamm_protocol::{FullName, TopicPartition};
 
-use super::{QuorumState, Snapshot, SnapshotId};
+use super::{METADATA_TOPIC, QuorumState, Snapshot, SnapshotId};
 use crate::disk::remove_if_present;
 use crate::error::IoContext;
+use crate::folder::OURS_FILE;
 use crate::{Disk, OpenMode, StorageError, read_file, replace_file, sync_dir};
-
-pub const METADATA_TOPIC: &str = "__cluster_metadata";
 
 const STATE_FILE: &str = "quorum-state";
 /// It is there while a voter that began on a blank disk has yet to catch up. Kafka passes over it.
 const NEWCOMER_FILE: &str = "klamm-newcomer";
-/// Empty. Kafka removes whatever ends so when it opens the log, so this is there only if Klamm was the last to.
-pub(crate) const OURS_FILE: &str = "klamm-was-last.deleted";
 /// Where Kafka before 4.4 left the bootstrap records, in the directory's root.
 const OLD_BOOTSTRAP_FILE: &str = "bootstrap.checkpoint";
 const PARTIAL_SUFFIX: &str = ".checkpoint.part";
@@ -64,7 +61,7 @@ impl QuorumFiles {
     }
 
     /// Returns once the state would survive a loss of power.
-    pub fn write_state(&self, state: &QuorumState) -> Result<(), StorageError> {
+    pub(super) fn write_state(&self, state: &QuorumState) -> Result<(), StorageError> {
         replace_file(&*self.disk, &self.folder.join(STATE_FILE), &state.encode())
     }
 

@@ -11,9 +11,10 @@ mod state;
 mod tests;
 
 pub use batch::{MetadataBatch, UnreadableBatch, control_batch, record_batch};
-pub(crate) use files::OURS_FILE;
-pub use files::{METADATA_TOPIC, QuorumFiles, StagedSnapshot};
+pub use files::{QuorumFiles, StagedSnapshot};
 pub use reserve::Reserve;
 pub use shelf::{Piece, StoredSnapshot};
 pub use snapshot::{Snapshot, SnapshotId};
 pub use state::{QuorumState, StateLayout};
+
+pub use crate::dir::names::METADATA_TOPIC;

@@ -52,7 +52,7 @@ impl Catalog {
     }
 
     /// Klamm's finished copies that hold `offset`.
-    pub fn copies_of(&self, offset: Offset) -> impl Iterator<Item = &Arc<RemoteSegment>> {
+    pub(crate) fn copies_of(&self, offset: Offset) -> impl Iterator<Item = &Arc<RemoteSegment>> {
         let earliest = Offset(offset.0.saturating_sub(self.longest));
         let near =
             self.by_start.range((earliest, Uuid::nil())..=(offset, Uuid::max())).map(|(_, segment)| segment);
@@ -62,7 +62,7 @@ impl Catalog {
     }
 
     /// What lies before this has been given up on purpose. That no segment is known there proves nothing.
-    pub fn floor(&self) -> Option<Offset> {
+    pub(crate) fn floor(&self) -> Option<Offset> {
         self.floor
     }
 

@@ -31,7 +31,7 @@ impl Lineage {
     }
 
     /// The stretches that follow each other from the start, up to the local part or to the first gap.
-    pub fn remote_part(&self, catalog: &Catalog) -> Vec<Stretch> {
+    pub(crate) fn remote_part(&self, catalog: &Catalog) -> Vec<Stretch> {
         let next = |at: Offset| (at < self.local_start).then(|| self.stretch_at(catalog, at)).flatten();
         std::iter::successors(next(self.start), |last| next(last.offsets.end)).collect()
     }

@@ -1,6 +1,5 @@
 //! One remote segment, the records that tell its story, and the keys of its objects.
 
-use crate::dir::names::is_safe_topic;
 use std::ops::Range;
 
 use bytes::{Buf, Bytes};
@@ -9,6 +8,7 @@ use klamm_protocol::records::remote::*;
 use klamm_protocol::{FullName, LeaderEpoch, NodeId, Offset, PartitionId, TopicId};
 use uuid::Uuid;
 
+use crate::dir::names::is_safe_topic;
 use crate::epochs::Epochs;
 
 /// Begins the custom metadata of a segment that has this layout. Its image offset and its log's start follow.

@@ -8,7 +8,7 @@ use klamm_protocol::Offset;
 use super::{Aborted, Cursor, Entry, Index, MAX_SEGMENT_BYTES, OffsetEntry, Segment, SegmentFile, TimeEntry};
 use crate::error::IoContext;
 use crate::folder::{Folder, LogFile};
-use crate::{DiskFile, OpenMode, StorageError};
+use crate::{DiskFile, StorageError};
 
 /// The sound batches at the start of a segment, with fresh indexes in memory.
 pub struct Scanned {
@@ -155,18 +155,16 @@ impl Segment {
 }
 
 fn open_records(folder: &Folder, base: Offset) -> Result<(Arc<dyn DiskFile>, u64), StorageError> {
-    let path = folder.path_of(LogFile::Records(base));
-    let file = folder.open(LogFile::Records(base), OpenMode::Read)?;
-    match file.size_bytes().at(&path, "measure")? {
-        size_bytes @ ..=MAX_SEGMENT_BYTES => Ok((file, size_bytes)),
-        _ => Err(StorageError::corrupt(&path, "a segment cannot be larger than 2 GiB")),
+    let records = LogFile::Records(base);
+    match folder.open_measured(records)? {
+        measured @ (_, ..=MAX_SEGMENT_BYTES) => Ok(measured),
+        _ => Err(StorageError::corrupt(&folder.path_of(records), "a segment cannot be larger than 2 GiB")),
     }
 }
 
 fn read_last<E: Entry>(folder: &Folder, base: Offset) -> Result<(Index<E>, Option<E>), StorageError> {
     let path = folder.path_of(E::file(base));
-    let file = folder.open(E::file(base), OpenMode::Read)?;
-    let size_bytes = file.size_bytes().at(&path, "measure")?;
+    let (file, size_bytes) = folder.open_measured(E::file(base))?;
     if !size_bytes.is_multiple_of(E::BYTES as u64) || size_bytes > MAX_SEGMENT_BYTES {
         return Err(StorageError::corrupt(&path, "its size is not that of an index"));
     }

@@ -135,6 +135,11 @@ impl Segment {
         Some(self.max_time.timestamp_ms).filter(|&timestamp_ms| timestamp_ms >= 0).or(self.modified_ms)
     }
 
+    /// The same. One that has no time at all begins to age now.
+    pub fn newest_ms_or(&mut self, now_ms: i64) -> i64 {
+        self.newest_ms().unwrap_or_else(|| *self.modified_ms.insert(now_ms))
+    }
+
     /// Makes the time index end with the largest timestamp, where Kafka reads it when it opens a segment.
     pub fn index_max_time(&mut self) {
         if self.max_time.timestamp_ms > self.last_indexed_time_ms {

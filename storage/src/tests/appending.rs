@@ -1,3 +1,5 @@
+//! What an append writes, and when a segment rolls.
+
 use klamm_protocol::KafkaError;
 
 use super::*;

@@ -1,3 +1,5 @@
+//! A log directory's lock, identity, checkpoints and folders.
+
 use super::*;
 use crate::dir::{FileSlot, OpenFiles};
 

@@ -1,3 +1,5 @@
+//! When a log is synced, and what that costs.
+
 use super::*;
 
 #[test]

@@ -1,4 +1,4 @@
-//! Logs in states that only Kafka brings about so far.
+//! Folders that are filled byte by byte, as Kafka may have left them.
 
 use klamm_protocol::KafkaError;
 

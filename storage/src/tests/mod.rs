@@ -209,6 +209,13 @@ impl Machine {
     }
 }
 
+/// Twelve batches, of which the first segment has five.
+fn stopped() -> Machine {
+    let machine = Machine::new(small_segments());
+    machine.run(ticking(12));
+    machine
+}
+
 fn at(offset: i64, extension: &str) -> String {
     format!("{offset:020}.{extension}")
 }

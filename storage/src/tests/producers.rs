@@ -1,3 +1,5 @@
+//! Sequences, epochs and retried batches.
+
 use klamm_protocol::KafkaError::{InvalidProducerEpoch, OutOfOrderSequenceNumber};
 
 use super::*;

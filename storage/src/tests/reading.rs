@@ -1,3 +1,5 @@
+//! Finding batches by offset and by time.
+
 use super::*;
 
 fn read(log: &Log, from: i64, below: i64, max_bytes: usize) -> Vec<i64> {

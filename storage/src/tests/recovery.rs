@@ -1,3 +1,5 @@
+//! What opening a log makes of a stop, a crash and a full disk.
+
 use super::*;
 
 /// Twelve batches in three segments, left by a process that was killed after that checkpoint.
@@ -6,12 +8,6 @@ fn killed(recovery_point: i64) -> Machine {
     let (dir, mut log) = machine.start();
     store(&mut log, ticking(12));
     checkpoint(&dir, Offset(recovery_point)).unwrap();
-    machine
-}
-
-fn stopped() -> Machine {
-    let machine = Machine::new(small_segments());
-    machine.run(ticking(12));
     machine
 }
 

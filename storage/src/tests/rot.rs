@@ -6,13 +6,6 @@ use super::*;
 
 const FIRST: &str = "00000000000000000000.log";
 
-/// Twelve batches, of which the first segment has five.
-fn stopped() -> Machine {
-    let machine = Machine::new(small_segments());
-    machine.run(ticking(12));
-    machine
-}
-
 /// Producer 7 aborts offset 0 at 1, and commits 2 at 3.
 fn with_transactions() -> Machine {
     let machine = Machine::new(LogConfig::default());

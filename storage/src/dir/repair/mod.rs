@@ -13,14 +13,13 @@ use std::sync::Arc;
 use klamm_protocol::batch::BatchHeader;
 use klamm_protocol::{Offset, ProducerEpoch, ProducerId, TopicPartition};
 
-use super::OpenFiles;
 use super::checkpoints::Checkpoints;
-use super::names::{METADATA_TOPIC, partition_of};
+use super::folders_in;
+use super::names::{is_metadata_log, partition_at, partition_of};
 use crate::error::IoContext;
-use crate::folder::{Folder, LogFile};
-use crate::log::listing::SWAP_SUFFIX;
+use crate::folder::{Folder, LogFile, SWAP_SUFFIX};
 use crate::segment::{Cursor, MAX_RELATIVE_OFFSET, SegmentFile};
-use crate::{Disk, OpenMode, StorageError};
+use crate::{Disk, StorageError};
 
 /// What a partition's folder holds. Making one changes nothing, and needs no lock.
 #[derive(Debug)]
@@ -47,7 +46,7 @@ pub struct Damage {
     /// Those that it may have held.
     pub offsets: Range<Offset>,
     /// It ends a log that was not synced that far, as after a crash. A start cuts it off.
-    pub is_torn_tail: bool,
+    is_torn_tail: bool,
     segment: Offset,
     /// The sound batch before it, or else the one after it.
     neighbour: Option<BatchHeader>,
@@ -57,9 +56,8 @@ pub struct Damage {
 
 /// The partitions' folders in a log directory, in order.
 pub fn partition_folders(disk: &dyn Disk, dir: &Path) -> Result<Vec<PathBuf>, StorageError> {
-    let entries = disk.list(dir).at(dir, "list")?.into_iter().filter(|entry| entry.is_dir);
-    let mut names: Vec<_> = entries.filter_map(|entry| partition_of(&entry.name)).collect();
-    names.retain(|name| name.topic.as_str() != METADATA_TOPIC);
+    let mut names: Vec<_> = folders_in(disk, dir)?.filter_map(|folder| partition_of(&folder)).collect();
+    names.retain(|name| !is_metadata_log(name));
     names.sort_unstable();
     Ok(names.iter().map(|name| dir.join(name.to_string())).collect())
 }
@@ -67,17 +65,16 @@ pub fn partition_folders(disk: &dyn Disk, dir: &Path) -> Result<Vec<PathBuf>, St
 impl Examination {
     /// Verifies every batch. It blocks.
     pub fn of(disk: Arc<dyn Disk>, path: &Path) -> Result<Self, StorageError> {
-        let name = path.file_name().and_then(|name| partition_of(name.to_str()?));
-        let Some((name, dir)) = name.zip(path.parent()) else {
+        let Some((name, dir)) = partition_at(path).zip(path.parent()) else {
             return Err(StorageError::unusable(path, "it is not named as a partition's folder is, TOPIC-N"));
         };
-        if name.topic.as_str() == METADATA_TOPIC {
+        if is_metadata_log(&name) {
             return Err(StorageError::unusable(
                 path,
                 "the metadata log must be copied from another controller",
             ));
         }
-        let [recovery_point, ..] = Checkpoints::read(&*disk, dir)?.get(&name).unwrap_or([Offset::ZERO; 4]);
+        let [recovery_point, ..] = Checkpoints::read(&*disk, dir)?.get(&name);
         let entries = disk.list(path).at(path, "list")?;
         if entries.iter().any(|entry| entry.name.ends_with(SWAP_SUFFIX)) {
             return Err(StorageError::unusable(
@@ -85,14 +82,7 @@ impl Examination {
                 "a segment is being replaced, which a start of the node finishes",
             ));
         }
-        let mut bases: Vec<_> = entries
-            .iter()
-            .filter_map(|entry| {
-                LogFile::parse(&entry.name).filter(|it| matches!(it, LogFile::Records(_)))?.segment()
-            })
-            .collect();
-        bases.sort_unstable();
-        let folder = Arc::new(Folder::new(disk, path.into(), OpenFiles::for_this_process().into(), false));
+        let (folder, bases) = (Folder::alone(disk, path), LogFile::bases_among(&entries));
         let has_bad_topic_id = match folder.read_topic_id() {
             Err(error) if error.is_corruption() => true,
             read => read.map(|_| false)?,
@@ -131,8 +121,7 @@ impl Examination {
         recovery_point: Offset,
     ) -> Result<(), StorageError> {
         let segment = SegmentFile::new(&self.folder, base, 0);
-        let file = self.folder.open(LogFile::Records(base), OpenMode::Read)?;
-        let size_bytes = file.size_bytes().at(&segment.path(), "measure")?;
+        let (file, size_bytes) = self.folder.open_measured(LogFile::Records(base))?;
         let below =
             next_base.unwrap_or(Offset(i64::MAX)).min(Offset(base.0.saturating_add(MAX_RELATIVE_OFFSET)));
         let mut cursor = Cursor::new(&segment, file, size_bytes, below);

@@ -1,6 +1,5 @@
 //! Replaces damaged segments, and keeps the old files in a `-stray` folder.
 
-use crate::producers::Producers;
 use std::collections::BTreeMap;
 use std::io::IoSlice;
 use std::ops::Range;
@@ -13,8 +12,8 @@ use super::{Damage, Examination};
 use crate::dir::names::{STRAY_SUFFIX, retired};
 use crate::disk::{read_file, sync_dir};
 use crate::error::IoContext;
-use crate::folder::LogFile;
-use crate::log::listing::{CLEANED_SUFFIX, SWAP_SUFFIX};
+use crate::folder::{CLEANED_SUFFIX, LogFile, SWAP_SUFFIX};
+use crate::producers::Producers;
 use crate::segment::{Aborted, Entry, Segment};
 use crate::{LogConfig, LogDir, OpenMode, StorageError};
 
@@ -39,8 +38,7 @@ impl Examination {
     fn rewrite(&self, damage: &[Damage], stray: &Path) -> Result<(), StorageError> {
         let (folder, base) = (&self.folder, damage[0].segment);
         let (disk, records) = (folder.disk(), LogFile::Records(base));
-        let [unfinished, whole] =
-            [CLEANED_SUFFIX, SWAP_SUFFIX].map(|it| folder.path().join(records.name() + it));
+        let [unfinished, whole] = [CLEANED_SUFFIX, SWAP_SUFFIX].map(|it| folder.path_aside(records, it));
         self.copy_around(damage, &unfinished)?;
         let was_indexed = folder.open(LogFile::OffsetIndex(base), OpenMode::Read).is_ok();
         folder.remove(LogFile::OffsetIndex(base))?;
@@ -58,8 +56,8 @@ impl Examination {
 
     fn copy_around(&self, damage: &[Damage], path: &Path) -> Result<(), StorageError> {
         let (folder, records) = (&self.folder, LogFile::Records(damage[0].segment));
-        let (old, new) = (folder.open(records, OpenMode::Read)?, folder.open_at(path, OpenMode::Truncate)?);
-        let size_bytes = old.size_bytes().at(&folder.path_of(records), "measure")?;
+        let (old, size_bytes) = folder.open_measured(records)?;
+        let new = folder.open_at(path, OpenMode::Truncate)?;
         let (aborts, producers) = (self.aborts()?, self.last_producers()?);
         let (mut copied, mut written) = (0, 0);
         let mut write = |bytes: &[u8]| {
@@ -94,8 +92,7 @@ impl Examination {
     /// The newest snapshot, and its offset.
     fn last_producers(&self) -> Result<Option<(Offset, Producers)>, StorageError> {
         let Some(offset) = self.last_snapshot else { return Ok(None) };
-        let bytes = read_file(self.folder.disk(), &self.folder.path_of(LogFile::Snapshot(offset)))?;
-        Ok(bytes.and_then(|bytes| Some((offset, Producers::decode(&bytes)?))))
+        Ok(Producers::read(&self.folder, offset)?.map(|producers| (offset, producers)))
     }
 
     fn stand_ins(&self, damage: &Damage, markers: BTreeMap<Offset, (ProducerId, bool)>) -> Vec<Batch> {

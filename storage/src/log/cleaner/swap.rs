@@ -13,9 +13,9 @@ use klamm_protocol::batch::Batch;
 use super::Licence;
 use crate::disk::remove_if_present;
 use crate::error::IoContext;
-use crate::folder::{Folder, LogFile};
+use crate::folder::{CLEANED_SUFFIX, Folder, LogFile, SWAP_SUFFIX};
 use crate::log::Log;
-use crate::log::listing::{CLEANED_SUFFIX, SWAP_SUFFIX, remove_segment};
+use crate::log::listing::remove_segment;
 use crate::segment::{MAX_SEGMENT_BYTES, Segment, SegmentFile};
 use crate::{DiskFile, OpenMode, StorageError};
 
@@ -38,7 +38,7 @@ pub struct Swap {
 impl Output {
     pub fn create(folder: &Arc<Folder>, base: Offset) -> Result<Self, StorageError> {
         let file =
-            folder.open_at(&aside(folder, LogFile::Records(base), CLEANED_SUFFIX), OpenMode::Truncate)?;
+            folder.open_at(&folder.path_aside(LogFile::Records(base), CLEANED_SUFFIX), OpenMode::Truncate)?;
         Ok(Self { segment: Segment::empty(SegmentFile::new(folder, base, 0)), file, unwritten: Vec::new() })
     }
 
@@ -73,7 +73,7 @@ impl Output {
         let emptied = is_emptied.then_some((LogFile::TransactionIndex(base), (0, Vec::new())));
         let mut files = Vec::new();
         for (index, (_, bytes)) in self.segment.hand_over_indexes().chain(emptied) {
-            let path = aside(&folder, index, CLEANED_SUFFIX);
+            let path = folder.path_aside(index, CLEANED_SUFFIX);
             let file = folder.open_at(&path, OpenMode::Truncate)?;
             if !bytes.is_empty() {
                 file.write_all_at(&mut [IoSlice::new(&bytes)], 0).at(&path, "write")?;
@@ -93,7 +93,7 @@ impl Output {
     }
 
     fn path(&self) -> PathBuf {
-        aside(self.segment.file.folder(), LogFile::Records(self.segment.base()), CLEANED_SUFFIX)
+        self.segment.file.folder().path_aside(LogFile::Records(self.segment.base()), CLEANED_SUFFIX)
     }
 }
 
@@ -114,7 +114,8 @@ impl Log {
 
         let folder = &self.folder;
         let rename = |from, to| {
-            let mut paths = files.iter().map(|&file| (aside(folder, file, from), aside(folder, file, to)));
+            let mut paths =
+                files.iter().map(|&file| (folder.path_aside(file, from), folder.path_aside(file, to)));
             paths.try_for_each(|(from, to)| folder.disk().rename(&from, &to).at(&from, "rename"))?;
             folder.sync_names()
         };
@@ -145,8 +146,4 @@ pub(super) fn sweep(folder: &Folder) -> Result<(), StorageError> {
     }
     let mut unfinished = entries.iter().filter(|entry| entry.name.ends_with(CLEANED_SUFFIX));
     unfinished.try_for_each(|entry| remove_if_present(folder.disk(), &folder.path().join(&entry.name)))
-}
-
-fn aside(folder: &Folder, file: LogFile, suffix: &str) -> PathBuf {
-    folder.path().join(file.name() + suffix)
 }

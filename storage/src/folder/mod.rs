@@ -1,4 +1,6 @@
-//! One log's folder, and the names of the files in it.
+//! One log's folder, and what the log and its jobs must know of each other's work there.
+
+mod names;
 
 use std::io::{self, IoSlice};
 use std::path::{Path, PathBuf};
@@ -7,13 +9,11 @@ use std::sync::{Arc, OnceLock};
 
 use klamm_protocol::{Offset, TopicId};
 
+pub use self::names::{CLEANED_SUFFIX, DELETED_SUFFIX, LogFile, OURS_FILE, SUSPECT_FILE, SWAP_SUFFIX};
 use crate::dir::OpenFiles;
 use crate::disk::{read_text, remove_if_present, swap_in, sync_dir};
 use crate::error::IoContext;
 use crate::{Disk, DiskFile, OpenMode, StorageError};
-
-/// While a folder has this empty file, its log opens only if every batch is sound. Kafka passes over it.
-pub const SUSPECT_FILE: &str = "klamm-suspect";
 
 /// Shared by a log, its jobs and its successors, for as long as the folder keeps its name.
 #[derive(Debug)]
@@ -40,66 +40,6 @@ pub struct Folder {
     failed_sync: OnceLock<StorageError>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum LogFile {
-    Records(Offset),
-    OffsetIndex(Offset),
-    TimeIndex(Offset),
-    TransactionIndex(Offset),
-    Snapshot(Offset),
-    /// Empty. A tiered log has given up all that lies before this, so the remote tier need not have it.
-    Start(Offset),
-    Epochs,
-    PartitionMetadata,
-}
-
-impl LogFile {
-    /// Recognises the files that are named after an offset.
-    pub fn parse(name: &str) -> Option<Self> {
-        let (digits, extension) = name.split_once('.')?;
-        let offset = Offset::known(digits.parse().ok()?)?;
-        let file = match extension {
-            "log" => Self::Records(offset),
-            "index" => Self::OffsetIndex(offset),
-            "timeindex" => Self::TimeIndex(offset),
-            "txnindex" => Self::TransactionIndex(offset),
-            "snapshot" => Self::Snapshot(offset),
-            "klamm-start" => Self::Start(offset),
-            _ => return None,
-        };
-        (file.name() == name).then_some(file)
-    }
-
-    /// The files that make up a segment, with its batches last.
-    pub fn parts_of(base: Offset) -> [Self; 4] {
-        [Self::OffsetIndex(base), Self::TimeIndex(base), Self::TransactionIndex(base), Self::Records(base)]
-    }
-
-    /// The base offset of the segment that the file is a part of.
-    pub fn segment(self) -> Option<Offset> {
-        match self {
-            Self::Records(base)
-            | Self::OffsetIndex(base)
-            | Self::TimeIndex(base)
-            | Self::TransactionIndex(base) => Some(base),
-            Self::Snapshot(_) | Self::Start(_) | Self::Epochs | Self::PartitionMetadata => None,
-        }
-    }
-
-    pub fn name(self) -> String {
-        match self {
-            Self::Records(base) => format!("{:020}.log", base.0),
-            Self::OffsetIndex(base) => format!("{:020}.index", base.0),
-            Self::TimeIndex(base) => format!("{:020}.timeindex", base.0),
-            Self::TransactionIndex(base) => format!("{:020}.txnindex", base.0),
-            Self::Snapshot(offset) => format!("{:020}.snapshot", offset.0),
-            Self::Start(offset) => format!("{:020}.klamm-start", offset.0),
-            Self::Epochs => "leader-epoch-checkpoint".to_owned(),
-            Self::PartitionMetadata => "partition.metadata".to_owned(),
-        }
-    }
-}
-
 impl Folder {
     pub fn new(disk: Arc<dyn Disk>, path: PathBuf, open_files: Arc<OpenFiles>, clean: bool) -> Self {
         Self {
@@ -118,6 +58,11 @@ impl Folder {
         }
     }
 
+    /// For a look at a folder from outside any [`crate::LogDir`].
+    pub fn alone(disk: Arc<dyn Disk>, path: &Path) -> Arc<Self> {
+        Self::new(disk, path.into(), OpenFiles::for_this_process().into(), false).into()
+    }
+
     pub fn disk(&self) -> &dyn Disk {
         &*self.disk
     }
@@ -128,6 +73,19 @@ impl Folder {
 
     pub fn path_of(&self, file: LogFile) -> PathBuf {
         self.path.join(file.name())
+    }
+
+    /// Where a file lies while its name has this suffix.
+    pub fn path_aside(&self, file: LogFile, suffix: &str) -> PathBuf {
+        self.path.join(file.name() + suffix)
+    }
+
+    /// Opens a file for reading, and gives its size too.
+    pub fn open_measured(&self, file: LogFile) -> Result<(Arc<dyn DiskFile>, u64), StorageError> {
+        let path = self.path_of(file);
+        let opened = self.open_at(&path, OpenMode::Read)?;
+        let size_bytes = opened.size_bytes().at(&path, "measure")?;
+        Ok((opened, size_bytes))
     }
 
     pub fn open(&self, file: LogFile, mode: OpenMode) -> Result<Arc<dyn DiskFile>, StorageError> {
