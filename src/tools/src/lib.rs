@@ -14,17 +14,18 @@ mod group;
 mod position;
 mod produce;
 mod quota;
+mod record_json;
 mod table;
 mod tenant;
 mod terminal;
 mod topic;
 mod user;
+mod web;
 
 use clap::{Args, Subcommand};
 
-pub use failure::Failure;
-
 use self::client::{Client, Target};
+pub use self::failure::Failure;
 use self::table::Table;
 use self::terminal::Terminal;
 

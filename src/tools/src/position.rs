@@ -1,6 +1,5 @@
 //! A place in a partition, as a person names it.
 
-use crate::terminal::remark;
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
@@ -11,6 +10,7 @@ use klamm_protocol::TopicPartition;
 
 use crate::Failure;
 use crate::client::{Client, EARLIEST, LATEST};
+use crate::terminal::remark;
 
 pub const HELP: &str = "A POSITION is earliest, latest, an offset, -N for N records before the end, a time such as\n\
     2027-01-31T12:00Z (local without a zone), or an age such as 90m or 2d.";

@@ -84,13 +84,14 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// The value of an argument `KEY=VALUE`. An error does not repeat it, since it may be a secret without its key.
-pub fn pair(text: &str) -> Result<(String, String), Failure> {
+/// Arguments of the form `KEY=VALUE`.
+pub fn pairs(texts: &[String]) -> Result<Vec<(String, String)>, Failure> {
+    texts.iter().map(|text| pair(text)).collect()
+}
+
+/// An error does not repeat the text, since it may be a secret without its key.
+fn pair(text: &str) -> Result<(String, String), Failure> {
     let (key, value) =
         text.split_once('=').ok_or_else(|| Failure::usage("Write each setting as KEY=VALUE."))?;
     Ok((key.trim().to_owned(), value.to_owned()))
-}
-
-pub fn pairs(texts: &[String]) -> Result<Vec<(String, String)>, Failure> {
-    texts.iter().map(|text| pair(text)).collect()
 }

@@ -169,8 +169,7 @@ fn list(client: &mut Client, internal: bool) -> Result<Table, Failure> {
 }
 
 fn describe(client: &mut Client, names: &[String], only_troubled: bool) -> Result<Table, Failure> {
-    let topics = if names.is_empty() { client.all_topics()? } else { client.topics(names)? };
-    let mut partitions: Vec<_> = topics.into_iter().flat_map(|it| it.partitions).collect();
+    let mut partitions = client.partitions_of(names)?;
     partitions.retain(|it| !only_troubled || it.is_under_replicated() || it.leader.is_none());
     let names: Vec<_> = partitions.iter().map(|it| it.name.clone()).collect();
     let (starts, ends) =

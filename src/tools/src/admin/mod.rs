@@ -2,7 +2,6 @@
 
 pub mod actors;
 pub mod health;
-mod web;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,9 +10,9 @@ use std::time::Duration;
 use clap::Args;
 use klamm_security::tls::{Setup, web_client};
 
-pub use self::web::Web;
 use crate::Failure;
 use crate::client::read_settings;
+use crate::web::Web;
 
 #[derive(Args)]
 #[command(next_help_heading = "Node")]
@@ -38,16 +37,7 @@ struct Listener {
 impl Listener {
     /// The status and the body. With a token, it is a POST.
     fn call(&self, target: &str, token: Option<&str>) -> Result<(u16, String), Failure> {
-        let (scheme, address) =
-            self.admin.trim().trim_end_matches('/').split_once("://").unwrap_or(("http", self.admin.trim()));
-        // A node that listens everywhere is reached on this machine.
-        let address = match address.rsplit_once(':') {
-            Some(("" | "0.0.0.0" | "[::]", port)) => format!("127.0.0.1:{port}"),
-            _ if address.is_empty() => {
-                return Err(Failure::usage("The admin listener's address is empty, so it is turned off."));
-            }
-            _ => address.to_owned(),
-        };
+        let (scheme, address) = locate(&self.admin)?;
         let tls = match scheme {
             "https" => Arc::unwrap_or_clone(
                 Setup::load(&read_settings(self.command_config.as_deref())?.security)?.client,
@@ -71,5 +61,31 @@ impl Listener {
             (200, body) => Ok(body),
             (_, why) => Err(Failure::new(why)),
         }
+    }
+}
+
+/// The scheme, and the host with its port.
+fn locate(admin: &str) -> Result<(&str, String), Failure> {
+    let admin = admin.trim();
+    let (scheme, address) = admin.split_once("://").unwrap_or(("http", admin));
+    let address = address.trim_end_matches('/');
+    match address.rsplit_once(':') {
+        // A node that listens everywhere is reached on this machine.
+        Some(("" | "0.0.0.0" | "[::]", port)) => Ok((scheme, format!("127.0.0.1:{port}"))),
+        _ if address.is_empty() => {
+            Err(Failure::usage("The admin listener's address is empty, so it is turned off."))
+        }
+        _ => Ok((scheme, address.to_owned())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slash_may_end_the_address_with_or_without_a_scheme() {
+        assert_eq!(locate("localhost:9404/").unwrap(), ("http", "localhost:9404".to_owned()));
+        assert_eq!(locate("https://0.0.0.0:9404/").unwrap(), ("https", "127.0.0.1:9404".to_owned()));
     }
 }

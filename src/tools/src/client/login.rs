@@ -1,12 +1,12 @@
 //! Logs in with SASL, as a client's file says.
 
-use klamm_config::limits::identity::PROVIDER_TIMEOUT;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::FutureExt;
 use jiff::Timestamp;
+use klamm_config::limits::identity::PROVIDER_TIMEOUT;
 use klamm_config::limits::logins::{MAX_LOGIN_STEPS, RELOGIN_SESSION_FRACTION};
 use klamm_config::{ClientSettings, ListenerSettings, broker, quoted, read_text};
 use klamm_protocol::messages::{SaslAuthenticateRequest, SaslHandshakeRequest};
@@ -17,8 +17,8 @@ use klamm_security::tls;
 use rustls::ClientConfig;
 
 use super::{Connection, text};
-use crate::admin::Web;
 use crate::failure::{Failure, check_said};
+use crate::web::Web;
 
 pub(super) struct Credential {
     pub user_name: Option<String>,

@@ -72,6 +72,12 @@ impl Client {
         Ok(topics)
     }
 
+    /// The partitions of these topics, or of all if none is named.
+    pub fn partitions_of(&mut self, topics: &[String]) -> Result<Vec<Partition>, Failure> {
+        let topics = if topics.is_empty() { self.all_topics()? } else { self.topics(topics)? };
+        Ok(topics.into_iter().flat_map(|it| it.partitions).collect())
+    }
+
     /// The partitions of one topic: those of `indexes`, or all if that is empty.
     pub fn partitions(&mut self, topic: &str, indexes: &[i32]) -> Result<Vec<TopicPartition>, Failure> {
         let all: Vec<_> =
@@ -150,12 +156,11 @@ impl Client {
 impl Topic {
     fn of(listed: MetadataResponseTopic) -> Self {
         let name = FullName::new(listed.name.as_ref().map_or("", |it| it.as_str()));
-        let ids = |brokers: &[BrokerId]| brokers.iter().map(|id| id.0).collect();
         let partitions = listed.partitions.iter().map(|it| Partition {
             name: TopicPartition { topic: name.clone(), index: it.partition_index },
             leader: Some(it.leader_id.0).filter(|&id| id >= 0),
-            replicas: ids(&it.replica_nodes),
-            isr: ids(&it.isr_nodes),
+            replicas: broker_ids(&it.replica_nodes),
+            isr: broker_ids(&it.isr_nodes),
         });
         let mut partitions: Vec<_> = partitions.collect();
         partitions.sort_by_key(|it| it.name.index);
@@ -167,6 +172,14 @@ impl Partition {
     pub fn is_under_replicated(&self) -> bool {
         self.isr.len() < self.replicas.len()
     }
+}
+
+pub fn partition_of(topic: &str, index: i32) -> TopicPartition {
+    TopicPartition { topic: FullName::new(topic), index }
+}
+
+pub fn broker_ids(brokers: &[BrokerId]) -> Vec<i32> {
+    brokers.iter().map(|id| id.0).collect()
 }
 
 /// Puts something for each partition under its topic's name, as requests want it.

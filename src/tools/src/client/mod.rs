@@ -1,9 +1,11 @@
 //! A small blocking client of any Kafka.
 
 mod connection;
+mod groups;
 mod login;
 mod metadata;
 mod offsets;
+mod settings;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -19,8 +21,10 @@ use klamm_protocol::wire::{Request, StrBytes};
 
 pub use self::connection::Connection;
 use self::connection::Dialler;
-pub use self::metadata::{Broker, Partition, Topic, by_topic};
-pub use self::offsets::{EARLIEST, LATEST, partition_of};
+pub use self::groups::assigned_partitions;
+pub use self::metadata::{Broker, Partition, Topic, broker_ids, by_topic, partition_of};
+pub use self::offsets::{EARLIEST, LATEST};
+pub use self::settings::{DEFAULT_SOURCE, FILE_SOURCE, GROUP_SOURCE, Resource, is_klamm, source_name};
 use crate::failure::{Failure, check_said};
 use crate::terminal::remark;
 

@@ -1,13 +1,10 @@
-//! The offsets of logs, and those that groups have committed.
+//! The offsets of logs.
 
+use klamm_protocol::messages::ListOffsetsRequest;
 use klamm_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
-use klamm_protocol::messages::offset_commit_request::{
-    OffsetCommitRequestPartition, OffsetCommitRequestTopic,
-};
-use klamm_protocol::messages::{ListOffsetsRequest, OffsetCommitRequest, OffsetFetchRequest};
-use klamm_protocol::{FullName, KafkaError, TopicPartition};
+use klamm_protocol::{KafkaError, TopicPartition};
 
-use super::{Client, Key, by_topic, text};
+use super::{Client, by_topic, partition_of, text};
 use crate::failure::{Failure, check};
 use crate::position::Offsets;
 
@@ -54,52 +51,6 @@ impl Client {
         })
     }
 
-    /// Of a group that is not a share group.
-    pub fn committed(&mut self, group: &str) -> Result<Offsets, Failure> {
-        let request = OffsetFetchRequest::default().with_group_id(text(group)).with_topics(None);
-        self.ask_coordinator(Key::Group(group), &request, |response| {
-            let mut offsets = Offsets::new();
-            for topic in &response.topics {
-                for it in topic.partitions.iter().filter(|it| it.committed_offset >= 0) {
-                    offsets.insert(partition_of(&topic.name, it.partition_index), it.committed_offset);
-                }
-            }
-            check(response.error_code).map(|()| offsets)
-        })
-    }
-
-    /// `member` is an id with its generation.
-    pub fn commit(
-        &mut self,
-        group: &str,
-        member: Option<(&str, i32)>,
-        offsets: &Offsets,
-    ) -> Result<(), Failure> {
-        let commits = offsets.iter().map(|(partition, &committed_offset)| {
-            (
-                partition,
-                OffsetCommitRequestPartition {
-                    partition_index: partition.index,
-                    committed_offset,
-                    ..Default::default()
-                },
-            )
-        });
-        let (member, generation) = member.unwrap_or(("", -1));
-        let request = OffsetCommitRequest::default()
-            .with_group_id(text(group))
-            .with_member_id(text(member))
-            .with_generation_id_or_member_epoch(generation)
-            .with_topics(by_topic(commits, |name, partitions| OffsetCommitRequestTopic {
-                name: text(name),
-                partitions,
-                ..Default::default()
-            }));
-        self.ask_coordinator(Key::Group(group), &request, |response| {
-            response.topics.iter().flat_map(|it| &it.partitions).try_for_each(|it| check(it.error_code))
-        })
-    }
-
     /// With the last failure.
     fn try_offsets(
         &mut self,
@@ -133,8 +84,4 @@ impl Client {
         }
         Ok((offsets, failure))
     }
-}
-
-pub fn partition_of(topic: &str, index: i32) -> TopicPartition {
-    TopicPartition { topic: FullName::new(topic), index }
 }

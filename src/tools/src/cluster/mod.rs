@@ -1,19 +1,22 @@
 //! `klamm cluster`.
 
+mod elections;
+mod features;
 mod moving;
+mod nodes;
 mod plan;
 mod progress;
-mod state;
+mod requested;
+mod throttles;
 
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use klamm_protocol::messages::UnregisterBrokerRequest;
 
 use self::moving::Manner;
+use crate::Failure;
 use crate::client::Client;
-use crate::failure::{Failure, check_said};
-use crate::table::{Table, row};
+use crate::table::Table;
 use crate::terminal::Terminal;
 
 pub const EXAMPLES: &str = "Examples:
@@ -107,11 +110,11 @@ pub enum Command {
 
 pub fn run(command: Command, client: &mut Client, terminal: &Terminal) -> Result<Table, Failure> {
     match command {
-        Command::Brokers => state::brokers(client),
-        Command::Quorum => state::quorum(client),
-        Command::Features => state::features(client),
+        Command::Brokers => nodes::brokers(client),
+        Command::Quorum => nodes::quorum(client),
+        Command::Features => features::list(client),
         Command::Upgrade { levels, downgrade, dry_run } => {
-            state::upgrade(client, terminal, &levels, downgrade, dry_run)
+            features::upgrade(client, terminal, &levels, downgrade, dry_run)
         }
         Command::Reassign { partitions, file, manner } => {
             moving::reassign(client, terminal, &partitions, file.as_deref(), &manner)
@@ -121,23 +124,7 @@ pub fn run(command: Command, client: &mut Client, terminal: &Terminal) -> Result
         Command::Moves { wait, cancel, unthrottle } => {
             moving::moves(client, terminal, wait, cancel, unthrottle)
         }
-        Command::Elect { topic, unclean } => state::elect(client, terminal, &topic, unclean),
-        Command::Unregister { broker } => {
-            let held = client
-                .all_topics()?
-                .iter()
-                .flat_map(|it| &it.partitions)
-                .filter(|it| it.replicas.contains(&broker))
-                .count();
-            if held > 0 || client.brokers()?.iter().any(|it| it.id == broker) {
-                return Err(Failure::new(format!(
-                    "Drain and stop broker {broker} first. It runs, or has replicas ({held})."
-                )));
-            }
-            terminal.confirm(&format!("remove broker {broker} from the cluster"))?;
-            let request = UnregisterBrokerRequest::default().with_broker_id(broker.into());
-            client.order(&request, |it| check_said(it.error_code, &it.error_message))?;
-            Ok(Table::of(&["broker", "outcome"], [row![broker, "unregistered"]]))
-        }
+        Command::Elect { topic, unclean } => elections::elect(client, terminal, &topic, unclean),
+        Command::Unregister { broker } => nodes::unregister(client, terminal, broker),
     }
 }

@@ -1,22 +1,23 @@
-//! Begins, throttles and cancels reassignments.
+//! Begins and cancels reassignments.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use clap::Args;
-use klamm_config::{ResourceKind, broker, quoted, read_text, topic};
+use klamm_config::broker;
 use klamm_protocol::messages::alter_partition_reassignments_request::{
     ReassignablePartition, ReassignableTopic,
 };
 use klamm_protocol::messages::{AlterPartitionReassignmentsRequest, DescribeLogDirsRequest};
 use klamm_protocol::{KafkaError, TopicPartition};
-use serde::Deserialize;
 
+use super::elections::hold_elections;
+use super::nodes::registered;
 use super::plan::{self, Brokers, Layout};
 use super::progress::{Move, follow, under_way};
-use super::state::{hold_elections, partitions_of, registered};
-use crate::client::{Client, by_topic, partition_of, text};
-use crate::config::Resource;
+use super::requested::{parse_move, read_moves};
+use super::throttles::{set_throttles, throttled_replicas};
+use crate::client::{Client, Resource, by_topic, partition_of, text};
 use crate::failure::{Failure, check, check_said, unless};
 use crate::table::{Table, row};
 use crate::terminal::{Terminal, counted, remark};
@@ -32,20 +33,6 @@ pub struct Manner {
     /// Return once the moves have begun. `klamm cluster moves` shows them.
     #[arg(long)]
     no_wait: bool,
-}
-
-#[derive(Deserialize)]
-struct File {
-    partitions: Vec<Entry>,
-}
-
-#[derive(Deserialize)]
-struct Entry {
-    topic: String,
-    partition: i32,
-    replicas: Vec<i32>,
-    #[serde(default)]
-    log_dirs: Vec<String>,
 }
 
 pub(super) fn reassign(
@@ -264,42 +251,8 @@ fn submit<'a>(
     Ok(refused)
 }
 
-/// By topic: the replicas that are throttled as leaders, and those that are as followers.
-type Throttled = BTreeMap<String, [Option<String>; 2]>;
-
-fn throttled_replicas(before: &Layout, after: &Layout) -> Throttled {
-    let sides = after.iter().map(|(it, replicas)| {
-        let added = replicas.iter().filter(|id| !before[it].contains(id));
-        (
-            it,
-            [Vec::from_iter(&before[it]), Vec::from_iter(added)]
-                .map(|ids| Vec::from_iter(ids.iter().map(|id| format!("{}:{id}", it.index)))),
-        )
-    });
-    let listed = |name: &str, all: Vec<[Vec<String>; 2]>| {
-        (
-            name.to_owned(),
-            [0, 1].map(|side| Some(Vec::from_iter(all.iter().flat_map(|it| it[side].clone())).join(","))),
-        )
-    };
-    by_topic(sides, listed).into_iter().collect()
-}
-
-fn set_throttles(client: &mut Client, topics: &Throttled, rate: Option<i64>) -> Result<(), Failure> {
-    for (name, [leaders, followers]) in topics {
-        let changes = [
-            (topic::LEADER_REPLICATION_THROTTLED_REPLICAS.name(), leaders.clone()),
-            (topic::FOLLOWER_REPLICATION_THROTTLED_REPLICAS.name(), followers.clone()),
-        ];
-        Resource(ResourceKind::Topic, name.clone()).change(client, &changes)?;
-    }
-    let rates = ["leader", "follower"]
-        .map(|side| (format!("{side}.replication.throttled.rate"), rate.map(|it| it.to_string())));
-    client.brokers()?.iter().try_for_each(|it| Resource::broker(it.id).change(client, &rates))
-}
-
 fn layout_of(client: &mut Client, topics: &[String]) -> Result<Layout, Failure> {
-    Ok(partitions_of(client, topics)?.into_iter().map(|it| (it.name, it.replicas)).collect())
+    Ok(client.partitions_of(topics)?.into_iter().map(|it| (it.name, it.replicas)).collect())
 }
 
 /// A partition that is moving lists its old replicas and its new ones, and no plan can start from that.
@@ -330,28 +283,4 @@ fn brokers(client: &mut Client) -> Result<Brokers, Failure> {
         );
     }
     Ok(Brokers { open, racks })
-}
-
-fn parse_move(text: &str) -> Result<(TopicPartition, Vec<i32>), Failure> {
-    let parse = || {
-        let (partition, replicas) = text.split_once('=')?;
-        let (topic, index) = partition.trim().rsplit_once('-')?;
-        Some((
-            partition_of(topic, index.parse().ok()?),
-            replicas.split(',').map(|id| id.trim().parse().ok()).collect::<Option<_>>()?,
-        ))
-    };
-    parse().ok_or_else(|| Failure::usage(format!("{} is not like orders-0=1,2,3.", quoted(text))))
-}
-
-fn read_moves(path: &Path) -> Result<Layout, Failure> {
-    let unfit = |fault: String| Failure::usage(format!("{path:?} {fault}"));
-    let file: File = serde_json::from_str(&read_text(path).map_err(unfit)?)
-        .map_err(|error| unfit(format!("is no reassignment: {error}.")))?;
-    if file.partitions.iter().flat_map(|it| &it.log_dirs).any(|it| it != "any") {
-        return Err(unfit(
-            "names log_dirs, and this command moves replicas only between brokers.".to_owned(),
-        ));
-    }
-    Ok(file.partitions.into_iter().map(|it| (partition_of(&it.topic, it.partition), it.replicas)).collect())
 }

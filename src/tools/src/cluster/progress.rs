@@ -6,9 +6,9 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use klamm_config::limits::tools::PROGRESS_INTERVAL;
 use klamm_protocol::TopicPartition;
 use klamm_protocol::messages::describe_log_dirs_request::DescribableLogDirTopic;
-use klamm_protocol::messages::{BrokerId, DescribeLogDirsRequest, ListPartitionReassignmentsRequest};
+use klamm_protocol::messages::{DescribeLogDirsRequest, ListPartitionReassignmentsRequest};
 
-use crate::client::{Client, by_topic, partition_of, text};
+use crate::client::{Client, broker_ids, by_topic, partition_of, text};
 use crate::failure::{Failure, check_said};
 use crate::terminal::Stop;
 
@@ -26,13 +26,12 @@ pub(super) fn under_way(client: &mut Client) -> Result<BTreeMap<TopicPartition, 
         ListPartitionReassignmentsRequest::default().with_topics(None).with_timeout_ms(client.timeout_ms());
     let topics =
         client.order(&request, |it| check_said(it.error_code, &it.error_message).map(|()| it.topics))?;
-    let ids = |brokers: &[BrokerId]| brokers.iter().map(|id| id.0).collect();
     let moves = topics.iter().flat_map(|topic| {
         topic.partitions.iter().map(|it| {
             let moving = Move {
-                replicas: ids(&it.replicas),
-                adding: ids(&it.adding_replicas),
-                removing: ids(&it.removing_replicas),
+                replicas: broker_ids(&it.replicas),
+                adding: broker_ids(&it.adding_replicas),
+                removing: broker_ids(&it.removing_replicas),
             };
             (partition_of(&topic.name, it.partition_index), moving)
         })

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel, sync_channel};
 use std::time::Instant;
 
-use bytes::Bytes;
 use klamm_config::limits::tools::{HEARTBEAT_INTERVAL, REBALANCE_TIMEOUT_MS, SESSION_TIMEOUT_MS};
 use klamm_protocol::messages::join_group_request::JoinGroupRequestProtocol;
 use klamm_protocol::messages::join_group_response::JoinGroupResponseMember;
@@ -17,9 +16,8 @@ use klamm_protocol::records::consumer::{
 use klamm_protocol::records::encode_versioned;
 use klamm_protocol::{KafkaError, TopicPartition};
 
-use crate::client::{Client, Key, partition_of, text};
+use crate::client::{Client, Key, assigned_partitions, text};
 use crate::failure::{Failure, check};
-use crate::group::evict_classic;
 use crate::position::Offsets;
 use crate::terminal::Stop;
 
@@ -84,7 +82,7 @@ impl<'a> Member<'a> {
     /// If that fails, its session ends by itself.
     pub fn leave(&self, client: &mut Client) {
         if !self.id.is_empty() {
-            let _ = evict_classic(client, self.group, &self.id);
+            let _ = client.leave_group(self.group, &self.id);
         }
     }
 
@@ -149,18 +147,6 @@ impl<'a> Member<'a> {
             .into_iter()
             .any(|it| failure.is(it))
     }
-}
-
-/// A member that was given nothing may get no bytes at all.
-pub fn assigned_partitions(assignment: Bytes) -> Result<Vec<TopicPartition>, Failure> {
-    if assignment.is_empty() {
-        return Ok(Vec::new());
-    }
-    let topics = ConsumerProtocolAssignment::from_bytes(assignment)?.assigned_partitions;
-    Ok(topics
-        .iter()
-        .flat_map(|it| it.partitions.iter().map(|&index| partition_of(&it.topic, index)))
-        .collect())
 }
 
 /// Gives each subscriber of a topic a run of its partitions. Only the leader is told of any members.

@@ -4,17 +4,16 @@ mod fetching;
 mod member;
 mod printing;
 
-use clap::Args;
-use klamm_config::limits::tools::GROWTH_CHECK_INTERVAL;
-use klamm_protocol::TopicPartition;
 use std::collections::BTreeSet;
 use std::time::Instant;
 
+use clap::Args;
+use klamm_config::limits::tools::GROWTH_CHECK_INTERVAL;
+use klamm_protocol::TopicPartition;
+
 use self::fetching::Fetcher;
 use self::member::Member;
-pub use self::member::assigned_partitions;
 use self::printing::Printer;
-pub use self::printing::{field_json, headers_json};
 use crate::Failure;
 use crate::client::{Client, LATEST};
 use crate::position::{self, Offsets, Position};

@@ -2,12 +2,11 @@
 
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use klamm_protocol::TopicPartition;
-use klamm_protocol::batch::{Headers, Record};
-use serde_json::{Value, json};
+use klamm_protocol::batch::Record;
 
 use crate::Failure;
+use crate::record_json::{field_json, headers_json};
 use crate::table::{Object, row};
 use crate::terminal::printable;
 
@@ -79,19 +78,4 @@ impl Printer {
             bytes => self.output.write_all(bytes),
         }
     }
-}
-
-/// Pairs, since a name may repeat.
-pub fn headers_json(headers: Headers) -> Value {
-    headers
-        .map(|(name, value)| json!([String::from_utf8_lossy(&name), field_json(value.as_deref())]))
-        .collect()
-}
-
-/// Bytes that are no text become an object with `base64`.
-pub fn field_json(field: Option<&[u8]>) -> Value {
-    field.map_or(Value::Null, |bytes| match str::from_utf8(bytes) {
-        Ok(text) => text.into(),
-        Err(_) => json!({ "base64": BASE64_STANDARD.encode(bytes) }),
-    })
 }

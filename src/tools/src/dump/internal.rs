@@ -11,7 +11,7 @@ use klamm_protocol::records::internal::InternalTopic;
 use klamm_protocol::records::metadata::{MetadataRecord, VersionedRecord};
 use serde_json::Value;
 
-use crate::consume::field_json;
+use crate::record_json::field_json;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Decoder {

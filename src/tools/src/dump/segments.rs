@@ -11,7 +11,7 @@ use serde_json::json;
 use super::Sheet;
 use super::internal::Decoder;
 use crate::Failure;
-use crate::consume::headers_json;
+use crate::record_json::headers_json;
 use crate::table::row;
 
 const BATCH_COLUMNS: &[&str] = &[

@@ -2,15 +2,13 @@
 
 use klamm_protocol::KafkaError;
 use klamm_protocol::messages::consumer_groups::NamedAssignment;
-use klamm_protocol::messages::leave_group_request::MemberIdentity;
 use klamm_protocol::messages::*;
 use klamm_protocol::records::consumer::PROTOCOL_TYPE;
 use klamm_protocol::wire::StrBytes;
 
 use super::{Group, Kind};
-use crate::client::{Client, Key, text};
-use crate::consume::assigned_partitions;
-use crate::failure::{Failure, check, check_said, only, unless};
+use crate::client::{Client, Key, assigned_partitions, text};
+use crate::failure::{Failure, check_said, only, unless};
 
 /// The member epoch with which a heartbeat takes leave.
 const LEAVING: i32 = -1;
@@ -88,21 +86,13 @@ pub fn evict_all(client: &mut Client, group: &Group) -> Result<(), Failure> {
             }};
         }
         let left = match group.kind {
-            Kind::Classic | Kind::Consumer => evict_classic(client, &group.name, &id),
+            Kind::Classic | Kind::Consumer => client.leave_group(&group.name, &id),
             Kind::Share => last_heartbeat!(ShareGroupHeartbeatRequest),
             Kind::Streams => last_heartbeat!(StreamsGroupHeartbeatRequest),
         };
         unless(KafkaError::UnknownMemberId, left)?;
     }
     Ok(())
-}
-
-pub fn evict_classic(client: &mut Client, group: &str, member: &str) -> Result<(), Failure> {
-    let members = vec![MemberIdentity::default().with_member_id(text(member))];
-    let request = LeaveGroupRequest::default().with_group_id(text(group)).with_members(members);
-    client.ask_coordinator(Key::Group(group), &request, |it| {
-        check(it.error_code).and_then(|()| check(only(it.members)?.error_code))
-    })
 }
 
 fn names(assignment: &NamedAssignment) -> Vec<String> {

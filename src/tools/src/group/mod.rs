@@ -9,7 +9,7 @@ use klamm_protocol::KafkaError;
 use klamm_protocol::messages::list_groups_response::ListedGroup;
 use klamm_protocol::messages::{DeleteGroupsRequest, ListGroupsRequest, ListGroupsResponse};
 
-pub use self::members::{evict_all, evict_classic};
+pub use self::members::evict_all;
 use crate::client::{Client, Key, text};
 use crate::failure::{Failure, check, check_said, only, unless};
 use crate::position;

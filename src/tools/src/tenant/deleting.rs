@@ -9,15 +9,12 @@ use klamm_protocol::messages::{InitProducerIdRequest, ListConfigResourcesRequest
 use klamm_security::acl::{Acl, Operation, Permission, ResourceType};
 
 use super::{Change, Declaration, Declarations, apply, existing, full_key};
-use crate::client::{Client, Key, text};
-use crate::config::Resource;
+use crate::client::{Client, GROUP_SOURCE, Key, Resource, text};
 use crate::failure::{Failure, check};
 use crate::table::{Table, row};
 use crate::terminal::{Terminal, counted, remark};
 use crate::{acl, group, quota, topic, user};
 
-/// Kafka's code for a group's own live value.
-const GROUP_SOURCE: i8 = 8;
 /// Any will do for a producer that only fences.
 const FENCING_TIMEOUT_MS: i32 = 1_000;
 

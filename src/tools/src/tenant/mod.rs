@@ -8,8 +8,7 @@ use clap::Subcommand;
 use klamm_config::{TENANT_KEY_PREFIX, quoted, tenant};
 
 use crate::Failure;
-use crate::client::Client;
-use crate::config::{FILE_SOURCE, Resource, is_klamm};
+use crate::client::{Client, FILE_SOURCE, Resource, is_klamm};
 use crate::table::{Table, row};
 use crate::terminal::{Terminal, pairs};
 
