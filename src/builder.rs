@@ -9,10 +9,7 @@ use klamm_actors::format::{FormatOptions, InitialVoters, format, stored_cluster_
 use klamm_config::{Sources, broker};
 use klamm_protocol::ClusterId;
 
-use crate::{Actor, Extension, Node, StartError, command};
-
-/// Voters, and replicas of each partition: the fewest that outlive the loss of one.
-const COPIES: usize = 3;
+use crate::{Actor, Extension, Node, StartError, command, loopback};
 
 /// Settings and extensions. It can start any number of nodes.
 #[derive(Clone, Default)]
@@ -110,23 +107,10 @@ impl Builder {
 
 /// Each node has an address for clients, one for its controller and one for its admin listener.
 fn layout(nth: usize, addresses: &[[SocketAddr; 3]], dir: &Path) -> Vec<(String, String)> {
-    let ([clients, controller, admin], replicas) = (addresses[nth], addresses.len().min(COPIES));
-    let voters: Vec<_> =
-        (1..).zip(&addresses[..replicas]).map(|(id, [_, address, _])| format!("{id}@{address}")).collect();
-    let (roles, listeners) = match nth < COPIES {
-        true => ("broker,controller", format!("PLAINTEXT://{clients},CONTROLLER://{controller}")),
-        false => ("broker", format!("PLAINTEXT://{clients}")),
-    };
-    let own = [
-        ("node.id", (nth + 1).to_string()),
-        ("process.roles", roles.to_owned()),
-        ("listeners", listeners),
-        ("controller.quorum.voters", voters.join(",")),
-        ("log.dir", dir.display().to_string()),
-        ("klamm.admin.listener", admin.to_string()),
-        ("min.insync.replicas", (replicas - 1).max(1).to_string()),
-    ];
-    let copied = ["default", "offsets.topic", "transaction.state.log", "share.coordinator.state.topic"];
-    let copied = copied.map(|start| (format!("{start}.replication.factor"), replicas.to_string()));
-    own.into_iter().map(|(key, value)| (key.to_owned(), value)).chain(copied).collect()
+    let [clients, _, admin] = addresses[nth];
+    let controllers: Vec<_> = addresses.iter().map(|[_, controller, _]| controller).collect();
+    let mut settings = loopback::settings(nth, clients, &controllers);
+    settings.push(("log.dir".to_owned(), dir.display().to_string()));
+    settings.push(("klamm.admin.listener".to_owned(), admin.to_string()));
+    settings
 }

@@ -5,6 +5,7 @@
 
 mod builder;
 mod command;
+mod loopback;
 mod node;
 mod runtime;
 

@@ -1,10 +1,10 @@
 //! The commands and their flags.
 
-use clap_complete::Shell;
-use klamm_tools::Tool;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, value_parser};
+use clap_complete::Shell;
+use klamm_tools::Tool;
 
 use crate::command::local::MAX_NODES;
 

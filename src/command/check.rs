@@ -1,6 +1,5 @@
 //! `klamm check`.
 
-use std::io::{self, Write};
 use std::sync::Arc;
 
 use klamm_actors::takeover::{self, Direction, Finding, Kind};
@@ -10,6 +9,7 @@ use serde_json::json;
 
 use crate::Builder;
 use crate::command::failure::Failure;
+use crate::command::output::say;
 use crate::command::{arguments, process};
 
 pub fn run(arguments: &arguments::Check, builder: &Builder) -> Result<(), Failure> {
@@ -40,7 +40,7 @@ pub fn run(arguments: &arguments::Check, builder: &Builder) -> Result<(), Failur
             lines + &verdict(direction, obstacles, findings.len() - obstacles)
         }
     };
-    let _unread = writeln!(io::stdout(), "{report}");
+    say(report);
     if obstacles == 0 { Ok(()) } else { Err(Failure::Obstacles) }
 }
 

@@ -1,12 +1,12 @@
 //! Why a command failed, and the exit code that says so.
 
-use klamm_storage::StorageError;
 use std::io;
 use std::process::ExitCode;
 
 use klamm_actors::OpenError;
 use klamm_actors::format::FormatError;
 use klamm_config::SettingsError;
+use klamm_storage::StorageError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {

@@ -1,14 +1,13 @@
 //! `klamm format`.
 
-use crate::Builder;
-use std::io::Write;
-
 use klamm_actors::format::{self, FormatOptions, InitialVoters};
 use klamm_config::Sources;
 use klamm_protocol::ClusterId;
 use klamm_security::sasl::scram::parse_argument;
 
+use crate::Builder;
 use crate::command::failure::Failure;
+use crate::command::output::{remark, say};
 use crate::command::{arguments, process};
 
 pub fn run(arguments: arguments::Format, builder: &Builder) -> Result<(), Failure> {
@@ -34,13 +33,12 @@ pub fn run(arguments: arguments::Format, builder: &Builder) -> Result<(), Failur
     };
     // The rest wait for the start, but a misspelt `log.dirs` must be heard of before it is acted on.
     for warning in settings.warnings().iter().filter(|warning| warning.message.contains("Did you mean")) {
-        let _ = writeln!(std::io::stderr(), "{warning}");
+        remark(warning);
     }
     let mut lines: Vec<_> = format::format(&settings, &options)?.iter().map(ToString::to_string).collect();
     if lines.is_empty() {
         lines.push("Every directory is already formatted.".to_owned());
     }
-    // The work is done, whether or not anyone reads of it.
-    let _ = writeln!(std::io::stdout(), "{}", lines.join("\n"));
+    say(lines.join("\n"));
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! The log on standard error: lines for people, or JSON for programs.
 
 use std::backtrace::{Backtrace, BacktraceStatus};
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::panic::PanicHookInfo;
 
 use klamm_actors::telemetry::LogLevels;
@@ -14,6 +14,7 @@ use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, Registry, fmt, reload};
 
 use crate::command::failure::Failure;
+use crate::command::output::remark;
 
 /// The means to change what is logged.
 pub struct Log(reload::Handle<Targets, Registry>);
@@ -50,7 +51,7 @@ pub fn report(failure: &Failure) {
     if tracing::enabled!(Level::ERROR) {
         tracing::error!("{failure}");
     } else {
-        let _ = writeln!(io::stderr(), "{failure}");
+        remark(failure);
     }
 }
 

@@ -6,17 +6,18 @@ mod failure;
 mod format;
 mod local;
 mod logging;
+mod output;
 mod process;
 mod repair;
 mod start;
 
-use self::failure::Failure;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
 use self::arguments::{Command, Start};
+use self::failure::Failure;
 use crate::Builder;
 
 pub fn run(builder: &Builder) -> ExitCode {

@@ -1,6 +1,5 @@
 //! `klamm repair`.
 
-use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,6 +7,7 @@ use klamm_storage::{Damage, Examination, LogDir, MetaProperties, OsDisk, Storage
 
 use crate::command::arguments::Repair;
 use crate::command::failure::Failure;
+use crate::command::output::say;
 
 pub fn run(arguments: &Repair) -> Result<(), Failure> {
     let mut folders = Vec::new();
@@ -36,10 +36,10 @@ pub fn run(arguments: &Repair) -> Result<(), Failure> {
         damaged += 1;
         describe(folder, &examination);
         if let Some(dir) = locked {
-            say(&format!("  Repaired. The damaged files are in {:?}.", examination.repair(&dir)?));
+            say(format!("  Repaired. The damaged files are in {:?}.", examination.repair(&dir)?));
         }
     }
-    say(&format!(
+    say(format!(
         "Partitions checked: {}. {}: {damaged}.",
         folders.len(),
         if arguments.apply { "Repaired" } else { "Damaged" }
@@ -48,7 +48,7 @@ pub fn run(arguments: &Repair) -> Result<(), Failure> {
 }
 
 fn describe(folder: &Path, examination: &Examination) {
-    say(&format!("{folder:?}: {} records can be saved.", examination.sound_records));
+    say(format!("{folder:?}: {} records can be saved.", examination.sound_records));
     if examination.has_bad_topic_id {
         say("  Its partition.metadata names no topic id, which the node can write again.");
     }
@@ -58,11 +58,6 @@ fn describe(folder: &Path, examination: &Examination) {
             1 => format!("offset {}", offsets.start),
             _ => format!("offsets {} to {}", offsets.start, offsets.end - 1),
         };
-        say(&format!("  {cause}\n    Lost: {lost}, in {} bytes.", bytes.end - bytes.start));
+        say(format!("  {cause}\n    Lost: {lost}, in {} bytes.", bytes.end - bytes.start));
     }
-}
-
-/// The work is done, whether or not anyone reads of it.
-fn say(text: &str) {
-    let _ = writeln!(io::stdout(), "{text}");
 }

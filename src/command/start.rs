@@ -1,7 +1,5 @@
 //! `klamm start`.
 
-use crate::Builder;
-use crate::runtime;
 use std::convert::Infallible;
 
 use klamm_actors::Node;
@@ -16,6 +14,7 @@ use crate::command::failure::Failure;
 use crate::command::logging::Log;
 use crate::command::process::{self, StopSignals};
 use crate::command::{arguments, local};
+use crate::{Builder, runtime};
 
 pub fn run(arguments: &arguments::Start, builder: &Builder) -> Result<(), Failure> {
     let sources = match &arguments.file {

@@ -8,6 +8,7 @@ use klamm_config::{Settings, Sources};
 
 use crate::command::failure::Failure;
 use crate::command::process;
+use crate::loopback::{self, COPIES};
 
 /// Keeps each range of ports within ten, and is more than one machine has use for.
 pub const MAX_NODES: u16 = 9;
@@ -18,8 +19,6 @@ const COUNT_FILE: &str = "local-cluster-nodes";
 const FIRST_CLIENT_PORT: u16 = 9092;
 const FIRST_CONTROLLER_PORT: u16 = 9192;
 const FIRST_ADMIN_PORT: u16 = 9404;
-/// Voters, and replicas of each partition: the fewest that outlive the loss of one.
-const COPIES: u16 = 3;
 
 /// What tells the nodes apart or joins them, and so cannot have one value from the user for all.
 const RESERVED_KEYS: [&str; 13] = [
@@ -68,7 +67,7 @@ impl Seat {
 
     /// Whether the others serve on while any one node is down.
     pub fn can_be_lost(self) -> bool {
-        self.count >= COPIES
+        usize::from(self.count) >= COPIES
     }
 
     /// What the node will run with, so that a mistake is reported once and before anything is written.
@@ -99,7 +98,7 @@ impl Seat {
     }
 
     fn controller(self) -> Option<SocketAddrV4> {
-        (self.id <= COPIES).then(|| self.address(FIRST_CONTROLLER_PORT))
+        (usize::from(self.id) <= COPIES).then(|| self.address(FIRST_CONTROLLER_PORT))
     }
 
     fn address(self, first_port: u16) -> SocketAddrV4 {
@@ -112,29 +111,19 @@ impl Seat {
     }
 
     fn lines(self) -> Vec<String> {
-        let voters =
-            Self::all(self.count).filter_map(|seat| Some(format!("{}@{}", seat.id, seat.controller()?)));
-        let (roles, controller_listener) = match self.controller() {
-            Some(address) => ("broker,controller", format!(",CONTROLLER://{address}")),
-            None => ("broker", String::new()),
-        };
-        let replicas = self.count.min(COPIES);
-        vec![
-            format!("node.id={}", self.id),
-            format!("process.roles={roles}"),
-            format!("listeners=PLAINTEXT://{}{controller_listener}", self.clients()),
+        let controllers: Vec<_> =
+            Self::all(self.count).map(|seat| seat.address(FIRST_CONTROLLER_PORT)).collect();
+        let joining = loopback::settings(usize::from(self.id - 1), self.clients(), &controllers);
+        let own = [
             "controller.listener.names=CONTROLLER".to_owned(),
-            format!("controller.quorum.voters={}", voters.collect::<Vec<_>>().join(",")),
             format!("log.dirs={}", self.folder().join("data").display()),
             format!("klamm.admin.listener={}", self.admin()),
-            format!("default.replication.factor={replicas}"),
-            format!("offsets.topic.replication.factor={replicas}"),
-            format!("min.insync.replicas={}", replicas - 1),
             "group.initial.rebalance.delay.ms=0".to_owned(),
             "broker.heartbeat.interval.ms=300".to_owned(),
             // The nodes stop together, which leaves nobody to hand anything over to.
             "controlled.shutdown.enable=false".to_owned(),
-        ]
+        ];
+        joining.iter().map(|(key, value)| format!("{key}={value}")).chain(own).collect()
     }
 }
 
@@ -191,6 +180,8 @@ fn write(path: &Path, text: &str) -> Result<(), Failure> {
 
 #[cfg(test)]
 mod tests {
+    use klamm_config::broker;
+
     use super::*;
 
     #[test]
@@ -201,6 +192,15 @@ mod tests {
             assert!(settings.listeners().iter().all(|listener| listener.host == "127.0.0.1"));
             assert_eq!(settings.voters().len(), usize::from(seat.count.min(3)));
             assert_eq!(settings.is_controller(), seat.id <= 3);
+        }
+    }
+
+    #[test]
+    fn two_nodes_can_hold_the_topics_of_transactions_and_share_groups() {
+        for seat in Seat::all(2) {
+            let settings = Sources::standalone().with_overrides(&seat.lines()).unwrap().load().unwrap();
+            assert_eq!(settings.get(&broker::TRANSACTION_STATE_LOG_REPLICATION_FACTOR), 2);
+            assert_eq!(settings.get(&broker::SHARE_COORDINATOR_STATE_TOPIC_REPLICATION_FACTOR), 2);
         }
     }
 }

@@ -4,7 +4,6 @@ mod layout;
 mod member;
 
 use std::convert::Infallible;
-use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -14,12 +13,13 @@ use klamm_protocol::ClusterId;
 use rustix::process::Signal;
 use tokio::time::{Instant, sleep};
 
+use self::layout::{DATA_DIR, Seat};
+pub use self::layout::{MAX_NODES, check_count};
+use self::member::Member;
 use crate::command::failure::Failure;
+use crate::command::output::{remark, say};
 use crate::command::process::StopSignals;
 use crate::command::start;
-use layout::{DATA_DIR, Seat};
-pub use layout::{MAX_NODES, check_count};
-use member::Member;
 
 /// How long a node that the user has killed stays down: time to look at the cluster without it.
 const DOWN_TIME: Duration = Duration::from_secs(20);
@@ -36,7 +36,7 @@ pub fn run(count: u16, overrides: &[String]) -> Result<(), Failure> {
     layout::refuse_reserved_keys(overrides)?;
     let settings = Seat::all(count).map(|seat| seat.settings(overrides)).collect::<Result<Vec<_>, _>>()?;
     for warning in settings[0].warnings() {
-        let _ = writeln!(io::stderr(), "{warning}");
+        remark(warning);
     }
     check_count(Path::new(DATA_DIR), count)?;
     Seat::all(count).try_for_each(Seat::check_ports)?;
@@ -50,7 +50,7 @@ pub fn run(count: u16, overrides: &[String]) -> Result<(), Failure> {
         let mut signals = StopSignals::install().map_err(|error| Failure::System("handle signals", error))?;
         let start = |seat| Member::start(seat, &cluster_id, overrides);
         let mut members = Seat::all(count).map(start).collect::<Result<Vec<_>, _>>()?;
-        say(&format!("Starting {count} nodes, with their data in ./{DATA_DIR}."));
+        say(format!("Starting {count} nodes, with their data in ./{DATA_DIR}."));
         let outcome = tokio::select! {
             _ = signals.next() => Ok(()),
             Err(failure) = serve(&mut members) => Err(failure),
@@ -109,12 +109,12 @@ async fn tend(member: &mut Member, state: &mut State) -> Result<(), Failure> {
         (State::Down { .. }, _) | (State::Serving, None) => {}
         (_, Some(status)) if has_failed(status) => return Err(member.failure(status)),
         (_, Some(_)) => {
-            say(&format!("Node {id} is down. It starts again in {} s.", DOWN_TIME.as_secs()));
+            say(format!("Node {id} is down. It starts again in {} s.", DOWN_TIME.as_secs()));
             *state = State::Down { until: Instant::now() + DOWN_TIME };
         }
         (State::Returning, None) => {
             if member.is_ready().await {
-                say(&format!("Node {id} is back, as process {}.", member.pid()));
+                say(format!("Node {id} is back, as process {}.", member.pid()));
                 *state = State::Serving;
             }
         }
@@ -161,10 +161,5 @@ fn announce(members: &[Member]) {
         let (pid, seconds) = (member.pid(), DOWN_TIME.as_secs());
         text += &format!("To see a failover, run `kill -9 {pid}`. That node returns after {seconds} s.\n");
     }
-    say(&(text + "Ctrl-C stops all nodes."));
-}
-
-/// The cluster runs on, whether or not anyone reads of it.
-fn say(text: &str) {
-    let _ = writeln!(io::stdout(), "{text}");
+    say(text + "Ctrl-C stops all nodes.");
 }
