@@ -1,6 +1,5 @@
 //! Whether a resource's settings may be changed as someone asks.
 
-use crate::listener::{Misdirection, misdirection};
 use std::collections::BTreeMap;
 
 use klamm_protocol::{ApiError, KafkaError};
@@ -8,7 +7,9 @@ use klamm_protocol::{ApiError, KafkaError};
 use crate::advice::{nearest, quoted};
 use crate::consistency::{self, outside_group_bounds};
 use crate::definition::{Definition, Scope};
+use crate::layers::pairs;
 use crate::limits::settings::MAX_LIVE_VALUE_BYTES;
+use crate::listener::{Misdirection, misdirection};
 use crate::resource::{KLAMM_PREFIX, node_setting, unenforced_guard};
 use crate::value::{Value, trim};
 use crate::{
@@ -209,10 +210,6 @@ fn check_topic(settings: &TopicSettings, node: &Settings) -> Result<(), String> 
         ));
     }
     tiering::check(settings, node)
-}
-
-fn pairs(overrides: &Overrides) -> impl Iterator<Item = (&str, &str)> {
-    overrides.iter().map(|(key, text)| (key.as_str(), text.as_str()))
 }
 
 fn invalid_config(message: String) -> ApiError {

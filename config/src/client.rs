@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::definition::Effect;
+use crate::java::{ALLOWED_FILES, ALLOWED_URLS};
 use crate::load::{FOREIGN_KEYS, can_be_shown};
 use crate::resource::LISTENER_PREFIX;
 use crate::sources::STANDALONE;
@@ -13,8 +14,6 @@ use crate::{
 
 /// No listener can have this name.
 pub(crate) const LISTENER: &str = "A CLIENT";
-const ALLOWED_URLS: &str = "org.apache.kafka.sasl.oauthbearer.allowed.urls";
-const ALLOWED_FILES: &str = "org.apache.kafka.sasl.oauthbearer.allowed.files";
 
 pub struct ClientSettings {
     pub bootstrap_servers: Vec<Address>,

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use crate::advice::quoted;
 use crate::broker::*;
 use crate::definition::{Definition, Setting};
-use crate::settings::Values;
+use crate::layers::Values;
 use crate::value::Value;
 
 /// The key to blame, and a sentence.

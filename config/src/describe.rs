@@ -51,8 +51,7 @@ pub enum Source {
 /// Every setting of this node, and any other key that it was given.
 pub fn describe_broker(node: &Settings) -> Vec<Described> {
     let listed = ResourceKind::Broker.definitions().filter(|setting| setting.is_listed).map(|s| s.name);
-    let given = node.layers().into_iter().flat_map(|layer| layer.0.keys().map(String::as_str));
-    let keys: BTreeSet<&str> = listed.chain(given).collect();
+    let keys: BTreeSet<&str> = listed.chain(node.written_keys()).collect();
     let describe = |key| {
         let mut entry = broker_entry(node, key, &LAYERS);
         if let Some(setting) = ResourceKind::Broker.find(key).filter(|setting| setting.is_listed) {

@@ -3,7 +3,7 @@
 use klamm_protocol::{ApiError, KafkaError};
 
 use crate::advice::quoted;
-use crate::{ResourceKind, is_list};
+use crate::resource::{ResourceKind, is_list};
 
 /// It may hold a secret.
 #[derive(Clone, Copy)]

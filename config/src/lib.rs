@@ -1,13 +1,15 @@
 //! Every setting and limit, declared once as typed data.
 //!
-//! A setting is a `static` in [`broker`], [`topic`], [`group`] or [`client_metrics`], named as its key in
-//! capitals. [`Sources`] gathers what a node is started with into [`Settings`]. Nothing here knows of
-//! running state.
+//! A setting is a `static` in [`broker`], [`topic`], [`group`], [`client_metrics`] or [`tenant`], named as
+//! its key in capitals. [`Sources`] gathers what a node is started with into [`Settings`]. Nothing here knows
+//! of running state.
 
 pub mod broker;
 pub mod client_metrics;
 pub mod group;
+pub mod java;
 pub mod limits;
+pub mod tenant;
 pub mod topic;
 
 mod advice;
@@ -19,7 +21,10 @@ mod definition;
 mod describe;
 mod edit;
 mod endpoint;
+mod files;
 mod forms;
+mod inherited;
+mod layers;
 mod listener;
 mod load;
 mod problem;
@@ -29,7 +34,6 @@ mod resource;
 mod settings;
 mod sources;
 mod stored;
-pub mod tenant;
 mod tenants;
 mod tiering;
 mod topology;
@@ -45,12 +49,13 @@ pub use describe::{
 };
 pub use edit::Edit;
 pub use endpoint::{Address, Listener, SecurityProtocol, Voter};
+pub use files::{decode_text, read_bytes, read_text};
 pub use forms::{assignor_name, duration_ms};
+pub use inherited::{GroupSettings, SubscriptionSettings, TopicSettings};
 pub use listener::ListenerSettings;
 pub use problem::{Origin, Problem, SettingsError};
-pub use properties::{decode_text, read_bytes, read_text};
-pub use resource::{KLAMM_PREFIX, ResourceKind, is_list, is_shown};
-pub use settings::{GroupSettings, Settings, SubscriptionSettings, TopicSettings};
+pub use resource::{KLAMM_PREFIX, ResourceKind, is_shown};
+pub use settings::Settings;
 pub use sources::Sources;
 pub use stored::{Departure, departure};
 pub use tenants::{Budget, DEFAULT_TENANT, KEY_PREFIX as TENANT_KEY_PREFIX, Tenant, Tenants};

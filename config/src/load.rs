@@ -2,13 +2,13 @@
 
 use crate::advice::{nearest, quoted};
 use crate::definition::Effect;
+use crate::layers::{Layer, Values};
 use crate::listener::{Misdirection, misdirection};
 use crate::problem::{Origin, Problem, SettingsError};
 use crate::resource::{node_setting, unenforced_guard};
-use crate::settings::{Layer, Values};
 use crate::sources::{Sources, Written};
 use crate::topology::Topology;
-use crate::{ResourceKind, Settings, broker, consistency, providers};
+use crate::{ResourceKind, Settings, broker, consistency, java, providers};
 
 /// Keys that Kafka's plug-ins read, that are Java's properties there, or that older versions read, by how they begin.
 pub(crate) const FOREIGN_KEYS: &[(&str, Effect)] = &[
@@ -22,11 +22,11 @@ pub(crate) const FOREIGN_KEYS: &[(&str, Effect)] = &[
     (broker::REMOTE_OPTION_PREFIX, Effect::Honoured),
     (providers::KEY_PREFIX, Effect::Honoured),
     (providers::ALLOWED_CLASSES, Effect::Honoured),
-    ("java.security.auth.login.config", Effect::Honoured),
-    ("java.security.krb5.conf", Effect::Honoured),
-    ("javax.net.ssl.trustStore", Effect::Honoured),
-    ("org.apache.kafka.allowed.login.modules", Effect::Honoured),
-    ("org.apache.kafka.disallowed.login.modules", Effect::Honoured),
+    (java::JAAS_FILE, Effect::Honoured),
+    (java::KERBEROS_CONFIG, Effect::Honoured),
+    (java::TRUST_STORE, Effect::Honoured),
+    (java::ALLOWED_MODULES, Effect::Honoured),
+    (java::DISALLOWED_MODULES, Effect::Honoured),
     ("org.apache.kafka.sasl.oauthbearer.allowed.", Effect::Honoured),
     ("zookeeper.", Effect::NoEffect("metadata is kept by the controllers, as in Kafka 4")),
 ];

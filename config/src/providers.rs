@@ -1,17 +1,17 @@
 //! Fills in `${PROVIDER:PATH:KEY}` as Kafka's file, directory and environment providers do.
 
-use crate::resource::node_setting;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
 use crate::advice::quoted;
+use crate::files::read_text;
 use crate::problem::Problem;
-use crate::properties::{self, read_text};
+use crate::resource::node_setting;
 use crate::sources::Sources;
 use crate::value::trim;
-use crate::{Settings, broker};
+use crate::{Settings, broker, properties};
 
 pub(crate) const KEY_PREFIX: &str = "config.providers.";
 pub(crate) const ALLOWED_CLASSES: &str = "org.apache.kafka.automatic.config.providers";

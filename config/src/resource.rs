@@ -32,17 +32,16 @@ pub enum ResourceKind {
 /// Whether `key` holds a list, which can be appended to and subtracted from.
 ///
 /// As on Kafka, the lists of a metrics subscription can only be set whole.
-pub fn is_list(kind: ResourceKind, key: &str) -> bool {
+pub(crate) fn is_list(kind: ResourceKind, key: &str) -> bool {
     kind != ResourceKind::ClientMetrics
         && kind.find(key).is_some_and(|setting| setting.kind == ValueKind::List)
 }
 
 /// Whether the value of `key` is known to be no secret.
 pub fn is_shown(kind: ResourceKind, key: &str) -> bool {
-    let setting = if kind == ResourceKind::Broker { node_setting(key) } else { kind.find(key) };
     kind == ResourceKind::BrokerLogger
         || tenants::check_key(key).is_ok()
-        || setting.is_some_and(|it| it.kind != ValueKind::Password)
+        || kind.behind(key).is_some_and(|it| it.kind != ValueKind::Password)
 }
 
 impl ResourceKind {
@@ -57,7 +56,7 @@ impl ResourceKind {
         self as i8
     }
 
-    pub fn definitions(self) -> impl Iterator<Item = &'static Definition> {
+    pub(crate) fn definitions(self) -> impl Iterator<Item = &'static Definition> {
         let (areas, own): (&[_], &[_]) = match self {
             Self::Broker => (broker::AREAS, &[]),
             Self::Topic => (&[], topic::ALL),
@@ -70,6 +69,11 @@ impl ResourceKind {
 
     pub fn find(self, key: &str) -> Option<&'static Definition> {
         self.definitions().find(|setting| setting.name == key)
+    }
+
+    /// As [`Self::find`], and also for a node's key that is for one listener.
+    pub(crate) fn behind(self, key: &str) -> Option<&'static Definition> {
+        if self == Self::Broker { node_setting(key) } else { self.find(key) }
     }
 
     /// A sentence for whoever sets `key`, unless Klamm does all that they would expect.

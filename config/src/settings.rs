@@ -1,22 +1,21 @@
-//! The settings of a node and of a topic, as immutable snapshots.
+//! The settings of a node, as an immutable snapshot.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use klamm_protocol::NodeId;
 
-use crate::consistency::within_group_bounds;
-use crate::definition::{Definition, Scope, Setting, of};
+use crate::definition::{Scope, Setting};
 use crate::endpoint::{Address, Listener, SecurityProtocol, Voter};
+use crate::layers::{Layer, Values, pairs};
 use crate::listener::ListenerSettings;
 use crate::problem::{Problem, SettingsError};
 use crate::sources::Sources;
 use crate::topology::Topology;
-use crate::value::{SettingType, Value, trim};
-use crate::{ResourceKind, Tenants, broker, topic};
+use crate::value::SettingType;
+use crate::{ResourceKind, Tenants, broker};
 
 /// A node's settings at one moment. A clone is cheap.
 ///
@@ -28,23 +27,9 @@ pub struct Settings {
     pub(crate) cluster_default: Arc<Layer>,
     pub(crate) per_broker: Arc<Layer>,
     pub(crate) values: Arc<Values>,
-    topic_defaults: Arc<Values>,
-    group_defaults: Arc<Values>,
+    pub(crate) topic_defaults: Arc<Values>,
+    pub(crate) group_defaults: Arc<Values>,
     tenants: Arc<Tenants>,
-}
-
-/// A topic's settings: its own values over the node's. It shares all but its own.
-#[derive(Debug, Clone, PartialEq)]
-pub struct TopicSettings {
-    defaults: Arc<Values>,
-    own: Vec<(&'static str, Value)>,
-}
-
-/// A group's settings, in the same way.
-#[derive(Debug, Clone)]
-pub struct GroupSettings {
-    defaults: Arc<Values>,
-    own: Vec<(&'static str, Value)>,
 }
 
 /// What does not change while a node runs.
@@ -54,14 +39,6 @@ struct Start {
     topology: Topology,
     warnings: Vec<Problem>,
 }
-
-/// Keys and their text from one source, known or not. It may hold secrets.
-#[derive(Default, Clone, PartialEq)]
-pub(crate) struct Layer(pub BTreeMap<String, String>);
-
-/// A value for every setting of one kind of resource.
-#[derive(Debug, PartialEq)]
-pub(crate) struct Values(HashMap<&'static str, Value>);
 
 impl Settings {
     /// A standalone node, as [`Sources::standalone`] has it, with these values on top.
@@ -150,8 +127,7 @@ impl Settings {
 
     /// The keys of the node's own file that say whose names are whose, and how many partitions they may have.
     pub fn namespaces_in_file(&self) -> impl Iterator<Item = (&str, &str)> {
-        let pairs = self.start.layer.0.iter().map(|(key, text)| (key.as_str(), text.as_str()));
-        pairs.filter(|(key, _)| crate::tenants::concerns_controller(key))
+        pairs(&self.start.layer.0).filter(|(key, _)| crate::tenants::concerns_controller(key))
     }
 
     pub fn node_id(&self) -> NodeId {
@@ -191,7 +167,7 @@ impl Settings {
 
     /// The listener on which nodes call the controllers: the first of `controller.listener.names`.
     pub fn controller_listener_name(&self) -> String {
-        self.get(&crate::broker::CONTROLLER_LISTENER_NAMES)[0].to_uppercase()
+        self.get(&broker::CONTROLLER_LISTENER_NAMES)[0].to_uppercase()
     }
 
     /// Empty if the quorum's members are in its log instead.
@@ -249,132 +225,5 @@ impl PartialEq for Settings {
 impl fmt::Debug for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Settings").field("node_id", &self.node_id()).finish_non_exhaustive()
-    }
-}
-
-impl TopicSettings {
-    /// An override that is unknown or malformed is passed over.
-    pub fn resolve<'a>(node: &Settings, overrides: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        Self {
-            defaults: node.topic_defaults.clone(),
-            own: parse_known(ResourceKind::Topic, overrides).collect(),
-        }
-    }
-
-    pub fn get<T: SettingType>(&self, setting: &Setting<T, of::Topic>) -> T {
-        self.defaults.get_under(&self.own, setting)
-    }
-
-    /// Whether the topic has a value of its own.
-    pub fn is_set<T>(&self, setting: &Setting<T, of::Topic>) -> bool {
-        self.own.iter().any(|(name, _)| *name == setting.name())
-    }
-}
-
-/// The settings of one subscription to clients' metrics.
-pub struct SubscriptionSettings {
-    defaults: Values,
-    own: Vec<(&'static str, Value)>,
-}
-
-impl SubscriptionSettings {
-    /// As a topic's.
-    pub fn resolve<'a>(node: &Settings, overrides: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let kind = ResourceKind::ClientMetrics;
-        Self { defaults: node.values.inherited_by(kind), own: parse_known(kind, overrides).collect() }
-    }
-
-    pub fn get<T: SettingType>(&self, setting: &Setting<T, of::ClientMetrics>) -> T {
-        self.defaults.get_under(&self.own, setting)
-    }
-}
-
-fn parse_known<'a>(
-    kind: ResourceKind,
-    overrides: impl IntoIterator<Item = (&'a str, &'a str)>,
-) -> impl Iterator<Item = (&'static str, Value)> {
-    overrides.into_iter().filter_map(move |(key, text)| {
-        let setting = kind.find(key)?;
-        Some((setting.name, setting.parse(key, text).ok()?))
-    })
-}
-
-impl GroupSettings {
-    /// As a topic's. A number is also brought within the node's bounds, which may have changed since it was set.
-    pub fn resolve<'a>(node: &Settings, overrides: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let parse = |(key, text)| {
-            let setting = ResourceKind::Group.find(key)?;
-            Some(match setting.parse(key, text).ok()? {
-                Value::Whole(amount) => {
-                    (setting.name, Value::Whole(within_group_bounds(&node.values, setting, amount)))
-                }
-                value => (setting.name, value),
-            })
-        };
-        Self { defaults: node.group_defaults.clone(), own: overrides.into_iter().filter_map(parse).collect() }
-    }
-
-    pub fn get<T: SettingType>(&self, setting: &Setting<T, of::Group>) -> T {
-        self.defaults.get_under(&self.own, setting)
-    }
-}
-
-impl Layer {
-    fn live<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>, scopes: &[Scope]) -> Self {
-        let is_usable = |&(key, text): &(&str, &str)| {
-            let setting = ResourceKind::Broker.find(key);
-            setting.is_none_or(|setting| scopes.contains(&setting.scope) && setting.parse(key, text).is_ok())
-        };
-        Self(pairs.into_iter().filter(is_usable).map(|(key, text)| (key.into(), trim(text).into())).collect())
-    }
-}
-
-impl Values {
-    /// A node's values, from layers that come strongest first.
-    pub(crate) fn resolve(layers: &[&Layer]) -> Self {
-        let value = |setting: &Definition| {
-            let text = layers.iter().find_map(|layer| layer.0.get(setting.name));
-            text.and_then(|text| setting.kind.parse(text).ok()).unwrap_or_else(|| setting.default_value())
-        };
-        Self(ResourceKind::Broker.definitions().map(|setting| (setting.name, value(setting))).collect())
-    }
-
-    pub(crate) fn get<T: SettingType, Of>(&self, setting: &Setting<T, Of>) -> T {
-        self.value(setting.definition()).typed()
-    }
-
-    fn get_under<T: SettingType, Of>(&self, own: &[(&str, Value)], setting: &Setting<T, Of>) -> T {
-        let own = own.iter().find(|(name, _)| *name == setting.name());
-        own.map_or_else(|| self.get(setting), |(_, value)| value.typed())
-    }
-
-    pub(crate) fn value(&self, setting: &Definition) -> &Value {
-        &self.0[setting.name]
-    }
-
-    /// The value or, while that is unset, its stand-in's, in this setting's unit.
-    pub(crate) fn or_fallback(&self, setting: &Definition) -> Value {
-        match (self.value(setting), setting.fallback) {
-            (Value::Null, Some((other, scale))) => match self.or_fallback(other) {
-                Value::Whole(amount) => Value::Whole(amount.saturating_mul(scale)),
-                unset => unset,
-            },
-            (value, _) => value.clone(),
-        }
-    }
-
-    /// The defaults that these values, a node's, give to topics or groups.
-    pub(crate) fn inherited_by(&self, kind: ResourceKind) -> Self {
-        let value = |setting: &Definition| match setting.parent.map(|parent| self.or_fallback(parent)) {
-            // A node takes any negative retention for "for ever", where a topic has only -1.
-            Some(Value::Whole(..0)) if setting.name == topic::RETENTION_MS.name() => Value::Whole(-1),
-            // The first of the choices that a node offers is the default.
-            Some(Value::List(choices)) if setting.kind == crate::ValueKind::String => {
-                choices.into_iter().next().map_or(Value::Null, Value::Text)
-            }
-            Some(value) => value,
-            None => setting.default_value(),
-        };
-        Self(kind.definitions().map(|setting| (setting.name, value(setting))).collect())
     }
 }

@@ -5,9 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::advice::quoted;
+use crate::files::{decode_text, read_bytes};
+use crate::layers::Layer;
 use crate::problem::{Origin, Problem, SettingsError};
 use crate::properties::{self, BadEscape};
-use crate::settings::Layer;
 use crate::value::trim;
 use crate::{ResourceKind, Settings, broker};
 
@@ -66,7 +67,7 @@ impl Sources {
     }
 
     pub fn file(path: &Path) -> Result<Self, SettingsError> {
-        let bytes = properties::read_bytes(path).map_err(|fault| Origin::File(path.into()).problem(fault))?;
+        let bytes = read_bytes(path).map_err(|fault| Origin::File(path.into()).problem(fault))?;
         Self::properties(path.into(), &bytes)
     }
 
@@ -152,7 +153,7 @@ impl Sources {
 
     pub(crate) fn properties(path: Arc<Path>, bytes: &[u8]) -> Result<Self, SettingsError> {
         let at = |line| Origin::Line(path.clone(), line);
-        let properties = properties::parse(&properties::decode(bytes)).map_err(|BadEscape(line)| {
+        let properties = properties::parse(&decode_text(bytes)).map_err(|BadEscape(line)| {
             at(line).problem(r"\u must be followed by four hexadecimal digits. For a backslash, write \\.")
         })?;
         let mut sources = Self { home: Origin::File(path.clone()), ..Self::pairs(&[]) };

@@ -2,7 +2,7 @@
 
 use crate::change::is_read_once;
 use crate::definition::{Effect, Scope};
-use crate::resource::{node_setting, unenforced_guard};
+use crate::resource::unenforced_guard;
 use crate::value::trim;
 use crate::{KLAMM_PREFIX, ResourceKind, Settings, providers, quoted};
 
@@ -17,7 +17,7 @@ pub enum Departure {
 /// `node` has no live values.
 pub fn departure(kind: ResourceKind, key: &str, text: &str, node: &Settings) -> Option<Departure> {
     let (shown, text) = (quoted(key), trim(text));
-    let setting = if kind == ResourceKind::Broker { node_setting(key) } else { kind.find(key) };
+    let setting = kind.behind(key);
     if kind == ResourceKind::Broker {
         if key.starts_with(KLAMM_PREFIX) {
             return Some(Departure::Harmless(format!("{shown} means nothing to Kafka, but Klamm reads it.")));

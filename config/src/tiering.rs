@@ -2,6 +2,7 @@
 
 use klamm_protocol::{ApiError, KafkaError};
 
+use crate::layers::pairs;
 use crate::topic::*;
 use crate::{Overrides, Setting, Settings, TopicSettings, broker, of};
 
@@ -43,7 +44,7 @@ impl Tier {
 
 /// Turning the tier off deletes what it holds, which the same topic must then allow.
 pub fn check_tiering_stays(was_on: bool, resulting: &Overrides, node: &Settings) -> Result<(), ApiError> {
-    let settings = TopicSettings::resolve(node, resulting.iter().map(|(key, text)| (&**key, &**text)));
+    let settings = TopicSettings::resolve(node, pairs(resulting));
     if was_on && !settings.get(&REMOTE_STORAGE_ENABLE) && !settings.get(&REMOTE_LOG_DELETE_ON_DISABLE) {
         return Err(ApiError::new(
             KafkaError::InvalidConfig,

@@ -16,7 +16,7 @@ use crate::broker::{
 use crate::consistency::{Conflict, conflict};
 use crate::definition::Setting;
 use crate::endpoint::{Address, Listener, SecurityProtocol, Voter, split_listener, split_peer, split_voter};
-use crate::settings::{Layer, Values};
+use crate::layers::{Layer, Values};
 use crate::value::trim;
 
 pub(crate) struct Topology {

@@ -17,5 +17,8 @@ pub use ids::{
     BrokerEpoch, ClusterId, DirectoryId, IncarnationId, InvalidUuid, LeaderEpoch, NodeId, Offset,
     PartitionEpoch, PartitionId, ProducerEpoch, ProducerId, TopicId,
 };
-pub use names::{FullName, REMOTE_METADATA_TOPIC, TopicPartition, is_internal_topic};
+pub use names::{
+    FullName, OFFSETS_TOPIC, REMOTE_METADATA_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC, TopicPartition,
+    is_internal_topic,
+};
 pub use partitioning::partition_for_key;

@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use kafka_protocol::protocol::StrBytes;
+use crate::wire::{self, StrBytes};
 
 /// A name as it is stored, hashed, authorized and forwarded.
 ///
@@ -24,7 +24,7 @@ impl FullName {
 
     /// The same text, for a record or for a request between nodes.
     pub fn to_wire(&self) -> StrBytes {
-        StrBytes::from_string(self.0.to_string())
+        wire::text(self)
     }
 
     pub fn is_internal_topic(&self) -> bool {
@@ -32,12 +32,16 @@ impl FullName {
     }
 }
 
+pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
+pub const TRANSACTIONS_TOPIC: &str = "__transaction_state";
+pub const SHARE_STATE_TOPIC: &str = "__share_group_state";
+
 /// It is no internal topic to clients, since Kafka's brokers write to it as clients do.
 pub const REMOTE_METADATA_TOPIC: &str = "__remote_log_metadata";
 
 /// Whether this is one of the topics that only coordinators write to.
 pub fn is_internal_topic(name: &str) -> bool {
-    matches!(name, "__consumer_offsets" | "__transaction_state" | "__share_group_state")
+    matches!(name, OFFSETS_TOPIC | TRANSACTIONS_TOPIC | SHARE_STATE_TOPIC)
 }
 
 impl Deref for FullName {

@@ -4,7 +4,7 @@ use regex::Regex;
 
 /// The replacement of each match of a pattern.
 #[derive(Debug)]
-pub struct Rewrite {
+pub(crate) struct Rewrite {
     pattern: Regex,
     pieces: Vec<Piece>,
 }
@@ -58,7 +58,7 @@ impl Rewrite {
 }
 
 /// The `L` or `U` that may end a rule.
-pub fn in_case(name: String, flag: Option<char>) -> String {
+pub(crate) fn in_case(name: String, flag: Option<char>) -> String {
     match flag {
         Some('L') => name.to_lowercase(),
         Some('U') => name.to_uppercase(),

@@ -4,13 +4,13 @@
 
 pub mod acl;
 pub mod audit;
+pub mod java_regex;
 pub mod opa;
 pub mod quota;
 pub mod sasl;
 pub mod tls;
 pub mod tokens;
 
-pub mod java_regex;
 mod principal;
 mod reach;
 
@@ -22,17 +22,17 @@ pub use reach::Reach;
 #[error("{0}")]
 pub struct SetupError(pub String);
 
+impl SetupError {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}
+
 /// Bytes that nobody can guess.
 pub fn random_bytes<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     aws_lc_rs::rand::fill(&mut bytes).expect("the system gives random bytes");
     bytes
-}
-
-impl SetupError {
-    pub fn new(message: impl Into<String>) -> Self {
-        Self(message.into())
-    }
 }
 
 #[cfg(test)]

@@ -1,12 +1,12 @@
 //! The identity under which a request is made.
 
-use klamm_config::{Setting, Settings, quoted};
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use klamm_config::{Setting, Settings, quoted};
 use klamm_protocol::messages::DefaultPrincipalData;
-use klamm_protocol::wire::StrBytes;
+use klamm_protocol::wire::text;
 
 use crate::SetupError;
 
@@ -86,7 +86,6 @@ impl Principal {
 
     /// As it travels with a forwarded request.
     pub fn to_wire(&self) -> DefaultPrincipalData {
-        let text = |text: &str| StrBytes::from_string(text.to_owned());
         let data = DefaultPrincipalData::default().with_type(text(self.kind())).with_name(text(self.name()));
         data.with_token_authenticated(self.is_token)
     }

@@ -9,13 +9,12 @@ use std::sync::Arc;
 use klamm_actors::Node;
 use klamm_actors::coordinator::{Assignment, ShardChange};
 use klamm_actors::runtime::{Actor, Child, Context, Fault, Handle, Members, Pool};
-use klamm_config::limits::groups::RECONCILER_MAILBOX;
 
-pub fn coordinators_child(node: &Arc<Node>) -> Child {
+pub(crate) fn coordinators_child(node: &Arc<Node>) -> Child {
     let node = node.clone();
     let reconciler =
         move || Reconciler { node: node.clone(), shards: None, assignment: Assignment::default() };
-    Child::new("coordinators", &Handle::new(RECONCILER_MAILBOX), reconciler)
+    Child::new("coordinators", &Handle::new(0), reconciler)
 }
 
 /// The image has changed.

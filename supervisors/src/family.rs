@@ -4,13 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_actors::runtime::{
-    Fault, Member, Members, Notice, PoolPlan, Severity, Spawner, Stopping, Supervision,
-};
+use klamm_actors::runtime::{Fault, Member, Notice, PoolPlan, Severity, Stopping, Supervision};
 use klamm_config::limits::actors::FIRST_BACK_OFF;
-use tokio::sync::watch;
 use tokio::time::Instant;
 
+use crate::alarm::Alarm;
 use crate::restarts::{Budget, Restarts};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,8 +22,7 @@ pub(crate) enum Strategy {
 #[derive(Clone)]
 pub(crate) struct Policy {
     pub strategy: Strategy,
-    pub budget: Budget,
-    /// The children that have a budget of their own.
+    /// The children that have another budget than the default.
     pub own_budgets: HashMap<Arc<str>, Budget>,
     /// The children that the node cannot do without, and that are therefore never quarantined.
     pub essential: Vec<Arc<str>>,
@@ -33,10 +30,6 @@ pub(crate) struct Policy {
     pub ordered: bool,
     pub alarm: Alarm,
 }
-
-/// Raised when the node must exit. It keeps the first cause.
-#[derive(Clone, Default)]
-pub struct Alarm(watch::Sender<Option<String>>);
 
 pub(crate) struct Family {
     policy: Policy,
@@ -50,32 +43,16 @@ struct Supervised {
     restarts: Restarts,
 }
 
-impl Alarm {
-    pub(crate) fn raise(&self, cause: String) {
-        self.0.send_if_modified(|first| first.is_none() && first.replace(cause).is_none());
-    }
-
-    pub async fn raised(&self) -> String {
-        let cause = self.0.subscribe().wait_for(Option::is_some).await.map(|cause| cause.clone());
-        cause.ok().flatten().expect("the sender is borrowed, and has a cause")
-    }
-}
-
-impl Spawner for Alarm {
-    fn pool(&self, name: &str, members: Members) -> PoolPlan {
-        let strategy = match members {
-            Members::Restarted => Strategy::OneForOne,
-            Members::Temporary => Strategy::Never,
-        };
-        let policy = Policy {
+impl Policy {
+    /// Its children stop in order, have the default budget, and may all be quarantined.
+    pub fn new(strategy: Strategy, alarm: &Alarm) -> Self {
+        Self {
             strategy,
-            budget: Budget::default(),
-            own_budgets: Default::default(),
+            own_budgets: HashMap::new(),
             essential: Vec::new(),
-            ordered: false,
-            alarm: self.clone(),
-        };
-        Family::plan(name, policy)
+            ordered: true,
+            alarm: alarm.clone(),
+        }
     }
 }
 
@@ -96,8 +73,9 @@ impl Family {
             Severity::Collateral => Some(FIRST_BACK_OFF),
             Severity::Lasting => None,
             Severity::Ordinary if retry_failed => None,
-            Severity::Ordinary => restarts
-                .spend(*self.policy.own_budgets.get(name).unwrap_or(&self.policy.budget), Instant::now()),
+            Severity::Ordinary => {
+                restarts.spend(self.policy.own_budgets.get(name).copied().unwrap_or_default(), Instant::now())
+            }
         };
         let delay = match back_off {
             Some(delay) if fault.severity == Severity::Collateral => {

@@ -2,6 +2,7 @@
 //!
 //! Nothing here knows what a request means.
 
+mod alarm;
 mod coordinators;
 mod family;
 mod fetchers;
@@ -12,11 +13,8 @@ mod running;
 mod supervisor;
 mod tree;
 
-pub use family::Alarm;
-pub use restarts::Budget;
-pub use root::Root;
+pub use alarm::Alarm;
 pub use running::RunningNode;
-pub use supervisor::Supervisor;
 
 #[cfg(test)]
 mod tests;

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 /// How often a child may restart, and how long it waits.
 #[derive(Debug, Clone, Copy)]
-pub struct Budget {
+pub(crate) struct Budget {
     pub restarts: usize,
     pub window: Duration,
     pub max_back_off: Duration,

@@ -6,25 +6,18 @@ use klamm_actors::runtime::{Child, Member, Registry, Site};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
-use crate::family::{Alarm, Family, Policy, Strategy};
-use crate::restarts::Budget;
+use crate::alarm::Alarm;
+use crate::family::{Family, Policy, Strategy};
 
 /// Dropping it kills the tree, as a crash would.
-pub struct Root {
+pub(crate) struct Root {
     stop: oneshot::Sender<()>,
     task: JoinHandle<()>,
 }
 
 impl Root {
     pub fn launch(top: Child, registry: Arc<Registry>, alarm: &Alarm) -> Self {
-        let policy = Policy {
-            strategy: Strategy::OneForOne,
-            budget: Budget::default(),
-            own_budgets: Default::default(),
-            essential: vec![top.name().into()],
-            ordered: true,
-            alarm: alarm.clone(),
-        };
+        let policy = Policy { essential: vec![top.name().into()], ..Policy::new(Strategy::OneForOne, alarm) };
         // It holds one notice for each incarnation or timer, and there is only one child.
         let (notify, mut notices) = mpsc::unbounded_channel();
         let mut family = Family::plan("", policy).supervision;

@@ -1,14 +1,15 @@
 //! A node whose tree is running.
 
-use klamm_actors::extensions::Installer;
-use klamm_actors::host::Host;
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_actors::extensions::Installer;
+use klamm_actors::host::Host;
 use klamm_actors::{Node, OpenError};
 use klamm_config::{Settings, broker};
 
-use crate::{Alarm, Root, tree};
+use crate::root::Root;
+use crate::{Alarm, tree};
 
 /// Dropping it kills every actor, as a crash would.
 pub struct RunningNode {

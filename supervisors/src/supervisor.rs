@@ -1,4 +1,4 @@
-//! The generic supervisor: a list of children, a strategy and a budget.
+//! The generic supervisor: a list of children, their budgets and a strategy.
 //!
 //! Owns: its children, and their records of faults.
 //! Bounded by: the list.
@@ -8,11 +8,12 @@ use std::convert::Infallible;
 
 use klamm_actors::runtime::{Actor, Child, Context, Fault, Handle};
 
-use crate::family::{Alarm, Family, Policy, Strategy};
+use crate::alarm::Alarm;
+use crate::family::{Family, Policy, Strategy};
 use crate::restarts::Budget;
 
 #[derive(Clone)]
-pub struct Supervisor {
+pub(crate) struct Supervisor {
     name: &'static str,
     policy: Policy,
     children: Vec<Child>,
@@ -27,12 +28,6 @@ impl Supervisor {
     /// A child that ends restarts with all that are listed after it.
     pub fn rest_for_one(name: &'static str, alarm: &Alarm) -> Self {
         Self::new(name, Strategy::RestForOne, alarm)
-    }
-
-    #[must_use]
-    pub fn budget(mut self, budget: Budget) -> Self {
-        self.policy.budget = budget;
-        self
     }
 
     /// Children start in the order of the list, and stop in the reverse.
@@ -63,15 +58,7 @@ impl Supervisor {
     }
 
     fn new(name: &'static str, strategy: Strategy, alarm: &Alarm) -> Self {
-        let policy = Policy {
-            strategy,
-            budget: Budget::default(),
-            own_budgets: Default::default(),
-            essential: Vec::new(),
-            ordered: true,
-            alarm: alarm.clone(),
-        };
-        Self { name, policy, children: Vec::new() }
+        Self { name, policy: Policy::new(strategy, alarm), children: Vec::new() }
     }
 }
 

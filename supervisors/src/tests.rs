@@ -6,7 +6,10 @@ use std::time::Duration;
 use klamm_actors::runtime::{Actor, Child, Context, Fault, Handle, Registry, Reply, Unanswered};
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::{Alarm, Budget, Root, Supervisor};
+use crate::Alarm;
+use crate::restarts::Budget;
+use crate::root::Root;
+use crate::supervisor::Supervisor;
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -140,9 +143,10 @@ async fn a_full_mailbox_refuses() {
 #[tokio::test(start_paused = true)]
 async fn the_rest_restart_too_and_are_not_charged_for_it() {
     let budget = Budget { restarts: 1, ..Budget::default() };
-    let tree =
-        Tree::of(|alarm, children| Supervisor::rest_for_one("", alarm).budget(budget).children(children))
-            .await;
+    let tree = Tree::of(|alarm, [a, b, c]| {
+        Supervisor::rest_for_one("", alarm).budgeted(a, budget).budgeted(b, budget).budgeted(c, budget)
+    })
+    .await;
     tree.tell(1, Order::Panic).await;
     assert_eq!(tree.events(), ["start b", "start c"]);
     tree.tell(2, Order::Panic).await;

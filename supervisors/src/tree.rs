@@ -8,10 +8,12 @@ use klamm_actors::{
     scrubber, security, shares, telemetry, tiering, transactions,
 };
 
+use crate::Alarm;
 use crate::coordinators::coordinators_child;
 use crate::fetchers::fetchers_child;
 use crate::partitions::partitions_child;
-use crate::{Alarm, Budget, Supervisor};
+use crate::restarts::Budget;
+use crate::supervisor::Supervisor;
 
 pub(crate) fn of(node: &Arc<Node>, alarm: &Alarm) -> Child {
     let supervisor = |name| Supervisor::one_for_one(name, alarm);

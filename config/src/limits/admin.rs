@@ -47,8 +47,8 @@ pub const MAX_CAUSE_BYTES: usize = 1_000;
 /// What the clients of one tenant may have a node keep of their telemetry: some 30,000 series.
 pub const MAX_TELEMETRY_BYTES_PER_TENANT: usize = 8 << 20;
 
-/// A client that has not pushed for this long, or for three of its intervals, is forgotten, as on Kafka.
-pub const TELEMETRY_EXPIRY_MS: i64 = 60_000;
-
 /// The part of that which one client may take, so that its tenant's others are heard too.
 pub const MAX_TELEMETRY_BYTES_PER_CLIENT: usize = 512 << 10;
+
+/// A client that has not pushed for this long, or for three of its intervals, is forgotten, as on Kafka.
+pub const TELEMETRY_EXPIRY_MS: i64 = 60_000;

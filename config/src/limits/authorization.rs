@@ -1,4 +1,4 @@
-//! Limits of authorizing, of quotas and of the audit trail.
+//! Limits of authorizing, of quotas, of delegation tokens and of the audit trail.
 
 use std::time::Duration;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 pub const MAX_RECORDS_PER_BATCH: usize = 10_000;
 
 /// The records of one batch, with their framing. Kafka's nodes fetch and read at most 8 MiB at a time.
-pub const MAX_BATCH_BYTES: usize = 8 * 1024 * 1024 - 1024;
+pub const MAX_BATCH_BYTES: usize = super::quorum::MAX_BATCH_BYTES - 1024;
 
 /// With `-` and a partition's number, a topic's name must fit in a file name of 255 bytes.
 pub const MAX_TOPIC_NAME_BYTES: usize = 249;

@@ -45,9 +45,6 @@ pub const MAX_EARLY_REQUESTS: usize = 1_024;
 /// How long the first FindCoordinator waits for its internal topic to be created.
 pub const INTERNAL_TOPIC_PATIENCE: Duration = Duration::from_secs(1);
 
-/// Messages queued for the actor that starts and retires shards. It only hears of the latest image.
-pub const RECONCILER_MAILBOX: usize = 16;
-
 /// How long a child may be idle before it is put to sleep: three of a consumer's default commit intervals.
 pub const IDLE_BEFORE_SLEEP_MS: i64 = 15_000;
 

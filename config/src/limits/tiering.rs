@@ -1,4 +1,4 @@
-//! The remote tier.
+//! Limits of the remote tier.
 
 use std::time::Duration;
 
@@ -29,7 +29,7 @@ pub const CHUNK_LIFE: Duration = Duration::from_secs(10);
 /// A load that has failed answers for this long, so that readers who retry do not hammer the store.
 pub const FAILED_LOAD_LIFE: Duration = Duration::from_millis(500);
 
-/// Those of a segment of 1 GiB take about 300 KiB.
+/// The remote indexes that a broker keeps. Those of a segment of 1 GiB take about 300 KiB.
 pub const MAX_INDEX_CACHE_BYTES: usize = 16 << 20;
 
 /// Remote records are in memory until they are sent, so a response takes no further read once it has this much.

@@ -25,6 +25,9 @@ pub const MAX_WAITING_ERRANDS: usize = 65_536;
 /// Partitions in one such request.
 pub const MAX_ERRANDS_PER_CALL: usize = 4_096;
 
+/// The records in one such request, unless a single errand has more.
+pub const MAX_ERRAND_BYTES_PER_CALL: usize = 1 << 20;
+
 /// Producers whose first write to a transaction one partition is verifying, or awaits again. Any more must retry.
 pub const MAX_VERIFYING_PRODUCERS: usize = 16_384;
 
@@ -34,6 +37,3 @@ pub const MAX_VERIFICATIONS: usize = 3;
 /// The memory of a compiled regular expression from ListTransactions, and the length of its text.
 pub const MAX_PATTERN_BYTES: usize = 1 << 20;
 pub const MAX_PATTERN_TEXT_BYTES: usize = 4_096;
-
-/// The records in one such request, unless a single errand has more.
-pub const MAX_ERRAND_BYTES_PER_CALL: usize = 1 << 20;

@@ -8,11 +8,11 @@ mod tests;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use prefixes::Prefixes;
+use self::prefixes::Prefixes;
+use crate::{Setting, tenant};
+
 pub use reading::KEY_PREFIX;
 pub(crate) use reading::{check_key, concerns_controller};
-
-use crate::{Setting, tenant};
 
 /// Of the principals and names that no other tenant has.
 pub const DEFAULT_TENANT: &str = "default";

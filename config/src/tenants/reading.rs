@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::{Budget, DEFAULT_TENANT, Tenant, Tenants};
 use crate::advice::nearest;
+use crate::layers::Layer;
 use crate::limits::tenants::MAX_TENANT_NAME_BYTES;
-use crate::settings::Layer;
 use crate::value::trim;
 use crate::{Setting, SettingType, quoted, tenant};
 

@@ -1,8 +1,8 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::properties::{BadEscape, decode, parse};
-use crate::{Value, ValueKind};
+use crate::properties::{BadEscape, parse};
+use crate::{Value, ValueKind, decode_text};
 
 fn read(text: &str) -> Vec<String> {
     parse(text).unwrap().into_iter().map(|p| format!("{}:{}|{}", p.line, p.key, p.value)).collect()
@@ -38,7 +38,7 @@ fn escapes_are_those_of_java() {
 #[test]
 fn a_file_reads_the_same_in_each_encoding() {
     for bytes in [&b"\xc3\xa9"[..], b"\xef\xbb\xbf\xc3\xa9", b"\xe9", b"\xff\xfe\xe9\0", b"\xfe\xff\0\xe9"] {
-        assert_eq!(decode(bytes), "é");
+        assert_eq!(decode_text(bytes), "é");
     }
 }
 

@@ -3,7 +3,8 @@
 use bytes::{Buf, Bytes};
 
 use super::header::{
-    CODEC_BITS, DELETE_HORIZON_BIT, LOG_APPEND_TIME_BIT, MAGIC, NO_TIMESTAMP, PREFIX_BYTES, at,
+    CODEC_BITS, DELETE_HORIZON_BIT, LOG_APPEND_TIME_BIT, MAGIC, NO_TIMESTAMP, PREFIX_BYTES,
+    TRANSACTIONAL_BIT, at,
 };
 use super::record::{self, RawRecord, Step};
 use super::stored::verify_checksum;
@@ -77,7 +78,7 @@ pub fn needs_codec(records: &Bytes, rules: &Rules) -> bool {
 
 /// Whether the batch would be part of a transaction, if it passed [`validate`].
 pub fn claims_transaction(records: &[u8]) -> bool {
-    records.get(at::ATTRIBUTES + 1).is_some_and(|flags| flags & super::header::TRANSACTIONAL_BIT != 0)
+    records.get(at::ATTRIBUTES + 1).is_some_and(|flags| flags & TRANSACTIONAL_BIT != 0)
 }
 
 /// Finds the one batch in `records`. As in Kafka, a fragment after it is dropped without complaint.

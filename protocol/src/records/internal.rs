@@ -11,8 +11,8 @@ use super::shares::*;
 use super::streams::*;
 use super::transactions::{TransactionLogKey, TransactionLogValue};
 use super::{decode_key, decode_versioned};
-use crate::REMOTE_METADATA_TOPIC;
 use crate::wire::{Decodable, DecodeError};
+use crate::{OFFSETS_TOPIC, REMOTE_METADATA_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum InternalTopic {
@@ -34,9 +34,9 @@ pub type ReadValue = fn(Bytes) -> Result<Box<dyn Debug>, DecodeError>;
 impl InternalTopic {
     pub fn named(name: &str) -> Option<Self> {
         match name {
-            "__consumer_offsets" => Some(Self::Offsets),
-            "__transaction_state" => Some(Self::Transactions),
-            "__share_group_state" => Some(Self::Shares),
+            OFFSETS_TOPIC => Some(Self::Offsets),
+            TRANSACTIONS_TOPIC => Some(Self::Transactions),
+            SHARE_STATE_TOPIC => Some(Self::Shares),
             REMOTE_METADATA_TOPIC => Some(Self::Remote),
             _ => None,
         }

@@ -115,13 +115,13 @@ impl Part {
 
 impl OffsetCommitKey {
     pub fn to_bytes(&self) -> Result<Bytes, EncodeError> {
-        wire::encode_after(&OFFSET_COMMIT.to_be_bytes(), self, 0)
+        encode_key(OFFSET_COMMIT, self)
     }
 }
 
 impl GroupMetadataKey {
     pub fn to_bytes(&self) -> Result<Bytes, EncodeError> {
-        wire::encode_after(&GROUP_METADATA.to_be_bytes(), self, 0)
+        encode_key(GROUP_METADATA, self)
     }
 }
 

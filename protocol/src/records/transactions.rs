@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{decode_versioned, encode_versioned, take_prefix};
+use super::{decode_versioned, encode_key, encode_versioned, take_prefix};
 use crate::wire::layout::Layout;
 use crate::wire::schema::schema;
 use crate::wire::{self, Decodable, DecodeError, EncodeError, StrBytes};
@@ -11,7 +11,7 @@ const TRANSACTION_LOG: i16 = 0;
 
 impl TransactionLogKey {
     pub fn to_bytes(&self) -> Result<Bytes, EncodeError> {
-        wire::encode_after(&TRANSACTION_LOG.to_be_bytes(), self, 0)
+        encode_key(TRANSACTION_LOG, self)
     }
 
     /// `None` for a type of record that a later Kafka has added.

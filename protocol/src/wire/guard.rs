@@ -8,13 +8,7 @@ use super::layout::{Field, Format, Kind, Layout};
 /// Each takes a byte or two on the wire and about a hundred in memory or in the answer, so the size of a frame alone
 /// would let one large request take gigabytes. A request that names every partition of a very
 /// large cluster still fits.
-pub const MAX_ITEMS: usize = 500_000;
-
-/// Decoding a request allocates at most this many bytes for each byte of it, beyond room for an error.
-///
-/// The worst case is an empty struct with one unknown tagged field, for which kafka-protocol
-/// allocates a whole B-tree node. A message that is refused for its lengths allocates nothing.
-pub const MAX_GROWTH: usize = 128;
+pub(super) const MAX_ITEMS: usize = 500_000;
 
 pub(super) fn check(layout: &Layout, bytes: &[u8], version: i16) -> Result<(), Malformed> {
     let format = layout.format(version).ok_or(Malformed::UnknownVersion)?;

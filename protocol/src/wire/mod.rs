@@ -12,12 +12,14 @@ pub(crate) mod tests;
 pub(crate) mod value;
 
 use bytes::Bytes;
-pub use guard::{MAX_GROWTH, MAX_ITEMS};
-pub use header::{api_name, decode_request_header, request_header_version, response_header_version};
 use kafka_protocol::protocol as unguarded;
-pub use kafka_protocol::protocol::buf::{ByteBuf, ByteBufMut};
+
+use self::guard::MAX_ITEMS;
+use self::layout::Layout;
+
+pub use header::{api_name, decode_request_header, request_header_version, response_header_version};
+pub(crate) use kafka_protocol::protocol::buf::{ByteBuf, ByteBufMut};
 pub use kafka_protocol::protocol::{Encodable, HeaderVersion, Message, StrBytes, VersionRange};
-use layout::Layout;
 
 /// A message that [`decode`] can read.
 pub trait Decodable: unguarded::Decodable {
@@ -46,6 +48,11 @@ pub fn decode<M: Decodable>(bytes: &mut Bytes, version: i16) -> Result<M, Decode
 
 pub fn encode<M: Encodable>(message: &M, version: i16) -> Result<Bytes, EncodeError> {
     encode_after(&[], message, version)
+}
+
+/// A copy of `text`, for a field of a message or a record.
+pub fn text(text: &str) -> StrBytes {
+    StrBytes::from_string(text.to_owned())
 }
 
 /// Encodes a message behind the few bytes that say what it is.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use klamm_protocol::records::metadata::AccessControlEntryRecord;
-use klamm_protocol::wire::StrBytes;
+use klamm_protocol::wire::text;
 
 use super::{Operation, ResourceType};
 
@@ -50,7 +50,6 @@ impl Acl {
     }
 
     pub fn to_record(&self, id: super::AclId) -> AccessControlEntryRecord {
-        let text = |text: &str| StrBytes::from_string(text.to_owned());
         AccessControlEntryRecord {
             id,
             resource_type: self.resource_type,
@@ -73,13 +72,7 @@ impl Acl {
 
     /// The first code that names nothing, as what it should have named.
     pub fn unknown_code(&self) -> Option<(&'static str, i8)> {
-        let known = [
-            ("resource type", self.resource_type, ResourceType::from_code(self.resource_type).is_some()),
-            ("pattern type", self.pattern_type, PatternType::from_code(self.pattern_type).is_some()),
-            ("operation", self.operation, Operation::from_code(self.operation).is_some()),
-            ("permission", self.permission, Permission::from_code(self.permission).is_some()),
-        ];
-        known.into_iter().find(|(.., is_known)| !is_known).map(|(what, code, _)| (what, code))
+        unknown_codes(self.resource_type, self.pattern_type, self.operation, self.permission).next()
     }
 }
 
@@ -107,4 +100,20 @@ impl Permission {
             Self::Allow => "ALLOW",
         }
     }
+}
+
+/// The codes that name nothing, each with what it should have named.
+pub(super) fn unknown_codes(
+    resource_type: i8,
+    pattern_type: i8,
+    operation: i8,
+    permission: i8,
+) -> impl Iterator<Item = (&'static str, i8)> {
+    let known = [
+        ("resource type", resource_type, ResourceType::from_code(resource_type).is_some()),
+        ("pattern type", pattern_type, PatternType::from_code(pattern_type).is_some()),
+        ("operation", operation, Operation::from_code(operation).is_some()),
+        ("permission", permission, Permission::from_code(permission).is_some()),
+    ];
+    known.into_iter().filter(|(.., is_known)| !is_known).map(|(what, code, _)| (what, code))
 }

@@ -2,7 +2,8 @@
 
 use klamm_protocol::{ApiError, KafkaError};
 
-use super::{Acl, Operation, PatternType, Permission, ResourceType};
+use super::Acl;
+use super::entry::unknown_codes;
 
 /// In place of any of the four codes, it selects all.
 pub const ANY: i8 = 1;
@@ -42,15 +43,10 @@ impl Filter<'_> {
 
     /// Refuses a code that names nothing.
     pub fn check(&self) -> Result<(), ApiError> {
-        let is_pattern = self.pattern_type == MATCH || PatternType::from_code(self.pattern_type).is_some();
-        let known = [
-            ("resource type", self.resource_type, ResourceType::from_code(self.resource_type).is_some()),
-            ("pattern type", self.pattern_type, is_pattern),
-            ("operation", self.operation, Operation::from_code(self.operation).is_some()),
-            ("permission", self.permission, Permission::from_code(self.permission).is_some()),
-        ];
-        match known.into_iter().find(|&(_, code, is_known)| !is_known && code != ANY) {
-            Some((what, code, _)) => {
+        let pattern_type = if self.pattern_type == MATCH { ANY } else { self.pattern_type };
+        let mut unknown = unknown_codes(self.resource_type, pattern_type, self.operation, self.permission);
+        match unknown.find(|&(_, code)| code != ANY) {
+            Some((what, code)) => {
                 Err(ApiError::new(KafkaError::InvalidRequest, format!("No {what} has the code {code}.")))
             }
             None => Ok(()),

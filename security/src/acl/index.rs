@@ -30,7 +30,7 @@ pub(super) struct Index {
 
 /// What the ACLs say to a question.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Finding<'a> {
+pub(super) enum Finding<'a> {
     Rule(Rule<'a>),
     /// The resource has ACLs, and none of them is about this.
     NoRule,

@@ -11,15 +11,17 @@ mod tests;
 
 use std::net::IpAddr;
 
+use klamm_protocol::KafkaError;
+
+use self::index::Finding;
+use crate::principal::{Principal, USER};
+
 pub use entry::{Acl, PatternType, Permission, WILDCARD};
 pub use filter::{ANY, Filter, MATCH};
 pub use hosts::{Hosts, JavaAddress};
-pub use index::{Finding, Rule};
-use klamm_protocol::KafkaError;
+pub use index::Rule;
 pub use policy::{Ground, Policy};
 pub use store::Acls;
-
-use crate::{Principal, principal::USER};
 
 pub type AclId = uuid::Uuid;
 

@@ -56,14 +56,14 @@ impl Acls {
     }
 
     /// It allocates nothing.
-    pub fn find<'a>(&self, question: &Question<'a>) -> Finding<'a> {
+    pub(super) fn find<'a>(&self, question: &Question<'a>) -> Finding<'a> {
         self.index.find(question)
     }
 
     /// Whether the question would be granted by an ACL for some resource of its type, whatever its name.
     ///
     /// As in Kafka, an operation that is only implied does not count.
-    pub fn allow_any(&self, question: &Question) -> bool {
+    pub(super) fn allow_any(&self, question: &Question) -> bool {
         let kind = question.resource.kind;
         let grants = |acl: &Acl| {
             acl.permission == Permission::Allow as i8

@@ -1,6 +1,7 @@
 //! TLS for one listener, from Kafka's `ssl.` settings: as its server, and as a client of other nodes.
 
 mod names;
+mod pem;
 mod rules;
 mod stores;
 mod verify;
@@ -9,7 +10,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use klamm_config::{ListenerSettings, Secret, broker};
-pub use rules::Rules;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::NoServerSessionStorage;
@@ -17,12 +17,14 @@ use rustls::server::danger::ClientCertVerifier;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::version::{TLS12, TLS13};
 use rustls::{ClientConfig, ServerConfig, SupportedCipherSuite, SupportedProtocolVersion};
-pub(crate) use stores::pem_key;
-pub use stores::{Store, trusted_by_default};
-use verify::Verifier;
 use x509_parser::time::ASN1Time;
 
+use self::verify::Verifier;
 use crate::{Principal, SetupError};
+
+pub(crate) use pem::pem_key;
+pub use rules::Rules;
+pub use stores::{Store, trusted_by_default};
 
 const REVOCATION_PROPERTY: &str = "com.sun.net.ssl.checkRevocation";
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use klamm_config::java::TRUST_STORE;
 use klamm_config::{ListenerSettings, Secret, Setting, Settings, broker, decode_text, read_bytes};
 use p12_keystore::{Pkcs12Archive, Pkcs12ImportPolicy};
 use rustls::crypto::CryptoProvider;
@@ -10,9 +10,9 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 
 use super::names::parse;
+use super::pem::{pem_key, sections};
 use crate::SetupError;
 
-const DEFAULT_STORE_PROPERTY: &str = "javax.net.ssl.trustStore";
 const JKS_MAGIC: &[u8] = b"\xfe\xed\xfe\xed";
 /// An ASN.1 sequence with a length that is long, or left open.
 const PKCS12_STARTS: [&[u8]; 4] = [b"\x30\x80", b"\x30\x81", b"\x30\x82", b"\x30\x83"];
@@ -165,72 +165,13 @@ pub(super) fn trusted(listener: &ListenerSettings) -> Result<Chain, SetupError> 
 
 /// The store that Java's property names, or else the system's in place of Java's `cacerts`.
 pub fn trusted_by_default(node: &Settings) -> Result<Chain, SetupError> {
-    let property = |ending| node.java_property(&format!("{DEFAULT_STORE_PROPERTY}{ending}"));
+    let property = |ending| node.java_property(&format!("{TRUST_STORE}{ending}"));
     let Some(path) = property("") else { return Ok(rustls_native_certs::load_native_certs().certs) };
     let store =
         Store::open(&path, property("Type").as_deref().unwrap_or("JKS"), property("Password").as_deref());
     store
         .and_then(|it| it.certificates())
-        .map_err(|fault| SetupError(format!("{DEFAULT_STORE_PROPERTY} ({path:?}) {fault}.")))
-}
-
-/// PKCS#8, encrypted or not, PKCS#1 or SEC1.
-pub fn pem_key(text: &str, password: Option<&str>) -> Result<PrivateKeyDer<'static>, String> {
-    if text.contains("Proc-Type:") {
-        return Err("has a key in OpenSSL's old encryption. Convert it with `openssl pkcs8 -topk8`".into());
-    }
-    let key = sections(text)?.into_iter().find(|(label, _)| label.ends_with("PRIVATE KEY"));
-    Ok(match key.ok_or("holds no private key, or is not PEM, PKCS12 or JKS")? {
-        ("RSA PRIVATE KEY", bytes) => PrivateKeyDer::Pkcs1(bytes.into()),
-        ("EC PRIVATE KEY", bytes) => PrivateKeyDer::Sec1(bytes.into()),
-        ("ENCRYPTED PRIVATE KEY", bytes) => {
-            let password = password.ok_or("has an encrypted key, and no password is set for it")?;
-            PrivateKeyDer::Pkcs8(decrypt(&bytes, password)?.into())
-        }
-        (_, bytes) => PrivateKeyDer::Pkcs8(bytes.into()),
-    })
-}
-
-/// Kafka reads only keys that are encrypted as in PKCS#12, and OpenSSL writes PBES2 by default.
-fn decrypt(encrypted: &[u8], password: &str) -> Result<Vec<u8>, &'static str> {
-    let modern =
-        pkcs8::EncryptedPrivateKeyInfoRef::try_from(encrypted).ok().and_then(|it| it.decrypt(password).ok());
-    let old = || Pkcs12Archive::from_pkcs12(&as_pkcs12(encrypted), password).ok()?.keys.pop();
-    let key = modern.map(|it| it.as_bytes().to_vec()).or_else(|| Some(old()?.key.as_der().to_vec()));
-    key.ok_or("has a key that its password does not open, or that is encrypted with DES or MD5")
-}
-
-/// A store with only this key in it, so that the library of such stores can open it.
-fn as_pkcs12(encrypted_key: &[u8]) -> Vec<u8> {
-    const DATA: &[u8] = b"\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x01";
-    const SHROUDED_KEY: &[u8] = b"\x06\x0b\x2a\x86\x48\x86\xf7\x0d\x01\x0c\x0a\x01\x02";
-    const VERSION: &[u8] = b"\x02\x01\x03";
-    let (sequence, octets, explicit) = (0x30, 0x04, 0xa0);
-    let tagged = |tag: u8, parts: &[&[u8]]| {
-        let contents = parts.concat();
-        let length: Vec<_> = contents.len().to_be_bytes().into_iter().skip_while(|&byte| byte == 0).collect();
-        let length = if contents.len() < 0x80 {
-            vec![contents.len() as u8]
-        } else {
-            [vec![0x80 | length.len() as u8], length].concat()
-        };
-        [vec![tag], length, contents].concat()
-    };
-    let listed_in_data = |item: &[u8]| {
-        tagged(sequence, &[DATA, &tagged(explicit, &[&tagged(octets, &[&tagged(sequence, &[item])])])])
-    };
-    let bag = tagged(sequence, &[SHROUDED_KEY, &tagged(explicit, &[encrypted_key])]);
-    tagged(sequence, &[VERSION, &listed_in_data(&listed_in_data(&bag))])
-}
-
-/// A properties file joins the lines of a value, so line breaks count for nothing here.
-fn sections(text: &str) -> Result<Vec<(&str, Vec<u8>)>, &'static str> {
-    let each = text.split("-----BEGIN ").skip(1).map(|section| {
-        let (label, rest) = section.split_once("-----")?;
-        let encoded: String = rest.split_once("-----END ")?.0.split_whitespace().collect();
-        Some((label, BASE64_STANDARD.decode(encoded).ok()?))
-    });
-    each.collect::<Option<_>>().ok_or("has a PEM section that is cut short or damaged")
+        .map_err(|fault| SetupError(format!("{TRUST_STORE} ({path:?}) {fault}.")))
 }
 
 fn chain(certificates: Vec<Vec<u8>>) -> Result<Chain, String> {

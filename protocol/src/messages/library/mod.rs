@@ -11,6 +11,8 @@ mod quorum;
 mod security;
 mod transactions;
 
+use crate::wire::layout::Layout;
+
 pub use admin::adopted::*;
 pub use cluster::adopted::*;
 pub use data::adopted::*;
@@ -18,8 +20,6 @@ pub use groups::adopted::*;
 pub use quorum::adopted::*;
 pub use security::adopted::*;
 pub use transactions::adopted::*;
-
-use crate::wire::layout::Layout;
 
 pub(super) fn adopted() -> impl Iterator<Item = &'static Layout> {
     [

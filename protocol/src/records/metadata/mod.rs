@@ -4,15 +4,16 @@ mod access;
 mod cluster;
 mod topics;
 
-pub use access::*;
 use bytes::Bytes;
-pub use cluster::*;
-pub use topics::*;
 
 use super::framing::{frame, take_frame};
 use super::unreadable;
 use crate::wire::layout::Layout;
 use crate::wire::{self, Decodable, DecodeError, EncodeError, Malformed};
+
+pub use access::*;
+pub use cluster::*;
+pub use topics::*;
 
 /// A record with the version that it is written in.
 #[derive(Debug, Clone, PartialEq)]

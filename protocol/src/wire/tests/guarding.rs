@@ -2,13 +2,13 @@
 
 use bytes::Bytes;
 
-use super::allocations;
+use super::{MAX_GROWTH, allocations};
 use crate::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use crate::messages::{
     ApiVersionsRequest, FetchRequest, MetadataRequest, OffsetFetchRequest, ProduceRequest,
 };
 use crate::wire::value::write_varint;
-use crate::wire::{self, Decodable, MAX_GROWTH, MAX_ITEMS, Malformed};
+use crate::wire::{self, Decodable, MAX_ITEMS, Malformed};
 
 #[test]
 fn a_length_that_claims_two_billion_topics_allocates_nothing() {

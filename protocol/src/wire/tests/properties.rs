@@ -5,10 +5,10 @@ use std::fmt::Debug;
 use bytes::Bytes;
 use fastrand::Rng;
 
-use super::{allocations, frames};
+use super::{MAX_GROWTH, allocations, frames};
 use crate::messages::{self, *};
 use crate::wire::layout::Layout;
-use crate::wire::{self, Decodable, DecodeError, Encodable, HeaderVersion, MAX_GROWTH, Request};
+use crate::wire::{self, Decodable, DecodeError, Encodable, HeaderVersion, Request};
 
 const SEED: u64 = 0x6b6c_616d_6d21;
 

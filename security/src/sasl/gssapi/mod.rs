@@ -6,16 +6,17 @@ mod rules;
 use std::fs::File;
 use std::sync::Arc;
 
-use klamm_config::{ListenerSettings, Settings, broker};
-use library::{Context, Library, Source};
-pub use rules::Rules;
+use klamm_config::{ListenerSettings, Settings, broker, java};
 
+use self::library::{Context, Library, Source};
 use super::jaas::{Module, missing};
 use super::{Login, Mechanism, Refusal, Step};
 use crate::{Principal, SetupError};
 
+pub use rules::Rules;
+
 /// Kafka takes the path of `krb5.conf` from this property, and the library from this variable.
-pub const CONFIG_PROPERTY: &str = "java.security.krb5.conf";
+pub const CONFIG_PROPERTY: &str = java::KERBEROS_CONFIG;
 pub const CONFIG_VARIABLE: &str = "KRB5_CONFIG";
 
 /// Kafka uses Kerberos only to log in: no security layer, and so no buffer.

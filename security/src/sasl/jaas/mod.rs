@@ -2,20 +2,19 @@
 
 mod syntax;
 
-use crate::tls::{Store, trusted_by_default};
-use rustls::pki_types::CertificateDer;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use klamm_config::java::{ALLOWED_MODULES, DISALLOWED_MODULES, JAAS_FILE};
 use klamm_config::{ListenerSettings, Settings, broker, quoted, read_text};
-pub use syntax::{parse_file, parse_modules};
+use rustls::pki_types::CertificateDer;
 
 use super::Mechanism;
 use crate::SetupError;
+use crate::tls::{Store, trusted_by_default};
 
-const FILE_PROPERTY: &str = "java.security.auth.login.config";
-const ALLOWED_PROPERTY: &str = "org.apache.kafka.allowed.login.modules";
-const DISALLOWED_PROPERTY: &str = "org.apache.kafka.disallowed.login.modules";
+pub use syntax::{parse_file, parse_modules};
+
 const SECTION: &str = "KafkaServer";
 const CLIENT_SECTION: &str = "KafkaClient";
 
@@ -88,9 +87,9 @@ impl Module {
     fn check(&self, node: &Settings) -> Result<(), String> {
         let lists =
             |property| Some(node.java_property(property)?.split(',').any(|class| class.trim() == self.class));
-        match (lists(ALLOWED_PROPERTY), lists(DISALLOWED_PROPERTY)) {
-            (Some(false), _) => Err(format!("is not listed in {ALLOWED_PROPERTY}")),
-            (None, Some(true)) => Err(format!("is listed in {DISALLOWED_PROPERTY}")),
+        match (lists(ALLOWED_MODULES), lists(DISALLOWED_MODULES)) {
+            (Some(false), _) => Err(format!("is not listed in {ALLOWED_MODULES}")),
+            (None, Some(true)) => Err(format!("is listed in {DISALLOWED_MODULES}")),
             _ if Mechanism::ALL.iter().any(|it| it.modules().contains(&self.class.as_str())) => Ok(()),
             _ => Err("is not one of Kafka's modules for PLAIN, SCRAM, OAUTHBEARER or Kerberos, and Klamm loads no Java classes".into()),
         }
@@ -103,7 +102,7 @@ pub fn missing(listener: &ListenerSettings, mechanism: Mechanism, what: &str) ->
         return SetupError(format!("{} needs {what}. Give it in sasl.jaas.config.", mechanism.name()));
     }
     SetupError(format!(
-        "{} on the listener {} needs {what}. Give it in {}, or in the section {SECTION} of the file that {FILE_PROPERTY} names.",
+        "{} on the listener {} needs {what}. Give it in {}, or in the section {SECTION} of the file that {JAAS_FILE} names.",
         mechanism.name(),
         listener.name(),
         listener.narrowest_key(&broker::SASL_JAAS_CONFIG),
@@ -111,7 +110,7 @@ pub fn missing(listener: &ListenerSettings, mechanism: Mechanism, what: &str) ->
 }
 
 fn from_file(listener: &ListenerSettings) -> Result<(String, Vec<Module>), SetupError> {
-    let Some(path) = listener.node().java_property(FILE_PROPERTY) else { return Ok(Default::default()) };
+    let Some(path) = listener.node().java_property(JAAS_FILE) else { return Ok(Default::default()) };
     // Java takes a URL too, and a second `=` to mean that no other file counts.
     let path = Path::new(path.trim_start_matches('=').trim_start_matches("file:"));
     let origin = format!("the JAAS file {path:?}");

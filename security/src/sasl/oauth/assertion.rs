@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use jsonwebtoken::{Algorithm, EncodingKey};
+use klamm_config::java::ALLOWED_FILES;
 use klamm_config::{ListenerSettings, Secret, Setting, broker, read_text};
 use rustls::pki_types::PrivateKeyDer;
 use serde_json::{Value, json};
 
-use super::{ALLOWED_FILES, Jwt, check_listed};
+use super::allowed::check_listed;
+use super::jwt::Jwt;
 use crate::{SetupError, tls};
 
 /// Its files are read each time, so that they can be replaced.

@@ -4,8 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use klamm_config::{ListenerSettings, broker};
 use serde_json::Value;
 
+use super::allowed::class_among;
 use super::assertion::Assertion;
-use super::{Jwt, class_among, time_ms};
+use super::jwt::{Jwt, time_ms};
 use crate::SetupError;
 use crate::sasl::jaas::Module;
 

@@ -6,7 +6,7 @@ use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey};
 use serde_json::Value;
 
-use super::Jwt;
+use super::jwt::Jwt;
 use crate::sasl::Stepping;
 
 #[derive(Default)]

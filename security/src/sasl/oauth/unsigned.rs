@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::TokenSource;
+use super::jwt::{Jwt, Object};
 use super::validation::timely_login;
-use super::{Jwt, Object, TokenSource};
 use crate::SetupError;
 use crate::sasl::jaas::Module;
 use crate::sasl::{Login, Stepping, at_once};

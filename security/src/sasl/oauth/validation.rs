@@ -1,9 +1,10 @@
-//! What the claims of a signed token must say.
+//! What the claims of a token must say.
 
 use klamm_config::{ListenerSettings, broker};
 use serde_json::Value;
 
-use super::{Object, class_among, time_ms};
+use super::allowed::class_among;
+use super::jwt::{Object, time_ms};
 use crate::sasl::Login;
 use crate::{Principal, SetupError};
 

@@ -8,13 +8,14 @@ mod tests;
 
 use std::num::NonZeroU32;
 
-pub use argument::parse_argument;
 use aws_lc_rs::{digest, hmac, pbkdf2};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-pub use client::Password;
 use klamm_protocol::records::metadata::UserScramCredentialRecord;
-use klamm_protocol::wire::StrBytes;
+use klamm_protocol::wire;
 use sasl::common::scram::{ScramProvider, Sha256};
+
+pub use argument::parse_argument;
+pub use client::Password;
 pub use server::{Account, Accounts, Server};
 
 /// With the numbers that requests and records give the two mechanisms.
@@ -38,7 +39,7 @@ impl Hash {
         salted: &[u8],
     ) -> UserScramCredentialRecord {
         UserScramCredentialRecord {
-            name: StrBytes::from_string(name.to_owned()),
+            name: wire::text(name),
             mechanism: self as i8,
             salt: salt.to_vec().into(),
             stored_key: self.digest(&self.client_key(salted)).into(),
