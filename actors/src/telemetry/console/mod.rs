@@ -5,10 +5,11 @@ mod groups;
 mod listing;
 mod tree;
 
+use std::sync::Arc;
+
 use hyper::StatusCode;
 use hyper::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, HeaderValue};
 use hyper::http::request::Parts;
-use std::sync::Arc;
 
 use self::listing::Window;
 use super::http::{Response, json, plain, response};
@@ -19,6 +20,8 @@ use crate::extensions::NodeClient;
 /// Whatever a name may hold, the page can run and load nothing but its own files.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 #[derive(Default)]
 pub(super) struct Console {
@@ -48,7 +51,16 @@ impl File {
         let (content_type, text) = match path {
             "/" => ("text/html; charset=utf-8", include_str!("page/index.html")),
             "/console.css" => ("text/css; charset=utf-8", include_str!("page/console.css")),
-            "/console.js" => ("text/javascript; charset=utf-8", include_str!("page/console.js")),
+            "/asking.js" => (SCRIPT, include_str!("page/asking.js")),
+            "/console.js" => (SCRIPT, include_str!("page/console.js")),
+            "/elements.js" => (SCRIPT, include_str!("page/elements.js")),
+            "/frame.js" => (SCRIPT, include_str!("page/frame.js")),
+            "/lists.js" => (SCRIPT, include_str!("page/lists.js")),
+            "/pages.js" => (SCRIPT, include_str!("page/pages.js")),
+            "/rounds.js" => (SCRIPT, include_str!("page/rounds.js")),
+            "/route.js" => (SCRIPT, include_str!("page/route.js")),
+            "/tree.js" => (SCRIPT, include_str!("page/tree.js")),
+            "/words.js" => (SCRIPT, include_str!("page/words.js")),
             _ => return None,
         };
         Some(Self { content_type, text })
