@@ -4,14 +4,13 @@
 //! Bounded by: one pass at a time, with `log.cleaner.dedupe.buffer.size` for its keys.
 //! A restart loses: the part of that pass which has not been swapped in.
 
-use crate::telemetry::metric;
-use klamm_machines::fair::FairQueue;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_config::broker;
 use klamm_config::limits::replicas::{MAX_THROTTLED_PAUSE, MIN_TIDYING_INTERVAL, UNCLEANABLE_PAUSES};
+use klamm_machines::fair::FairQueue;
 use klamm_protocol::PartitionId;
 use klamm_storage::{Cleaning, CleaningLimits, Progress, StorageError};
 use metrics::{Counter, Gauge};
@@ -20,7 +19,7 @@ use tokio::time::{Instant, sleep};
 use crate::Node;
 use crate::replica::{ReplicaHandle, Tidying};
 use crate::runtime::{Actor, Child, Context, Fault, Handle};
-use crate::telemetry::Meters;
+use crate::telemetry::{Meters, metric};
 
 /// `None` if `log.cleaner.enable` turns it off.
 pub fn cleaner_child(node: &Arc<Node>) -> Option<Child> {
@@ -204,11 +203,8 @@ impl Cleaner {
         self.meters.read_bytes.increment(read_bytes);
         self.meters.written_bytes.increment(written_bytes);
         replicas.throttles.cleaning.count((read_bytes + written_bytes) as usize, replicas.now_ms());
-        while let Some(until_ms) = replicas.throttles.cleaning.closed_until_ms(replicas.now_ms()) {
-            sleep(
-                Duration::from_millis((until_ms - replicas.now_ms()).max(1) as u64).min(MAX_THROTTLED_PAUSE),
-            )
-            .await;
+        while let Some(pause) = replicas.throttles.cleaning.pause(replicas.now_ms()) {
+            sleep(pause.min(MAX_THROTTLED_PAUSE)).await;
         }
     }
 }

@@ -1,9 +1,8 @@
 //! What one node's actors share: its identity, its current metadata, and the handles by which they are reached.
 
-use crate::extensions::{Extensions, InstallError, Installer};
-use crate::tiering::{StoreSetupError, Tiering};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use klamm_config::{Address, Settings, broker};
@@ -18,6 +17,7 @@ use crate::connection::{ListenError, Listeners};
 use crate::controller::ControllerHandle;
 use crate::coordinator::Coordinators;
 use crate::disk::Disks;
+use crate::extensions::{Extensions, InstallError, Installer};
 use crate::format::{self, FormatError};
 use crate::host::{Host, Network, Threads};
 use crate::lifecycle::{self, LifecycleHandle};
@@ -25,12 +25,13 @@ use crate::peers::Peers;
 use crate::quorum::Quorum;
 use crate::replica::Replicas;
 use crate::runtime::{Registry, Spawner};
-use crate::security::Security;
+use crate::security::{Guards, Security};
 use crate::shares::Shares;
 use crate::sizing::Sizing;
 use crate::takeover::{self, Obstacles};
 use crate::telemetry::{AdminListenerError, Meters, Telemetry};
 use crate::tenants::Tenancy;
+use crate::tiering::{StoreSetupError, Tiering};
 use crate::transactions::Couriers;
 
 /// It holds no actor's state, and outlives every restart.
@@ -96,8 +97,9 @@ impl Node {
         let (id, sizing, meters) = (settings.node_id(), Sizing::of(&settings), Arc::new(Meters::default()));
         let cluster_id = format::verify(&host.files, &settings)?;
         let extensions = Extensions::install(extensions, &settings)?;
-        takeover::refuse_obstacles(&host.files, &settings, &extensions)?;
-        let security = Security::open(&settings, &host.threads, &meters, &extensions)?;
+        let guards = Guards::open(&settings, &host.threads, &meters, &extensions);
+        takeover::refuse_obstacles(&host.files, &settings, &extensions, &guards)?;
+        let security = Security::open(guards, &settings, &host.threads, &meters)?;
         let tenancy = Tenancy::open(&settings, &security, &sizing)?;
         let disks = Disks::open(&settings, &sizing, &host)?;
         let tiering = Tiering::open(&settings, host.objects, &extensions, &meters)?;
@@ -159,48 +161,20 @@ impl Node {
         Some(Address { host: endpoint.host.clone(), port: endpoint.port })
     }
 
+    /// Whether `image` shows this process's registration as a broker. One that does not may be history.
+    pub(crate) fn is_broker_in(&self, image: &Image) -> bool {
+        image.broker(self.id).is_some_and(|own| own.incarnation == self.incarnation_id)
+    }
+
+    /// How long a call to another node may take.
+    pub(crate) fn request_timeout(&self) -> Duration {
+        Duration::from_millis(self.settings().get(&broker::REQUEST_TIMEOUT_MS).max(0) as u64)
+    }
+
     /// Waits until the replicas have followed the current image, so that what Metadata shows can be used.
     pub async fn settled(&self) {
         let offset = self.image.load().offset();
         self.replicas.settle_at(offset).await;
-    }
-
-    /// An error names what a restart of the process might cure.
-    pub fn health(&self) -> Result<(), String> {
-        match self.disks.metadata_pulse.is_hung() {
-            true => Err(format!(
-                "the directory {:?} hangs, and it holds the metadata log",
-                self.disks.metadata_dir().path()
-            )),
-            false => self.telemetry.stall().map_or(Ok(()), Err),
-        }
-    }
-
-    /// Whether clients can be served, and if not, why.
-    pub fn readiness(&self) -> Result<(), &'static str> {
-        let is_broker = self.settings().is_broker();
-        if self.is_stopping() {
-            Err("the node is stopping")
-        } else if self.disks.metadata_pulse.is_hung() {
-            Err("the directory of the metadata log hangs")
-        } else if self.telemetry.is_frozen() {
-            Err("every thread that runs actors is stuck; /actors says in which")
-        } else if !is_broker && !lifecycle::is_registered(self, &self.image()) {
-            Err("the controller has not joined a quorum that has a leader")
-        } else if is_broker && !self.lifecycle.is_serving() && self.quorum.leader().leader.is_none() {
-            Err("the broker has found no leader of the quorum; the log says which controllers fail")
-        } else if is_broker && !self.lifecycle.is_serving() {
-            Err("the broker is not registered with the controller, or is fenced")
-        } else if self.actors.has_quarantined(&["supervisor", "reconciler", "listener"]) {
-            Err("a listener or a whole branch of actors is quarantined; /actors says which")
-        } else if self.extensions.access_hook.as_ref().is_some_and(|hook| hook.is_shut()) {
-            Err("the extension that authorizes is quarantined, and it fails closed")
-        } else if is_broker && self.disks.data().iter().all(|disk| !disk.is_usable() || disk.is_quarantined())
-        {
-            Err("every log directory is offline, hung or quarantined")
-        } else {
-            Ok(())
-        }
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -226,11 +200,15 @@ impl Node {
 
     /// The settings come first, so that whoever sees the image sees its settings too.
     pub(crate) fn publish(&self, image: Arc<Image>) {
-        let (cluster, own) = (image.broker_overrides(None), image.broker_overrides(Some(self.id)));
-        let settings = self.settings().with_dynamic(cluster.iter(), own.iter());
+        let settings = with_live_values(&self.settings(), &image);
         self.telemetry.follow(&settings);
         self.tenancy.follow(self, &self.settings.swap(settings.into()));
         self.security.follow(&self.image.swap(image.clone()), &image);
         self.images.send_replace(image);
     }
+}
+
+pub(crate) fn with_live_values(settings: &Settings, image: &Image) -> Settings {
+    let (cluster, own) = (image.broker_overrides(None), image.broker_overrides(Some(settings.node_id())));
+    settings.with_dynamic(cluster.iter(), own.iter())
 }

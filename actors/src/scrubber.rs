@@ -4,7 +4,6 @@
 //! Bounded by: one segment's indexes in memory, and `klamm.scrub.byte.rate`.
 //! A restart loses: that place. Each round begins at a replica that chance picks.
 
-use crate::telemetry::metric;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,6 +18,7 @@ use tokio::time::{Instant, timeout};
 use crate::Node;
 use crate::replica::ReplicaHandle;
 use crate::runtime::{Actor, Child, Context, Fault, Handle};
+use crate::telemetry::metric;
 
 pub fn scrubber_child(node: &Arc<Node>) -> Child {
     let node = node.clone();

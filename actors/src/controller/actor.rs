@@ -4,10 +4,8 @@
 //! Bounded by: `MAILBOX_OPERATIONS`, and `MAX_WAITING_REPLIES` for what it holds back.
 //! A restart loses: brokers' sessions, which start afresh, and waiting callers, who get NOT_CONTROLLER.
 
-use super::sentry;
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Duration;
 
 use klamm_config::Settings;
 use klamm_config::limits::controller::MAX_WAITING_REPLIES;
@@ -18,9 +16,10 @@ use tokio::time::Instant;
 
 use super::meters::ControllerMeters;
 use super::pace::Pace;
+use super::sentry;
 use crate::Node;
 use crate::quorum::{AppendError, FeedError, RaftEvent, Subscription};
-use crate::runtime::{Actor, Child, Context, Fault};
+use crate::runtime::{Actor, Alarm, Child, Context, Fault};
 
 pub fn controller_child(node: &Arc<Node>) -> Child {
     let owned = node.clone();
@@ -49,9 +48,7 @@ struct ControllerActor {
     early: Vec<Job>,
     /// In the order of their marks.
     waiting: VecDeque<Waiting>,
-    started: Instant,
-    /// The earliest time for which a timer is set.
-    timer_ms: Option<i64>,
+    alarm: Alarm,
     meters: ControllerMeters,
     pace: Pace,
 }
@@ -73,7 +70,7 @@ impl Actor for ControllerActor {
 
     fn handle(&mut self, message: Message, ctx: &mut Context<Self>) -> Result<(), Fault> {
         let (event, began) = (message.name(), Instant::now());
-        self.machine.set_wall_clock(self.now_ms(), crate::runtime::now_ms());
+        self.machine.set_wall_clock(self.alarm.now_ms(), crate::runtime::now_ms());
         match message {
             Message::Perform(job) => self.perform(job),
             Message::Replay(feed, event) => {
@@ -93,9 +90,9 @@ impl Actor for ControllerActor {
                 self.step_down(epoch);
             }
             Message::Appended(..) => {}
-            Message::Tick(set_ms) if self.timer_ms == Some(set_ms) => {
-                self.timer_ms = None;
-                if let Ok(decision) = self.machine.tick(&self.node.settings(), self.now_ms()) {
+            Message::Tick(set_ms) if self.alarm.is_set_for(set_ms) => {
+                self.alarm.rang(set_ms);
+                if let Ok(decision) = self.machine.tick(&self.node.settings(), self.alarm.now_ms()) {
                     self.hold(decision, |()| None);
                 }
             }
@@ -106,7 +103,7 @@ impl Actor for ControllerActor {
             ctx.spawn(async move { Message::Appended(epoch, appended.await) });
         }
         self.release_committed();
-        self.set_timer(ctx);
+        self.alarm.set(self.machine.next_tick_ms(), Message::Tick, ctx);
         self.pace.note(event, began);
         Ok(())
     }
@@ -130,14 +127,14 @@ impl ControllerActor {
         let machine = Controller::new(identity, uuid::Uuid::new_v4().as_u64_pair().1);
         let (early, waiting) = Default::default();
         let (meters, pace) = (ControllerMeters::new(&node.meters), Pace::new(&node.settings()));
-        Self { node, machine, early, waiting, started: Instant::now(), timer_ms: None, meters, pace }
+        Self { node, machine, early, waiting, alarm: Alarm::new(), meters, pace }
     }
 
     fn perform(&mut self, job: Job) {
         if self.early.len() + self.waiting.len() >= MAX_WAITING_REPLIES {
             return;
         }
-        let now_ms = self.now_ms();
+        let now_ms = self.alarm.now_ms();
         if self.machine.active_epoch().is_none() && self.is_elected() {
             self.early.push(job);
         } else if let Ok(decision) = job(&mut self.machine, &self.node.settings(), now_ms) {
@@ -173,7 +170,7 @@ impl ControllerActor {
 
     fn activate(&mut self, epoch: LeaderEpoch, end: Offset) -> Result<(), Fault> {
         self.waiting.clear();
-        let (bootstrap, now_ms) = (self.node.quorum.bootstrap_records(), self.now_ms());
+        let (bootstrap, now_ms) = (self.node.quorum.bootstrap_records(), self.alarm.now_ms());
         let decision = self.machine.activate((epoch, end), &bootstrap, &self.node.settings(), now_ms);
         self.hold(decision.map_err(Fault::fatal)?, |()| None);
         self.machine.set_wall_clock(now_ms, crate::runtime::now_ms());
@@ -220,22 +217,8 @@ impl ControllerActor {
         }
     }
 
-    /// Heartbeats and writes move the next tick later, and then the timer that is set will do.
-    fn set_timer(&mut self, ctx: &mut Context<Self>) {
-        let Some(due_ms) = self.machine.next_tick_ms() else { return };
-        if self.timer_ms.is_none_or(|set_ms| due_ms < set_ms) {
-            self.timer_ms = Some(due_ms);
-            let delay_ms = due_ms.saturating_sub(self.now_ms()).max(0);
-            ctx.send_after(Duration::from_millis(delay_ms as u64), Message::Tick(due_ms));
-        }
-    }
-
     fn is_elected(&self) -> bool {
         self.node.quorum.leader().leader == Some(self.node.id)
-    }
-
-    fn now_ms(&self) -> i64 {
-        self.started.elapsed().as_millis() as i64
     }
 }
 

@@ -1,10 +1,9 @@
 //! The controller's metrics. A standby reports the same counts, from its own copy of the log.
 
-use crate::telemetry::metric;
 use klamm_machines::controller::{Census, Controller};
 use metrics::{Counter, Gauge};
 
-use crate::telemetry::Meters;
+use crate::telemetry::{Meters, metric};
 
 pub(super) struct ControllerMeters {
     pub unclean_elections: Counter,

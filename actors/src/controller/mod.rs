@@ -5,8 +5,8 @@ mod auto_creator;
 mod meters;
 mod pace;
 mod sentry;
+mod topic_shapes;
 
-use crate::api::Petitioner;
 use std::sync::Arc;
 
 use klamm_config::limits::controller::{MAILBOX_OPERATIONS, MAX_AUTO_CREATIONS};
@@ -20,6 +20,7 @@ pub use auto_creator::auto_creator_child;
 pub(crate) use sentry::Lifeline;
 pub use sentry::sentry_child;
 
+use crate::api::Petitioner;
 use crate::runtime::Handle;
 use crate::security::quotas::Meter;
 

@@ -37,6 +37,7 @@ pub struct Disks {
     metadata: Arc<LogDir>,
     /// Raft's commits never wait behind a partition's writes.
     metadata_lane: Workers,
+    /// For snapshots, which would hold up those commits.
     beside_metadata_lane: Workers,
     pub(crate) metadata_pulse: Arc<Pulse>,
 }

@@ -1,13 +1,13 @@
 //! Threads for work that blocks. They start when they are needed, and end when they are idle.
 
-use klamm_machines::fair::FairQueue;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use tokio::time::Instant;
 
 use klamm_config::limits::replicas::IDLE_THREAD_TIMEOUT;
+use klamm_machines::fair::FairQueue;
 use parking_lot::{Condvar, Mutex, MutexGuard};
+use tokio::time::Instant;
 
 use crate::host::{Job, JobQueue, Threads};
 use crate::runtime::{Answer, Gather};

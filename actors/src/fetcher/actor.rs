@@ -21,11 +21,11 @@ use klamm_protocol::{BrokerEpoch, KafkaError, LeaderEpoch, Offset, PartitionId, 
 use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 
-use super::partitions::{Partitions, Plan, backoff, throttles_of};
+use super::partitions::{Partitions, Plan, throttles_of};
 use super::{FetcherId, Followers, ranges};
 use crate::Node;
 use crate::peers::{PeerError, Socket};
-use crate::replica::{Delivery, News};
+use crate::replica::{Delivery, News, backoff};
 use crate::runtime::{Actor, Child, Context, Fault, Gather, Handle};
 
 /// From the first in which a follower gives its broker epoch.

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_config::limits::quorum::REFUSALS_PER_CONNECTION;
-use klamm_config::limits::replicas::FIRST_REPLICATION_BACKOFF;
 use klamm_protocol::messages::FetchRequest;
 use klamm_protocol::messages::fetch_request::{FetchPartition, FetchTopic, ForgottenTopic};
 use klamm_protocol::{LeaderEpoch, PartitionId};
 use tokio::sync::Notify;
 
 use super::{FetcherId, Followers};
-use crate::replica::{Position, ReplicaHandle, Replicas, Throttle};
+use crate::replica::{Position, ReplicaHandle, Replicas, Throttle, backoff};
 
 const NO_SESSION: i32 = 0;
 const OPENING_EPOCH: i32 = 0;
@@ -174,12 +173,6 @@ pub(super) fn throttles_of<'a>(
         .then_some(&throttles.follower)
         .into_iter()
         .chain((!position.is_in_isr).then_some(&throttles.catch_up))
-}
-
-pub(super) fn backoff(failures: u32, longest: Duration) -> Duration {
-    FIRST_REPLICATION_BACKOFF
-        .saturating_mul(2u32.saturating_pow(failures))
-        .min(longest.max(FIRST_REPLICATION_BACKOFF))
 }
 
 fn fetch_topic(same: &[(PartitionId, (Position, i32))]) -> FetchTopic {

@@ -12,7 +12,6 @@ mod voters;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::UNIX_EPOCH;
 
 use klamm_config::Settings;
 use klamm_protocol::features::MetadataVersion;
@@ -25,6 +24,8 @@ use uuid::Uuid;
 use bootstrap::Bootstrap;
 use directories::Survey;
 pub use error::FormatError;
+
+use crate::runtime::now_ms;
 
 #[derive(Debug, Clone)]
 pub struct FormatOptions {
@@ -86,7 +87,7 @@ pub fn format_on(
         return Err(FormatError::SecondCluster(used.clone()));
     }
 
-    let now_ms = UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64);
+    let now_ms = now_ms();
     let mut done = Vec::new();
     for path in survey.blank {
         let holds_metadata = path == *settings.metadata_log_dir();
@@ -112,7 +113,7 @@ pub fn stored_cluster_id(settings: &Settings) -> Result<Option<ClusterId>, Forma
     Ok(Survey::take(&os_disk(), settings)?.cluster_id())
 }
 
-/// Checks that every directory was formatted for it.
+/// Checks that every directory was formatted for this node, and for one cluster.
 pub fn verify(files: &Arc<dyn Disk>, settings: &Settings) -> Result<ClusterId, FormatError> {
     let survey = Survey::take(files, settings)?;
     if let Some(path) = survey.blank.first() {

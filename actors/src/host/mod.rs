@@ -5,7 +5,6 @@
 mod network;
 mod read_ahead;
 
-use crate::tiering::ObjectStore;
 use std::sync::Arc;
 
 use klamm_storage::{Disk, OsDisk};
@@ -13,6 +12,8 @@ use klamm_storage::{Disk, OsDisk};
 pub(crate) use network::{Acceptor, Port};
 pub use network::{Backlog, Connecting, Network, Pipe, Stream, Transport};
 pub use read_ahead::ReadAhead;
+
+use crate::tiering::ObjectStore;
 
 #[derive(Clone)]
 pub struct Host {

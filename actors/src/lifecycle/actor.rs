@@ -77,12 +77,7 @@ impl Actor for LifecycleActor {
             Message::ImageChanged(mut images) => {
                 let image = images.borrow_and_update().clone();
                 let offset = image.offset();
-                // An image without this process's registration may be history.
-                if !self.has_checked_tiering
-                    && image
-                        .broker(self.node.id)
-                        .is_some_and(|own| own.incarnation == self.node.incarnation_id)
-                {
+                if !self.has_checked_tiering && self.node.is_broker_in(&image) {
                     self.has_checked_tiering = true;
                     tiering::check_switch(&self.node, &image).map_err(Fault::fatal)?;
                 }

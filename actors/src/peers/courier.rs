@@ -7,9 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::time::Duration;
 
-use klamm_config::broker;
 use klamm_config::limits::transactions::{
     COURIER_CONNECTIONS, MAX_ERRAND_BYTES_PER_CALL, MAX_ERRANDS_PER_CALL, MAX_WAITING_ERRANDS,
 };
@@ -190,7 +188,7 @@ async fn carry<P: Errands>(node: Arc<Node>, to: NodeId, socket: Option<Socket>, 
         }
     }
     let request = P::request(entries.iter_mut().map(|(purpose, items)| (&*purpose, std::mem::take(items))));
-    let patience = Duration::from_millis(node.settings().get(&broker::REQUEST_TIMEOUT_MS).max(0) as u64);
+    let patience = node.request_timeout();
     // A broker that hangs keeps its connections open, so only the metadata can tell that it is gone.
     let (mut images, is_gone) =
         (node.watch_image(), |image: &Arc<Image>| image.broker(to).is_none_or(|it| it.fenced));

@@ -17,6 +17,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::socket::{Outgoing, Socket};
 use super::{PeerError, Purpose};
 use crate::Node;
+use crate::quorum::voter_address;
 use crate::runtime::{Actor, Child, Context, Fault, Reply};
 
 pub fn peer_children(node: &Arc<Node>) -> Vec<Child> {
@@ -154,11 +155,10 @@ async fn reach(
     kept: Option<Socket>,
     obstacle: &mut Option<String>,
 ) -> Socket {
-    let Some(endpoint) = leader.endpoint(listener) else {
+    let Some(address) = voter_address(leader, listener) else {
         *obstacle = Some(format!("the leader, node {}, has no listener {listener:?}", leader.key.id));
         return std::future::pending().await;
     };
-    let address = Address { host: endpoint.host.clone(), port: endpoint.port };
     if let Some(socket) = kept.filter(|socket| socket.is_open_to(&address)) {
         return socket;
     }

@@ -103,7 +103,7 @@ impl Socket {
         Ok(wire::decode(&mut self.exchange(&request).await?, version)?)
     }
 
-    pub async fn connect(network: &Network, address: Address, client_id: StrBytes) -> io::Result<Self> {
+    async fn connect(network: &Network, address: Address, client_id: StrBytes) -> io::Result<Self> {
         let stream = network.connect(&address).await?;
         Ok(Self {
             stream,

@@ -1,11 +1,10 @@
 //! The quorum's metrics, as this replica sees it.
 
-use crate::telemetry::metric;
 use klamm_machines::raft::Raft;
 use klamm_protocol::{NodeId, Offset};
 use metrics::{Counter, Gauge};
 
-use crate::telemetry::Meters;
+use crate::telemetry::{Meters, metric};
 
 pub(super) struct QuorumMeters {
     pub elections: Counter,

@@ -8,6 +8,7 @@ mod meters;
 mod outbox;
 mod publisher;
 mod raft;
+mod reading;
 mod recent;
 mod recovery;
 mod replay;
@@ -20,12 +21,12 @@ mod upkeep;
 mod voters;
 mod writer;
 
+use klamm_config::Address;
 use klamm_config::limits::quorum::{MAX_BATCH_BYTES, RAFT_MAILBOX};
 use klamm_machines::raft::{AppendRefused, Leadership, ReplicaProgress, Voter, VoterSet};
 use klamm_protocol::records::metadata::VersionedRecord;
 use klamm_protocol::{LeaderEpoch, NodeId, Offset};
 use klamm_storage::quorum::record_batch;
-pub use klamm_storage::quorum::{MetadataBatch, Snapshot};
 use tokio::sync::watch;
 
 pub use feed::{FeedError, RaftEvent, Subscription};
@@ -170,4 +171,9 @@ impl RaftHandle {
     pub async fn progress(&self) -> Result<Progress, Unanswered> {
         self.mailbox.ask(Message::Describe).await
     }
+}
+
+/// Where a voter is reached through a listener.
+pub(crate) fn voter_address(voter: &Voter, listener: &str) -> Option<Address> {
+    voter.endpoint(listener).map(|endpoint| Address { host: endpoint.host.clone(), port: endpoint.port })
 }

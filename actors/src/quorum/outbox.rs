@@ -12,6 +12,7 @@ use klamm_machines::raft::{Endpoint, Leadership, Raft, ReplicaKey, Request, Vote
 use klamm_protocol::NodeId;
 
 use super::calls::{self, Call, CallError, Response};
+use super::voter_address;
 use crate::Node;
 use crate::peers::Socket;
 
@@ -178,9 +179,7 @@ impl Outbox {
         let located = voters.iter().chain(unlisted).chain([raft.local()]).filter_map(|voter| {
             let is_moved =
                 |leader: &&Voter| leader.key.id == voter.key.id && raft.membership().kraft_version > 0;
-            let Endpoint { host, port, .. } =
-                leader.filter(is_moved).unwrap_or(voter).endpoint(&self.listener)?;
-            Some((voter.key, Address { host: host.clone(), port: *port }))
+            Some((voter.key, voter_address(leader.filter(is_moved).unwrap_or(voter), &self.listener)?))
         });
         let mut peers: Vec<_> = located.collect();
         for (key, address) in &self.bootstrap {

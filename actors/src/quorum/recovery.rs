@@ -5,12 +5,12 @@ use std::sync::Arc;
 use klamm_config::limits::quorum::READ_BYTES;
 use klamm_config::{Settings, broker};
 use klamm_machines::raft::{ElectionState, Endpoint, LogEnd, Membership, Recovered, ReplicaKey, Voter};
-use klamm_protocol::batch::{Batch, batches};
 use klamm_protocol::records::metadata::{MetadataRecord, VersionedRecord};
-use klamm_protocol::{DirectoryId, Offset, TopicId};
-use klamm_storage::quorum::{MetadataBatch, QuorumFiles, QuorumState, Reserve, StateLayout};
-use klamm_storage::{Log, LogConfig, LogDir, Read, RecoveryHints, StorageError};
+use klamm_protocol::{DirectoryId, TopicId};
+use klamm_storage::quorum::{QuorumFiles, QuorumState, Reserve, StateLayout};
+use klamm_storage::{Log, LogConfig, LogDir, RecoveryHints, StorageError};
 
+use super::reading::{decode, read};
 use super::store::{Store, end_of};
 
 pub(super) struct Found {
@@ -92,32 +92,6 @@ pub(super) fn recover(dir: &Arc<LogDir>, settings: &Settings) -> Result<Found, S
         credentials,
         bootstrap: bootstrap.map(|bootstrap| bootstrap.records).unwrap_or_default(),
     })
-}
-
-/// The batches that a read of the log from `from` leads to. There is at least one, and none is missing.
-pub(super) fn read(read: Read, from: Offset, files: &QuorumFiles) -> Result<Vec<Batch>, StorageError> {
-    let region = match read {
-        Read::Empty => None,
-        Read::Ready(region) => Some(region),
-        Read::Job(job) => job.run()?,
-    };
-    let bytes = region.map(|region| region.read_all()).transpose()?.unwrap_or_default();
-    let corrupt = |what: String| StorageError::corrupt(files.folder(), what);
-    let found: Vec<Batch> =
-        batches(bytes).collect::<Result<_, _>>().map_err(|error| corrupt(error.to_string()))?;
-
-    let expected = [from].into_iter().chain(found.iter().map(|batch| batch.next_offset()));
-    let starts = found.iter().map(|batch| batch.base_offset());
-    match expected.zip(starts).find(|(expected, start)| expected != start) {
-        None if !found.is_empty() => Ok(found),
-        gap => {
-            Err(corrupt(format!("no batch begins at offset {}", gap.map_or(from, |(expected, _)| expected))))
-        }
-    }
-}
-
-pub(super) fn decode(batch: &Batch, files: &QuorumFiles) -> Result<MetadataBatch, StorageError> {
-    MetadataBatch::decode(batch).map_err(|what| StorageError::corrupt(files.folder(), what))
 }
 
 /// The `quorum-state` file's form of an election.

@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::future::join_all;
 use klamm_config::limits::quorum::{
@@ -15,7 +14,7 @@ use klamm_protocol::records::control::ControlRecord;
 use klamm_protocol::records::metadata::VersionedRecord;
 use klamm_protocol::{LeaderEpoch, Offset};
 use klamm_storage::quorum::{MetadataBatch, Reserve, control_batch};
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
 use super::inbox::{Inbound, Inbox, Served};
 use super::meters::QuorumMeters;
@@ -26,7 +25,7 @@ use super::subscribers::{Poll, Subscribers};
 use super::writer::Change;
 use super::{AppendError, Progress, recovery};
 use crate::Node;
-use crate::runtime::{Fault, Gather, Reply, now_ms};
+use crate::runtime::{Alarm, Fault, Gather, Reply, now_ms};
 
 pub(super) struct Replica {
     pub node: Arc<Node>,
@@ -39,9 +38,7 @@ pub(super) struct Replica {
     pub download: Vec<u8>,
     /// The machine's time, as of the message in hand.
     pub clock_ms: i64,
-    started: Instant,
-    /// The earliest that is set.
-    timer_ms: Option<i64>,
+    alarm: Alarm,
     inbox: Inbox,
     reserve: Reserve,
     /// Each with the offset that the high watermark must reach.
@@ -61,8 +58,7 @@ impl Replica {
             meters: QuorumMeters::new(&node.meters),
             download: Vec::new(),
             clock_ms: 0,
-            started: Instant::now(),
-            timer_ms: None,
+            alarm: Alarm::new(),
             inbox: Inbox::default(),
             reserve: Reserve::new(dir.disk().clone(), dir.path()),
             uncommitted: VecDeque::new(),
@@ -75,7 +71,7 @@ impl Replica {
     /// If it calls for a reshaping, nothing else may happen until that is done.
     pub fn take(&mut self, message: Message, ctx: &mut Ctx) -> Result<Option<Reshape>, Fault> {
         let mut effects = Effects::new();
-        self.clock_ms = self.started.elapsed().as_millis() as i64;
+        self.clock_ms = self.alarm.now_ms();
         self.raft.tick(self.clock_ms, &mut effects);
         self.perform(mem::take(&mut effects), ctx);
 
@@ -182,7 +178,7 @@ impl Replica {
                     Some(committed)
                 }));
             }
-            Message::Timer(due_ms) => _ = self.timer_ms.take_if(|timer_ms| *timer_ms == due_ms),
+            Message::Timer(due_ms) => self.alarm.rang(due_ms),
 
             // A later state may be on disk by now, and must stay.
             Message::Write(Change::Election(election, _)) if election != self.raft.election() => {}
@@ -289,13 +285,7 @@ impl Replica {
         let held_ms = self.inbox.deadline_ms().filter(|due_ms| *due_ms > self.clock_ms);
         let others = [held_ms, self.outbox.deadline_ms(self.clock_ms)];
         let due_ms = others.into_iter().flatten().fold(self.raft.deadline_ms(), i64::min);
-        if due_ms < self.timer_ms.unwrap_or(i64::MAX) {
-            self.timer_ms = Some(due_ms);
-            ctx.send_after(
-                Duration::from_millis((due_ms - self.clock_ms).max(0) as u64),
-                Message::Timer(due_ms),
-            );
-        }
+        self.alarm.set((due_ms < i64::MAX).then_some(due_ms), Message::Timer, ctx);
     }
 
     fn progress(&self) -> Progress {

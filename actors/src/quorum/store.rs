@@ -89,7 +89,7 @@ impl Epochs for Store {
     }
 }
 
-pub(crate) fn end_of(snapshot: SnapshotId) -> LogEnd {
+pub(super) fn end_of(snapshot: SnapshotId) -> LogEnd {
     LogEnd { epoch: snapshot.epoch, offset: snapshot.end_offset }
 }
 

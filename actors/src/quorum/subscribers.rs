@@ -13,7 +13,7 @@ use klamm_storage::{Read, StorageError};
 use super::feed::Cursor;
 use super::recent::Recent;
 use super::store::Store;
-use super::{FeedError, RaftEvent, recovery};
+use super::{FeedError, RaftEvent, reading};
 use crate::runtime::Reply;
 
 #[derive(Default)]
@@ -114,9 +114,9 @@ fn decode(
     offsets: Range<Offset>,
     files: &QuorumFiles,
 ) -> Result<Vec<Arc<MetadataBatch>>, StorageError> {
-    recovery::read(read, offsets.start, files)?
+    reading::read(read, offsets.start, files)?
         .iter()
         .take_while(|batch| batch.base_offset() < offsets.end)
-        .map(|batch| recovery::decode(batch, files).map(Arc::new))
+        .map(|batch| reading::decode(batch, files).map(Arc::new))
         .collect()
 }

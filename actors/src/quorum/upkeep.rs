@@ -14,8 +14,8 @@ use klamm_protocol::messages::{
 };
 use tokio::time::{sleep, timeout};
 
-use super::Status;
 use super::calls::{self, CallError};
+use super::{Status, voter_address};
 use crate::Node;
 
 pub(super) async fn run(node: Arc<Node>, local: Voter) -> Infallible {
@@ -25,11 +25,11 @@ pub(super) async fn run(node: Arc<Node>, local: Voter) -> Infallible {
     loop {
         let due = |status: &Status| {
             let leader = status.leader.as_ref().filter(|leader| leader.key.id != node.id)?;
-            let endpoint = leader.endpoint(&settings.controller_listener_name())?;
+            let address = voter_address(leader, &settings.controller_listener_name())?;
             let change = status.membership.request_of(&local, status.leadership.epoch, auto_join)?;
             // A static quorum's voters never show an update, so each leader is told once.
             let is_done = matches!(change, VoterChange::Update(..)) && done.as_ref() == Some(&change);
-            (!is_done).then(|| (change, Address { host: endpoint.host.clone(), port: endpoint.port }))
+            (!is_done).then_some((change, address))
         };
         let found =
             status.wait_for(|status| due(status).is_some()).await.ok().and_then(|status| due(&status));

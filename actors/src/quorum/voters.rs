@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use klamm_config::Address;
 use klamm_config::limits::quorum::VOTER_CHANGE_TIMEOUT;
 use klamm_machines::raft::{Voter, VoterChange};
 use klamm_protocol::features::KRAFT_VERSION;
@@ -10,7 +9,7 @@ use klamm_protocol::{ApiError, KafkaError};
 use tokio::time::timeout;
 
 use super::raft::Message;
-use super::{RaftHandle, calls};
+use super::{RaftHandle, calls, voter_address};
 use crate::Node;
 use crate::runtime::Unanswered;
 
@@ -59,8 +58,8 @@ pub(crate) async fn add_voter(
 ) -> Result<(), ApiError> {
     let (settings, raft) = (node.settings(), &node.quorum.raft);
     raft.check_change(VoterChange::Add(voter.clone())).await?;
-    let endpoint = voter.endpoint(&settings.controller_listener_name()).ok_or(KafkaError::InvalidRequest)?;
-    let address = Address { host: endpoint.host.clone(), port: endpoint.port };
+    let address =
+        voter_address(&voter, &settings.controller_listener_name()).ok_or(KafkaError::InvalidRequest)?;
     let opened = timeout(calls::timeout(&settings), calls::open(node, address.clone())).await;
     let Ok(Ok(socket)) = opened else {
         let why = format!("The leader cannot reach node {} at {address}.", voter.key.id);

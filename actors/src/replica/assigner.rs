@@ -11,7 +11,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_config::broker;
 use klamm_config::limits::replicas::{
     ASSIGNMENT_PAUSE_PER_REPLICA, MAX_CONTROLLER_BACKOFF, MAX_PARTITIONS_PER_CONTROLLER_CALL,
 };
@@ -20,8 +19,8 @@ use klamm_protocol::messages::assign_replicas_to_dirs_request::{DirectoryData, P
 use klamm_protocol::{BrokerEpoch, DirectoryId, PartitionId};
 use tokio::time::Instant;
 
-use super::ReplicaHandle;
-use super::backlog::backoff;
+use super::terms::counts_on;
+use super::{ReplicaHandle, backoff};
 use crate::Node;
 use crate::peers::Purpose;
 use crate::runtime::{Actor, Child, Context, Fault, Handle};
@@ -80,7 +79,8 @@ impl Actor for Assigner {
 impl Assigner {
     /// Between two looks at all open entries.
     fn pause(&self, sweeps: u32) -> Duration {
-        backoff(sweeps) + ASSIGNMENT_PAUSE_PER_REPLICA.saturating_mul(self.open.len() as u32)
+        backoff(sweeps, MAX_CONTROLLER_BACKOFF)
+            + ASSIGNMENT_PAUSE_PER_REPLICA.saturating_mul(self.open.len() as u32)
     }
 
     /// An entry stays until the metadata shows what was asked for.
@@ -123,7 +123,7 @@ impl Assigner {
             .with_broker_id(node.id.0.into())
             .with_broker_epoch(node.lifecycle.broker_epoch().unwrap_or(BrokerEpoch::NONE).0)
             .with_directories(directories.collect());
-        let patience = Duration::from_millis(node.settings().get(&broker::REQUEST_TIMEOUT_MS).max(0) as u64);
+        let patience = node.request_timeout();
         match node.peers.controller(Purpose::Directories).call(request, 0, patience).await {
             Ok(response) => tracing::debug!(
                 code = response.error_code,
@@ -158,12 +158,7 @@ fn need_of(node: &Node, replica: &ReplicaHandle, has_asked: bool) -> Need {
         assign(DirectoryId::LOST)
     } else if !replica.cell.is_serving() {
         Need::Watching
-    } else if has_asked
-        && partition.leader.is_none()
-        && [&partition.isr, &partition.eligible_leader_replicas, &partition.last_known_elr]
-            .iter()
-            .any(|it| it.contains(&node.id))
-    {
+    } else if has_asked && partition.leader.is_none() && counts_on(partition, node.id) {
         // Kafka's controller judges a replica by the directory that it had, so only a second call elects it.
         Need::Assignment(own)
     } else {

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use klamm_config::limits::replicas::{FIRST_REPLICATION_BACKOFF, MAX_CONTROLLER_BACKOFF};
 use klamm_protocol::PartitionId;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -30,9 +29,4 @@ impl Backlog {
         }
         std::mem::take(&mut self.partitions.lock())
     }
-}
-
-/// The pause after so many attempts in vain.
-pub(super) fn backoff(attempts: u32) -> Duration {
-    FIRST_REPLICATION_BACKOFF.saturating_mul(2u32.saturating_pow(attempts)).min(MAX_CONTROLLER_BACKOFF)
 }

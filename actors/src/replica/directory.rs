@@ -1,6 +1,6 @@
 //! The replicas that this node holds, kept in step with the metadata.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use dashmap::DashMap;
@@ -18,7 +18,7 @@ use super::files::{self, Files};
 use super::meters::ReplicaMeters;
 use super::moves::Moves;
 use super::placement::Placement;
-use super::terms::TopicTerms;
+use super::terms::{TopicTerms, counts_on};
 use super::throttles::Throttles;
 use super::{Message, ReplicaHandle};
 use crate::Node;
@@ -126,7 +126,7 @@ impl Replicas {
             return;
         }
         // Until it shows this process's registration the image may be history, and no folder is judged by it.
-        let is_registered = image.broker(node.id).is_some_and(|own| own.incarnation == node.incarnation_id);
+        let is_registered = node.is_broker_in(&image);
         if !is_registered && applied.is_registered.is_none() {
             self.settled.send_replace(image.offset());
             return;
@@ -202,7 +202,7 @@ impl Replicas {
 
     /// Those of `busy` that have not been written to since give back their buffers. Gives the ones that have.
     pub(crate) fn sweep(&self, busy: &[PartitionId]) -> Vec<PartitionId> {
-        let still_busy: std::collections::BTreeSet<_> =
+        let still_busy: BTreeSet<_> =
             self.by_id.iter().filter(|replica| replica.cell.take_busy()).map(|replica| replica.id).collect();
         for replica in busy.iter().filter(|id| !still_busy.contains(id)).filter_map(|&id| self.get(id)) {
             replica.mailbox.send(Message::GoIdle);
@@ -287,10 +287,9 @@ impl Replicas {
             let files = Files::after(applied.departing.remove(&name));
             let replica = Arc::new(ReplicaHandle::new(id, name, disk, files, terms));
             // The controller counts on it to hold what was committed, and its disk is gone.
-            let trusted = [&partition.isr, &partition.eligible_leader_replicas, &partition.last_known_elr];
-            replica.cell.set_mending(
-                is_gone && partition.replicas.len() > 1 && trusted.iter().any(|ids| ids.contains(&node.id)),
-            );
+            replica
+                .cell
+                .set_mending(is_gone && partition.replicas.len() > 1 && counts_on(partition, node.id));
             self.followed.change(&replica, None, replica.peek_terms().follows);
             changes.added.push((replica.tenant(), replica_child(node, &replica)));
             held.insert(index, replica.clone());

@@ -1,14 +1,12 @@
 //! Opens, cuts, moves, closes and deletes a replica's log, so that no two incarnations ever touch it together.
 
-use crate::Node;
-use crate::disk::Disk;
-use klamm_storage::remote::Seed;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use klamm_config::{broker, topic};
 use klamm_protocol::Offset;
+use klamm_storage::remote::Seed;
 use klamm_storage::{Log, LogConfig, Spared, StorageError, Swap};
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -16,6 +14,8 @@ use tokio::time::sleep;
 
 use super::ReplicaHandle;
 use super::moves::Handover;
+use crate::Node;
+use crate::disk::Disk;
 use crate::runtime::{Fault, Reply};
 
 /// A job on a disk thread outlives the actor that gave it. This keeps such jobs apart.

@@ -1,7 +1,8 @@
 //! The batches that their producers will send again, and which no later one may overtake.
 //!
 //! A log lets a producer that it does not know begin at any sequence. If it took a later batch after refusing the
-//! first, librdkafka would report both as stored.
+//! first, librdkafka would report both as stored. This list outlives the actor and the leader epoch, which the one in
+//! `newcomers` does not.
 
 use std::collections::VecDeque;
 
@@ -51,8 +52,7 @@ impl FirstBatches {
         let (Awaited { producer: (id, _), sequence: first, since_ms }, sequence) =
             (&all[at], batch.base_sequence());
         if sequence > *first && now_ms - since_ms < AWAITED_BATCH_LIFE_MS && !log.knows_producer_of(batch) {
-            let why = format!("producer {id} sent sequence {sequence}, where {first} comes first");
-            return Err(ApiError::new(KafkaError::OutOfOrderSequenceNumber, why));
+            return Err(overtakes(*id, sequence, *first));
         }
         all.remove(at);
         if all.is_empty() {
@@ -60,6 +60,11 @@ impl FirstBatches {
         }
         Ok(())
     }
+}
+
+pub(super) fn overtakes(producer: ProducerId, sequence: i32, first: i32) -> ApiError {
+    let why = format!("producer {producer} sent sequence {sequence}, where {first} comes first");
+    ApiError::new(KafkaError::OutOfOrderSequenceNumber, why)
 }
 
 fn producer_of(batch: &BatchHeader) -> Option<(ProducerId, ProducerEpoch)> {

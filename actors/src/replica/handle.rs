@@ -1,8 +1,5 @@
 //! How the rest of the node reaches a replica.
 
-use super::first_batches::FirstBatches;
-use crate::Node;
-use crate::tiering::RemoteRead;
 use std::sync::Arc;
 
 use arc_swap::{ArcSwap, Guard};
@@ -13,11 +10,14 @@ use klamm_storage::{Appended, Log, Read, StorageError};
 
 use super::cell::Cell;
 use super::files::{self, Files};
+use super::first_batches::FirstBatches;
 use super::following::Delivered;
 use super::leading::Append;
 use super::{Acks, Content, Delivery, Found, Lookup, Message, Reader, Terms};
+use crate::Node;
 use crate::disk::Disk;
 use crate::runtime::{Gather, Handle, Reply, Unanswered};
+use crate::tiering::RemoteRead;
 
 /// It lasts as long as the partition is assigned to this node.
 pub struct ReplicaHandle {

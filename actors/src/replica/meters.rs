@@ -1,14 +1,11 @@
 //! The metrics of replicas.
 
-use super::ReplicaHandle;
-use crate::telemetry::Page;
-use crate::telemetry::metric;
 use klamm_protocol::{NodeId, TopicPartition};
 use metrics::Counter;
 
-use super::Replicas;
+use super::{ReplicaHandle, Replicas};
 use crate::Node;
-use crate::telemetry::Meters;
+use crate::telemetry::{Meters, Page, metric};
 
 pub(crate) struct ReplicaMeters {
     pub fetched_bytes: Counter,

@@ -3,6 +3,7 @@
 mod actor;
 mod assigner;
 mod backlog;
+mod backoff;
 mod cell;
 mod directory;
 mod files;
@@ -24,6 +25,7 @@ mod waiters;
 
 pub(crate) use actor::Message;
 pub use assigner::assigner_child;
+pub(crate) use backoff::backoff;
 pub(crate) use cell::{Interest, Watch};
 pub use directory::{Changes, Replicas};
 pub(crate) use following::{Delivery, News, Position};

@@ -7,7 +7,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
 
 use klamm_config::limits::replicas::{MAX_CONCURRENT_MOVES, MAX_CONTROLLER_BACKOFF, MOVE_STEP_BYTES};
 use klamm_protocol::{KafkaError, PartitionId};
@@ -203,9 +202,8 @@ async fn attempt(node: &Node, replica: &ReplicaHandle, wish: &Arc<Move>) -> Resu
         if !replicas.moves.is_wanted(replica.id, wish) || replica.files.is_deleted() {
             break Ok(());
         }
-        let now_ms = replicas.now_ms();
-        if let Some(until_ms) = throttle.closed_until_ms(now_ms) {
-            sleep(Duration::from_millis((until_ms - now_ms) as u64).min(MAX_CONTROLLER_BACKOFF)).await;
+        if let Some(pause) = throttle.pause(replicas.now_ms()) {
+            sleep(pause).await;
             continue;
         }
         let max_bytes = MOVE_STEP_BYTES.min(throttle.bytes_per_second().max(1) as u64);

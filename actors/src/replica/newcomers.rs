@@ -10,6 +10,7 @@ use klamm_protocol::{ApiError, KafkaError, ProducerEpoch, ProducerId};
 
 use super::Message;
 use super::actor::Ctx;
+use super::first_batches::overtakes;
 use super::leading::{Append, Content};
 use super::open::OpenReplica;
 use crate::runtime::Fault;
@@ -114,8 +115,7 @@ impl OpenReplica {
             if sequence <= expected || self.log.remembers_batches_of(id) {
                 return Some(append);
             }
-            let why = format!("producer {id} sent sequence {sequence}, where {expected} comes first");
-            return append.refuse(ApiError::new(KafkaError::OutOfOrderSequenceNumber, why));
+            return append.refuse(overtakes(id, sequence, expected));
         }
 
         let (node, enlistment, name) = (self.node.clone(), enlistment.clone(), self.replica.name.clone());

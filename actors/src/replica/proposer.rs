@@ -6,17 +6,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
 
-use klamm_config::broker;
-use klamm_config::limits::replicas::MAX_PARTITIONS_PER_CONTROLLER_CALL;
+use klamm_config::limits::replicas::{MAX_CONTROLLER_BACKOFF, MAX_PARTITIONS_PER_CONTROLLER_CALL};
 use klamm_machines::replication::{Answer, Proposal};
 use klamm_protocol::messages::alter_partition_request::{BrokerState, PartitionData, TopicData};
 use klamm_protocol::messages::{AlterPartitionRequest, alter_partition_response};
 use klamm_protocol::{BrokerEpoch, KafkaError, NodeId, PartitionEpoch, PartitionId, TopicId};
 
-use super::backlog::backoff;
-use super::{Message, ReplicaHandle};
+use super::{Message, ReplicaHandle, backoff};
 use crate::Node;
 use crate::peers::Purpose;
 use crate::runtime::{Actor, Child, Context, Fault, Handle};
@@ -51,7 +48,8 @@ impl Actor for Proposer {
             }
             open.retain(|&id| self.proposal_of(id).is_some());
             attempts = if open.is_empty() { 0 } else { attempts.saturating_add(1) };
-            open.extend(replicas.proposing.take((attempts > 0).then(|| backoff(attempts))).await);
+            let patience = (attempts > 0).then(|| backoff(attempts, MAX_CONTROLLER_BACKOFF));
+            open.extend(replicas.proposing.take(patience).await);
         }
     }
 
@@ -92,7 +90,7 @@ impl Proposer {
             .with_broker_id(node.id.0.into())
             .with_broker_epoch(own_epoch.0)
             .with_topics(topics.collect());
-        let patience = Duration::from_millis(node.settings().get(&broker::REQUEST_TIMEOUT_MS).max(0) as u64);
+        let patience = node.request_timeout();
         let response = match node.peers.controller(Purpose::Isr).call(request, VERSION, patience).await {
             Ok(response) if response.error_code == 0 => response,
             Ok(response) => {

@@ -1,14 +1,15 @@
 //! What a replica answers when it is asked for records.
 
-use crate::Node;
-use crate::runtime::Gather;
-use crate::tiering::RemoteRead;
+use std::sync::Arc;
+
 use klamm_machines::replication::Progress;
 use klamm_protocol::{KafkaError, LeaderEpoch, Offset};
 use klamm_storage::{Aborted, AbortedJob, Log, Read, Region, StorageError};
-use std::sync::Arc;
 
 use super::ReplicaHandle;
+use crate::Node;
+use crate::runtime::Gather;
+use crate::tiering::RemoteRead;
 
 pub type Records = (Region, Vec<Aborted>);
 
@@ -110,13 +111,21 @@ impl ReplicaHandle {
         lookup: Lookup,
         reader: Reader,
     ) -> Result<(Found, Option<Records>), KafkaError> {
-        let (reply, answer) = Gather::one();
-        self.send_lookup(lookup, reader, reply);
-        let (mut found, local) = self.finish_lookup(answer.await.ok()).await?;
+        let (mut found, local) = self.read_local(lookup, reader).await?;
         match found.remote.take() {
             Some(remote) => Ok((found, Box::pin(remote.run(node, self)).await?)),
             None => Ok((found, local)),
         }
+    }
+
+    pub(crate) async fn read_local(
+        &self,
+        lookup: Lookup,
+        reader: Reader,
+    ) -> Result<(Found, Option<Records>), KafkaError> {
+        let (reply, answer) = Gather::one();
+        self.send_lookup(lookup, reader, reply);
+        self.finish_lookup(answer.await.ok()).await
     }
 
     /// Starts the search on the disk at once, if the actor could not name the records from memory.

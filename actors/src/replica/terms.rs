@@ -161,3 +161,9 @@ impl Terms {
         self.partition.isr.len() >= self.limits.min_isr
     }
 }
+
+/// Whether the controller takes this broker's replica to hold what was committed.
+pub(super) fn counts_on(partition: &PartitionImage, broker: NodeId) -> bool {
+    let trusted = [&partition.isr, &partition.eligible_leader_replicas, &partition.last_known_elr];
+    trusted.iter().any(|ids| ids.contains(&broker))
+}

@@ -1,9 +1,13 @@
 //! The limits on how fast this broker copies and cleans partitions.
 
+use std::time::Duration;
+
 use klamm_config::{Settings, broker};
 use klamm_machines::replication::Bucket;
 use parking_lot::Mutex;
-use std::time::Duration;
+
+/// A rate may be raised at any time, so whoever waits looks again this often.
+const MAX_PAUSE_MS: i64 = 1000;
 
 #[derive(Default)]
 pub(crate) struct Throttles {
@@ -72,10 +76,10 @@ impl Throttle {
         self.0.lock().closed_until_ms(now_ms)
     }
 
-    /// How long to wait before asking again, while it is closed. The rate may be raised at any time.
+    /// How long to wait before asking again, while it is closed.
     pub fn pause(&self, now_ms: i64) -> Option<Duration> {
         self.closed_until_ms(now_ms)
-            .map(|until_ms| Duration::from_millis((until_ms - now_ms).clamp(1, 1000) as u64))
+            .map(|until_ms| Duration::from_millis((until_ms - now_ms).clamp(1, MAX_PAUSE_MS) as u64))
     }
 
     pub fn bytes_per_second(&self) -> i64 {

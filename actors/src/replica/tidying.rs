@@ -1,9 +1,10 @@
 //! What a replica does to keep its log small: retention, DeleteRecords, and its part in compaction.
 
+use std::sync::Arc;
+
 use klamm_protocol::{KafkaError, LeaderEpoch, Offset};
 use klamm_storage::remote::Catalog;
 use klamm_storage::{Cleaned, Cleaning, CleaningLimits, Log, Swap};
-use std::sync::Arc;
 
 use super::actor::Ctx;
 use super::files::{self, Operation};

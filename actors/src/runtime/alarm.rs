@@ -24,8 +24,13 @@ impl Alarm {
     pub fn set<A: Actor>(&mut self, due_ms: Option<i64>, ring: fn(i64) -> A::Message, ctx: &mut Context<A>) {
         if let Some(due_ms) = due_ms.filter(|&due_ms| self.set_for_ms.is_none_or(|set_ms| due_ms < set_ms)) {
             self.set_for_ms = Some(due_ms);
-            ctx.send_after(Duration::from_millis((due_ms - self.now_ms()).max(0) as u64), ring(due_ms));
+            let delay_ms = due_ms.saturating_sub(self.now_ms()).max(0);
+            ctx.send_after(Duration::from_millis(delay_ms as u64), ring(due_ms));
         }
+    }
+
+    pub fn is_set_for(&self, due_ms: i64) -> bool {
+        self.set_for_ms == Some(due_ms)
     }
 
     /// A timer that an earlier one has overtaken changes nothing, or timers would multiply.

@@ -1,15 +1,16 @@
 //! A child as its supervisor holds it: the means to launch, stop and kill its incarnations.
 
-use klamm_config::limits::admin::MAX_CAUSE_BYTES;
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_config::limits::admin::MAX_CAUSE_BYTES;
 use ractor::ActorCell;
 use tokio::task::AbortHandle;
 
 use super::handle::{AnyMailbox, State};
 use super::life::Life;
-use super::registry::{Entry, path_below};
+use super::paths::path_below;
+use super::registry::Entry;
 use super::shell::{self, Launch};
 use super::{Actor, Fault, Handle, Registry};
 

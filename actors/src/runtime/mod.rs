@@ -10,6 +10,7 @@ mod fault;
 mod handle;
 mod life;
 mod member;
+mod paths;
 mod pool;
 mod registry;
 mod reply;
@@ -24,10 +25,10 @@ pub(crate) use errand::Errand;
 pub use fault::{Fault, Severity};
 pub use handle::{Address, Handle};
 pub use member::{Child, Member, Notice, Site};
+pub(crate) use paths::{escaped_name, unescaped_name};
 pub use pool::{Members, Pool, PoolPlan, Spawner, Stopping, Supervision};
 pub(crate) use registry::Step;
 pub use registry::{ActorReport, Registry};
-pub(crate) use registry::{escaped_name, unescaped_name};
 pub use reply::{Answer, Gather, Reply, Unanswered};
 
 /// State that one task owns, and the messages that change it. Each incarnation is a new value.

@@ -1,12 +1,13 @@
 //! Which authorizer a node has.
 
-use crate::extensions::AccessHook;
+use std::sync::Arc;
+
 use klamm_config::{Settings, broker, quoted};
 use klamm_security::SetupError;
 use klamm_security::acl::Policy;
-use std::sync::Arc;
 
 use super::opa::Agent;
+use crate::extensions::AccessHook;
 
 const STANDARD: &str = "org.apache.kafka.metadata.authorizer.StandardAuthorizer";
 const OPA: &str = "org.openpolicyagent.kafka.OpaAuthorizer";

@@ -1,7 +1,5 @@
 //! The SASL mechanisms that each listener offers, and those with which this node logs in to others.
 
-use crate::extensions::LoginHook;
-use crate::telemetry::Meters;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +12,9 @@ use klamm_security::{Principal, SetupError};
 use super::credentials::Credentials;
 use super::kerberos;
 use super::oauth::OAuth;
+use crate::extensions::LoginHook;
 use crate::host::Threads;
+use crate::telemetry::Meters;
 
 const PACKAGE: &str = "org.apache.kafka.common.security.";
 

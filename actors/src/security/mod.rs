@@ -1,6 +1,7 @@
 //! What a node holds to secure its connections, and the actors that keep it current.
 
 pub(crate) mod audit;
+mod audit_files;
 pub(crate) mod authorizer;
 mod credentials;
 mod kerberos;
@@ -12,7 +13,6 @@ mod renewer;
 pub(crate) mod tls;
 mod web;
 
-use crate::extensions::Extensions;
 use std::sync::Arc;
 
 use klamm_config::limits::identity::BLOCKING_THREADS;
@@ -22,6 +22,7 @@ use klamm_security::SetupError;
 
 use crate::Node;
 use crate::disk::Workers;
+use crate::extensions::Extensions;
 use crate::host::Threads;
 use crate::runtime::Child;
 use crate::telemetry::Meters;
@@ -36,6 +37,13 @@ pub(crate) struct Security {
     files: Workers,
 }
 
+/// The parts of [`Security`] that open without a write, each with its own outcome. A takeover names all their faults.
+pub(crate) struct Guards {
+    tls: Result<tls::Tls, SetupError>,
+    logins: Result<logins::Logins, SetupError>,
+    authorizer: Result<authorizer::Authorizer, SetupError>,
+}
+
 /// None for a node that has no TLS, OAuth or audit trail.
 pub fn security_children(node: &Arc<Node>) -> Vec<Child> {
     audit::child(node)
@@ -45,37 +53,45 @@ pub fn security_children(node: &Arc<Node>) -> Vec<Child> {
         .collect()
 }
 
-impl Security {
-    /// It blocks.
+impl Guards {
+    /// It blocks, and writes nothing.
     pub fn open(
         settings: &Settings,
         threads: &Threads,
         meters: &Arc<Meters>,
         extensions: &Extensions,
+    ) -> Self {
+        let login_hook = extensions.login_hook.clone().map(|hook| (hook, meters.clone()));
+        Self {
+            tls: tls::Tls::open(settings),
+            logins: logins::Logins::open(settings, threads, login_hook),
+            authorizer: authorizer::Authorizer::open(settings, extensions.access_hook.as_ref()),
+        }
+    }
+
+    pub fn faults(&self) -> impl Iterator<Item = &SetupError> {
+        [self.tls.as_ref().err(), self.logins.as_ref().err(), self.authorizer.as_ref().err()]
+            .into_iter()
+            .flatten()
+    }
+}
+
+impl Security {
+    /// It blocks.
+    pub fn open(
+        guards: Guards,
+        settings: &Settings,
+        threads: &Threads,
+        meters: &Meters,
     ) -> Result<Self, SetupError> {
         Ok(Self {
-            tls: tls::Tls::open(settings)?,
-            logins: logins::Logins::open(
-                settings,
-                threads,
-                extensions.login_hook.clone().map(|hook| (hook, meters.clone())),
-            )?,
-            authorizer: authorizer::Authorizer::open(settings, extensions.access_hook.as_ref())?,
+            tls: guards.tls?,
+            logins: guards.logins?,
+            authorizer: guards.authorizer?,
             audit: audit::Audit::open(settings, meters)?,
             quotas: quotas::Quotas::new(settings, meters),
             files: Workers::new(threads, "klamm-security", BLOCKING_THREADS),
         })
-    }
-
-    /// What would keep it from opening, at most one for each part. It blocks, and writes nothing.
-    pub fn faults(settings: &Settings, extensions: &Extensions) -> impl Iterator<Item = SetupError> {
-        let hook = extensions.login_hook.clone().map(|hook| (hook, Arc::default()));
-        let faults = [
-            tls::Tls::open(settings).err(),
-            logins::Logins::open(settings, &Threads::Os, hook).err(),
-            authorizer::Authorizer::open(settings, extensions.access_hook.as_ref()).err(),
-        ];
-        faults.into_iter().flatten()
     }
 
     /// Once the node shows `image`.
@@ -92,6 +108,6 @@ impl Security {
     }
 }
 
-fn served(settings: &Settings) -> impl Iterator<Item = ListenerSettings> {
+pub(crate) fn served(settings: &Settings) -> impl Iterator<Item = ListenerSettings> {
     settings.listeners().iter().map(|listener| settings.of_listener(&listener.name))
 }

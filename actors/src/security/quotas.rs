@@ -1,6 +1,5 @@
 //! Measures what clients use against the quotas in the metadata.
 
-use crate::telemetry::metric;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
@@ -15,7 +14,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::audit::clipped;
-use crate::telemetry::Meters;
+use crate::telemetry::{Meters, metric};
 
 pub(crate) struct Quotas {
     /// It rises whenever the quotas may have changed.

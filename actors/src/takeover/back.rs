@@ -10,15 +10,15 @@ use super::finding::some_of;
 use super::logs::UNTIER;
 use super::{Finding, Inspection, Kind};
 use crate::extensions::Extensions;
+use crate::node::with_live_values;
+use crate::security::served;
 
 /// The assignor of tasks that only Klamm has.
 const OWN_TASK_ASSIGNOR: &str = "balanced";
 
 impl Inspection<'_> {
     pub(super) fn check_return(&mut self, image: &Image, extensions: Option<&Extensions>) {
-        let (cluster, own) =
-            (image.broker_overrides(None), image.broker_overrides(Some(self.settings.node_id())));
-        let settings = self.settings.with_dynamic(cluster.iter(), own.iter());
+        let settings = with_live_values(self.settings, image);
         self.findings.extend(of_tenants(&settings));
         self.findings.extend(of_tier(image, &settings));
         self.findings.extend(of_security(&settings));
@@ -106,8 +106,9 @@ fn of_tier(image: &Image, settings: &Settings) -> Option<Finding> {
 
 fn of_security(settings: &Settings) -> Vec<Finding> {
     let mut found = Vec::new();
-    let listeners = settings.listeners().iter().map(|listener| settings.of_listener(&listener.name));
-    if let Some(names) = some_of(listeners.filter(has_bare_key).map(|listener| listener.name().to_owned())) {
+    if let Some(names) =
+        some_of(served(settings).filter(has_bare_key).map(|listener| listener.name().to_owned()))
+    {
         let what =
             format!("The key of the listener {names} is in PKCS#1 or SEC1, and Kafka reads only PKCS#8.");
         found.push(Finding::obstacle(

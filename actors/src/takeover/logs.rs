@@ -113,7 +113,7 @@ impl Inspection<'_> {
         damage?.map_or(Ok(()), |damage| Err(StorageError::corrupt(log.path(), damage)))
     }
 
-    pub(super) fn note_damage(&mut self, error: StorageError) {
+    fn note_damage(&mut self, error: StorageError) {
         let remedy = "Klamm would not serve what it cannot read. See that another replica is in sync.";
         self.findings.push(Finding::warning(Kind::Directories, format!("{error}."), remedy));
     }

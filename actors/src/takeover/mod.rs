@@ -18,7 +18,8 @@ use klamm_storage::quorum::QuorumFiles;
 pub use self::finding::{Finding, Kind, Obstacles};
 use crate::extensions::{Extensions, Installer};
 use crate::format;
-use crate::security::Security;
+use crate::host::Threads;
+use crate::security::Guards;
 use crate::tiering::Tiering;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,7 +47,7 @@ pub fn check(
     let extensions =
         Extensions::install(extensions, settings).map_err(|error| it.findings.push(Finding::setting(error)));
     if let (Ok(extensions), Direction::ToKlamm) = (&extensions, direction) {
-        it.check_setup(extensions);
+        it.check_setup(extensions, &Guards::open(settings, &Threads::Os, &Arc::default(), extensions));
     }
     if let Err(error) = format::verify(files, settings) {
         let remedy =
@@ -71,6 +72,7 @@ pub(crate) fn refuse_obstacles(
     files: &Arc<dyn Disk>,
     settings: &Settings,
     extensions: &Extensions,
+    guards: &Guards,
 ) -> Result<(), Obstacles> {
     let mut it = Inspection::new(files, settings);
     if it.is_ours() {
@@ -78,7 +80,7 @@ pub(crate) fn refuse_obstacles(
     }
     let image = it.read_metadata();
     if image.is_some() {
-        it.check_setup(extensions);
+        it.check_setup(extensions, guards);
     }
     it.check_stored(image.as_ref());
     let (obstacles, warnings): (Vec<_>, Vec<_>) =
@@ -97,8 +99,8 @@ impl<'a> Inspection<'a> {
         self.quorum.is_ours().unwrap_or(false)
     }
 
-    fn check_setup(&mut self, extensions: &Extensions) {
-        self.findings.extend(Security::faults(self.settings, extensions).map(Finding::setting));
+    fn check_setup(&mut self, extensions: &Extensions, guards: &Guards) {
+        self.findings.extend(guards.faults().map(Finding::setting));
         self.findings.extend(Tiering::check(self.settings, extensions).err().map(Finding::setting));
     }
 

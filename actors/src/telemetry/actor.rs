@@ -4,14 +4,14 @@
 //! Bounded by: `MAX_CONNECTIONS` of the admin limits.
 //! A restart loses: those connections. The port stays with the node.
 
-use crate::host::Threads;
 use std::convert::Infallible;
 use std::sync::Arc;
-use tokio::runtime;
 
 use klamm_config::broker;
+use tokio::runtime;
 
 use crate::Node;
+use crate::host::Threads;
 use crate::runtime::{Actor, Child, Context, Fault, Handle, aside};
 
 pub fn telemetry_child(node: &Arc<Node>) -> Child {
@@ -47,7 +47,7 @@ async fn serve(node: Arc<Node>, workers: Option<runtime::Handle>) -> Result<(), 
     tokio::select! {
         biased;
         Err(error) = node.telemetry.run(node.clone(), || secured_as.as_deref().map(acceptor)) => Err(Fault::new(error)),
-        never = super::lags::survey_when_asked(&node) => match never {},
+        never = super::lag_survey::survey_when_asked(&node) => match never {},
         never = super::watchdog::watch(&node, workers) => match never {},
     }
 }

@@ -4,7 +4,9 @@ mod actor;
 mod admin;
 pub(crate) mod clients;
 mod console;
+mod health;
 mod http;
+mod lag_survey;
 mod lags;
 mod log_levels;
 mod metrics;
@@ -13,7 +15,6 @@ mod restart_safety;
 mod route;
 mod watchdog;
 
-use parking_lot::Mutex;
 use std::convert::Infallible;
 use std::io;
 use std::net::{SocketAddr, TcpListener};
@@ -21,6 +22,7 @@ use std::sync::Arc;
 
 use klamm_config::limits::admin::METRICS_UPKEEP_INTERVAL;
 use klamm_config::{Address, Settings, broker};
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 
@@ -39,7 +41,7 @@ pub struct Telemetry {
     listener: Option<TcpListener>,
     log_levels: watch::Sender<LogLevels>,
     sightings: Mutex<watchdog::Sightings>,
-    lags: lags::Lags,
+    lags: lag_survey::Lags,
     pub(crate) clients: clients::Clients,
     started_ms: i64,
 }

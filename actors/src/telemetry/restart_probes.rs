@@ -17,14 +17,15 @@ use klamm_storage::quorum::METADATA_TOPIC;
 use tokio::time::timeout;
 
 use crate::Node;
+use crate::fetcher::ranges::EARLIEST;
 use crate::peers::{Purpose, Socket};
+use crate::quorum::voter_address;
 
 /// The first that says when each voter was last caught up.
 const DESCRIBE_QUORUM_VERSION: i16 = 1;
 
 /// With this id, ListOffsets is answered by any replica.
 const DEBUGGING_REPLICA_ID: i32 = -2;
-const EARLIEST: i64 = -2;
 
 pub(super) type Quorum = describe_quorum_response::PartitionData;
 
@@ -62,12 +63,9 @@ pub(super) async fn sound_voters(node: &Node, quorum: &Quorum) -> usize {
             && voter.log_end_offset >= quorum.high_watermark
             && voter.last_caught_up_timestamp >= since_ms
     });
-    let addresses = caught_up.filter_map(|voter| {
-        let endpoint =
-            voters.get(NodeId(voter.replica_id.0))?.endpoint(&settings.controller_listener_name())?;
-        Some(Address { host: endpoint.host.clone(), port: endpoint.port })
-    });
     let listener = settings.controller_listener_name();
+    let addresses =
+        caught_up.filter_map(|voter| voter_address(voters.get(NodeId(voter.replica_id.0))?, &listener));
     let answers =
         join_all(addresses.map(|address| timeout(RESTART_PROBE_TIMEOUT, open(node, &listener, address))))
             .await;

@@ -1,15 +1,15 @@
 //! What an admin request asks for, and whether it may.
 
-use super::console::{File, View};
-use hyper::header::HOST;
-use hyper::header::{ALLOW, AUTHORIZATION, HeaderName, HeaderValue, WWW_AUTHENTICATE};
+use std::net::{IpAddr, SocketAddr};
+
+use hyper::header::{ALLOW, AUTHORIZATION, HOST, HeaderName, HeaderValue, WWW_AUTHENTICATE};
 use hyper::http::request::Parts;
 use hyper::http::uri::Authority;
 use hyper::{Method, StatusCode};
 use klamm_config::Secret;
-use std::net::{IpAddr, SocketAddr};
 use subtle::ConstantTimeEq;
 
+use super::console::{File, View};
 use super::http::{Response, plain};
 
 const ROUTES: &str =

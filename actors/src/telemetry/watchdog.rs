@@ -1,6 +1,5 @@
 //! Notices disks that hang and actors that are stuck, and takes the work away from them.
 
-use crate::telemetry::metric;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,6 +11,7 @@ use tokio::runtime;
 
 use crate::Node;
 use crate::runtime::Step;
+use crate::telemetry::metric;
 
 /// What it has seen. It outlives the actor, whose successor must take back what it has marked.
 #[derive(Default)]

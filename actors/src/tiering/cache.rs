@@ -10,7 +10,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use klamm_config::broker;
-use klamm_config::limits::tiering::*;
+use klamm_config::limits::tiering::{
+    CACHED_CHUNKS, CHUNK_LIFE, CHUNK_PATIENCE, FAILED_LOAD_LIFE, LOADS_AT_ONCE, MAX_INDEX_CACHE_BYTES,
+    WANTED_CHUNKS,
+};
 use klamm_storage::remote::{Indexes, RemoteSegment};
 use tokio::time::Instant;
 use uuid::Uuid;

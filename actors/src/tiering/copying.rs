@@ -1,6 +1,5 @@
 //! Copies a leader's closed segments to the store, and tells a replica what has been copied.
 
-use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -9,6 +8,7 @@ use klamm_config::limits::tiering::PARTS_IN_FLIGHT;
 use klamm_protocol::{KafkaError, LeaderEpoch};
 use klamm_storage::Upload;
 use klamm_storage::remote::{RemoteSegment, State, Step};
+use parking_lot::Mutex;
 use uuid::Uuid;
 
 use super::meters::TierMeters;

@@ -1,6 +1,5 @@
 //! The metrics of the remote tier, and the pace of its warnings.
 
-use crate::telemetry::metric;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::Arc;
@@ -10,7 +9,7 @@ use metrics::{Counter, Gauge};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::telemetry::Meters;
+use crate::telemetry::{Meters, metric};
 
 #[derive(Clone)]
 pub(super) struct TierMeters {

@@ -16,7 +16,6 @@ use super::walk::{Walk, indexes_of};
 use super::{TierError, Tiering};
 use crate::Node;
 use crate::replica::{Lookup, Reader, Records, ReplicaHandle};
-use crate::runtime::Gather;
 
 /// A read that a replica has found to lie before its first segment.
 pub struct RemoteRead {
@@ -110,14 +109,9 @@ impl<'a> Remote<'a> {
             // Compaction has taken the segment's last records, before the topic was tiered.
             from = stretch.offsets.end;
         }
-        let (lookup, (reply, answer)) =
-            (Lookup { from, max_bytes: Some(max_bytes), last_epoch: None }, Gather::one());
-        self.replica.send_lookup(
-            lookup,
-            if read.reads_committed { Reader::Committed } else { Reader::Uncommitted },
-            reply,
-        );
-        Ok(self.replica.finish_lookup(answer.await.ok()).await?.1)
+        let lookup = Lookup { from, max_bytes: Some(max_bytes), last_epoch: None };
+        let reader = if read.reads_committed { Reader::Committed } else { Reader::Uncommitted };
+        Ok(self.replica.read_local(lookup, reader).await?.1)
     }
 
     fn read_ahead(&self, walk: Walk<'_>, stretch: &Stretch) {

@@ -114,9 +114,7 @@ impl Rounds {
                 |node: Arc<Node>| async move { super::of(&node).catalogs.journal.create(&node).await };
             return self.begin(Chore::CreateTopic, ctx, create);
         }
-        let mut concerned: Vec<_> =
-            self.node.replicas.all().into_iter().filter(|it| self.concerns(it)).collect();
-        concerned.sort_unstable_by_key(|replica| replica.id);
+        let concerned: Vec<_> = self.node.replicas.all().into_iter().filter(|it| self.concerns(it)).collect();
         let is_gone = |id: &&PartitionId| concerned.binary_search_by_key(*id, |replica| replica.id).is_err();
         for id in self.surveys.keys().filter(is_gone).copied().collect::<Vec<_>>() {
             self.note_survey(id, Survey::default());

@@ -1,10 +1,10 @@
 //! Walks over the batches of one remote segment, through verified chunks.
 
-use futures_util::future::join_all;
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures_util::future::join_all;
 use klamm_config::limits::tiering::{
     ADMISSION_RETRY_DELAY, CHUNK_BYTES, MIN_SHARED_READ_BYTES, REMOTE_INDEX_INTERVAL_BYTES,
 };

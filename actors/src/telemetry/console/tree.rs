@@ -1,6 +1,6 @@
 //! The supervision tree, a level at a time, so that no answer grows with the node.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
@@ -48,7 +48,7 @@ pub(super) fn list(actors: &Registry, parent: &str, in_trouble: bool, window: &W
 
 fn children(prefix: &str, descendants: &[ActorReport], window: &Window) -> Listing<Branch> {
     let mut children = HashMap::<&str, (Option<&ActorReport>, Sums)>::new();
-    let mut grandchildren = std::collections::HashSet::new();
+    let mut grandchildren = HashSet::new();
     for actor in descendants {
         let mut ends = actor.path[prefix.len()..].match_indices('/').map(|(at, _)| prefix.len() + at);
         let Some(end) = ends.next() else {
