@@ -12,7 +12,8 @@ use klamm_protocol::records::metadata::RemoveAccessControlEntryRecord;
 use klamm_protocol::{ApiError, KafkaError};
 use klamm_security::acl::{Acl, Filter, Hosts, Resource, ResourceType};
 
-use super::{Draft, Operation, code_and_message, text};
+use super::answers::{code_and_message, invalid};
+use super::{Draft, Operation, text};
 
 /// The two requests name the fields of a filter alike.
 macro_rules! filter {
@@ -112,7 +113,7 @@ fn check(draft: &Draft, creation: &AclCreation) -> Result<Acl, ApiError> {
     } else {
         return Ok(acl);
     };
-    Err(ApiError::new(KafkaError::InvalidRequest, fault))
+    Err(invalid(fault))
 }
 
 /// An ACL that several filters match is listed under each, and counts as often towards the limit.

@@ -7,7 +7,8 @@ use klamm_protocol::records::metadata::{
 };
 use klamm_protocol::{LeaderEpoch, Offset};
 
-use super::{Active, Controller, Decision, Draft, Outbox, Schedule, Sessions, min_isr, session_end_ms, text};
+use super::sessions::session_end_ms;
+use super::{Active, Controller, Decision, Draft, Outbox, Schedule, Sessions, min_isr, text};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ActivationError {

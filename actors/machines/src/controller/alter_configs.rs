@@ -10,9 +10,10 @@ use klamm_protocol::messages::{
 };
 use klamm_protocol::{ApiError, KafkaError, NodeId};
 
+use super::answers::{code_and_message, invalid, repeated};
 use super::setting_changes::{Change, Edit};
-use super::topic_names::{check_topic_name, repeated, unknown_topic};
-use super::{Draft, Operation, code_and_message};
+use super::topic_names::{check_topic_name, unknown_topic};
+use super::{Draft, Operation};
 use crate::image::ResourceType;
 
 /// The answer for one resource. The two responses have a type each for it, with the same fields.
@@ -181,8 +182,4 @@ fn is_node(draft: &Draft, id: NodeId) -> bool {
     draft.image.broker(id).is_some()
         || draft.image.controller(id).is_some()
         || draft.settings.voters().iter().any(|voter| voter.id == id)
-}
-
-fn invalid(message: impl Into<String>) -> ApiError {
-    ApiError::new(KafkaError::InvalidRequest, message)
 }

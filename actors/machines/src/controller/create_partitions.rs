@@ -7,8 +7,9 @@ use klamm_protocol::messages::create_partitions_response::CreatePartitionsTopicR
 use klamm_protocol::messages::{CreatePartitionsRequest, CreatePartitionsResponse};
 use klamm_protocol::{ApiError, KafkaError};
 
-use super::topic_names::{listed_twice, repeated, unknown_topic};
-use super::{Draft, Operation, code_and_message, placement};
+use super::answers::{code_and_message, listed_twice, repeated};
+use super::topic_names::unknown_topic;
+use super::{Draft, Operation, placement, tiering};
 
 impl Operation for CreatePartitionsRequest {
     const ATOMIC: bool = true;
@@ -40,7 +41,7 @@ impl Operation for CreatePartitionsRequest {
 
 fn grow(draft: &mut Draft, wanted: &CreatePartitionsTopic) -> Result<(), ApiError> {
     let topic = draft.image.topic(&wanted.name).ok_or_else(|| unknown_topic(&wanted.name))?.clone();
-    super::tiering::check_reshaping(&draft.image, &topic.name)?;
+    tiering::check_reshaping(&draft.image, &topic.name)?;
     let (has, count) = (topic.partition_count(), wanted.count);
     if count <= has {
         let message = format!("The topic has {has} partitions, so {count} would add none. It cannot shrink.");

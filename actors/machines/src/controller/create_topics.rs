@@ -11,10 +11,11 @@ use klamm_protocol::records::metadata::TopicRecord;
 use klamm_protocol::wire::StrBytes;
 use klamm_protocol::{ApiError, FullName, KafkaError};
 
+use super::answers::{code_and_message, invalid, listed_twice, repeated};
 use super::placement::{self, Replicas, bad_assignment};
 use super::setting_changes::{Change, Edit};
-use super::topic_names::{check_topic_name, listed_twice, repeated};
-use super::{Draft, Operation, code_and_message};
+use super::topic_names::check_topic_name;
+use super::{Draft, Operation};
 use crate::image::Image;
 
 const METADATA_TOPIC: &str = "__cluster_metadata";
@@ -44,8 +45,7 @@ impl Operation for CreateTopicsRequest {
         }
         let mut answered = BTreeSet::new();
         for topic in set_aside.into_iter().filter(|topic| answered.insert(&topic.name)) {
-            let reserved =
-                || ApiError::new(KafkaError::InvalidRequest, "That name belongs to the metadata log.");
+            let reserved = || invalid("That name belongs to the metadata log.");
             results.push(refused(
                 topic,
                 &if repeated.contains(&topic.name) { listed_twice() } else { reserved() },
@@ -171,7 +171,7 @@ fn placed(draft: &mut Draft, topic: &CreatableTopic) -> Result<Vec<Replicas>, Ap
 fn assigned(draft: &Draft, topic: &CreatableTopic) -> Result<Vec<Replicas>, ApiError> {
     if topic.num_partitions != UNSTATED || i32::from(topic.replication_factor) != UNSTATED {
         let message = "With an assignment, the number of partitions and the replication factor must be -1.";
-        return Err(ApiError::new(KafkaError::InvalidRequest, message));
+        return Err(invalid(message));
     }
     let mut assignments: Vec<_> = topic.assignments.iter().collect();
     assignments.sort_by_key(|assignment| assignment.partition_index);

@@ -8,8 +8,9 @@ use klamm_protocol::messages::{DeleteTopicsRequest, DeleteTopicsResponse, TopicN
 use klamm_protocol::records::metadata::RemoveTopicRecord;
 use klamm_protocol::{ApiError, KafkaError, TopicId};
 
-use super::topic_names::{listed_twice, repeated, unknown_topic};
-use super::{Draft, Operation, code_and_message};
+use super::answers::{code_and_message, invalid, listed_twice, repeated};
+use super::topic_names::unknown_topic;
+use super::{Draft, Operation, tiering};
 use crate::image::TopicImage;
 
 /// How a request names a topic: there should be a name or an id, and not both.
@@ -79,7 +80,7 @@ fn delete_unless_ambiguous(
         None if listed.contains(&by_name) && !repeated.contains(&by_name) => return Ok(None),
         _ => draft.check_room(1)?,
     }
-    if let Err(refusal) = super::tiering::check_reshaping(&draft.image, &topic.name) {
+    if let Err(refusal) = tiering::check_reshaping(&draft.image, &topic.name) {
         return Ok(Some(result(both, Err(&refusal))));
     }
     if let Err(throttled) = draft.mutate(topic.partitions.len()) {
@@ -102,8 +103,4 @@ fn result((name, id): Target, outcome: Result<(), &ApiError>) -> DeletableTopicR
         .with_topic_id(id.0)
         .with_error_code(code)
         .with_error_message(message)
-}
-
-fn invalid(message: &str) -> ApiError {
-    ApiError::new(KafkaError::InvalidRequest, message)
 }

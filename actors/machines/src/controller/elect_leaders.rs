@@ -5,9 +5,10 @@ use klamm_protocol::messages::elect_leaders_response::{PartitionResult, ReplicaE
 use klamm_protocol::messages::{ElectLeadersRequest, ElectLeadersResponse, TopicName};
 use klamm_protocol::{ApiError, KafkaError};
 
+use super::answers::{code_and_message, invalid};
 use super::partition_change::{Change, Election, Rules};
 use super::topic_names::find_partition;
-use super::{Draft, Operation, code_and_message};
+use super::{Draft, Operation};
 
 const FIRST_VERSION_WITH_ERROR_CODE: i16 = 1;
 
@@ -21,7 +22,7 @@ impl Operation for ElectLeadersRequest {
             1 => Election::Unclean,
             other => {
                 let message = format!("There is no election of type {other}: 0 is preferred, and 1 unclean.");
-                return Err(ApiError::new(KafkaError::InvalidRequest, message));
+                return Err(invalid(message));
             }
         };
         let (image, settings) = (draft.before(), draft.live_settings());

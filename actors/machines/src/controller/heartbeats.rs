@@ -8,8 +8,8 @@ use klamm_protocol::{ApiError, DirectoryId, NodeId, Offset};
 use uuid::Uuid;
 
 use super::registration::registered;
-use super::sessions::Session;
-use super::{Draft, Operation, elections, session_end_ms};
+use super::sessions::{Session, session_end_ms};
+use super::{Draft, Operation, elections};
 use crate::image::BrokerImage;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

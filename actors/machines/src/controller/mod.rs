@@ -8,6 +8,7 @@ mod acls;
 mod activation;
 mod alter_configs;
 mod alter_partition;
+mod answers;
 mod assign_directories;
 mod census;
 mod chores;
@@ -41,7 +42,7 @@ mod update_features;
 use std::fmt;
 use std::ops::Range;
 
-use klamm_config::{Settings, broker};
+use klamm_config::Settings;
 use klamm_protocol::records::metadata::VersionedRecord;
 use klamm_protocol::wire::{Request, StrBytes};
 use klamm_protocol::{
@@ -336,23 +337,6 @@ impl From<NotController> for ApiError {
     }
 }
 
-fn session_end_ms(settings: &Settings, now_ms: i64) -> i64 {
-    now_ms + i64::from(settings.get(&broker::BROKER_SESSION_TIMEOUT_MS))
-}
-
 fn text(text: impl fmt::Display) -> StrBytes {
     StrBytes::from_string(text.to_string())
-}
-
-/// An outcome as the error code and the message that a response has for it.
-fn code_and_message<T>(outcome: Result<T, &ApiError>) -> (i16, Option<StrBytes>) {
-    outcome.map_or_else(
-        |error| (error.code(), error.message.as_ref().map(|message| bounded(message))),
-        |_| (0, None),
-    )
-}
-
-/// A message may quote a client's text, which alone can fill the longest string of the protocol.
-fn bounded(message: &str) -> StrBytes {
-    text(&message[..message.floor_char_boundary(i16::MAX as usize)])
 }

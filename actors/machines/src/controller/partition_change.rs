@@ -8,7 +8,7 @@ use klamm_protocol::{DirectoryId, NodeId};
 
 use super::Draft;
 use super::placement::first_directory;
-use crate::image::{Image, PartitionImage, TopicImage};
+use crate::image::{Image, PartitionImage, TopicImage, numbers};
 
 /// Who may become the leader. Each kind takes the first of its candidates that can lead.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -254,8 +254,4 @@ impl<'a> Change<'a> {
 /// Those of `all` that are not in `left_out`, in their order.
 pub(super) fn except(all: &[NodeId], left_out: &[NodeId]) -> Vec<NodeId> {
     all.iter().copied().filter(|id| !left_out.contains(id)).collect()
-}
-
-fn numbers(ids: &[NodeId]) -> Vec<i32> {
-    ids.iter().map(|id| id.0).collect()
 }

@@ -8,7 +8,7 @@ use klamm_protocol::{ApiError, DirectoryId, KafkaError, NodeId, TopicId};
 
 use super::Draft;
 use super::racks::Racks;
-use crate::image::Image;
+use crate::image::{Image, numbers};
 
 /// The replicas of one partition, the preferred leader first. At least one of them is active.
 pub(super) type Replicas = Vec<NodeId>;
@@ -78,7 +78,7 @@ pub(super) fn write_partitions(draft: &mut Draft, topic: TopicId, first_index: i
         draft.write(PartitionRecord {
             topic_id: topic.0,
             partition_id,
-            replicas: replicas.iter().map(|id| id.0).collect(),
+            replicas: numbers(replicas),
             directories: replicas.iter().map(|&id| first_directory(&draft.image, id).0).collect(),
             leader: isr[0],
             isr,

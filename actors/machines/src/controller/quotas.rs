@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 
 use klamm_config::quoted;
+use klamm_protocol::ApiError;
 use klamm_protocol::messages::alter_client_quotas_request::{EntryData, OpData};
 use klamm_protocol::messages::{
     AlterClientQuotasRequest, AlterClientQuotasResponse, alter_client_quotas_response as response,
 };
 use klamm_protocol::records::metadata::{ClientQuotaRecord, EntityData};
-use klamm_protocol::{ApiError, KafkaError};
 use klamm_security::quota::{CLIENT_ID, IP, Kind, USER};
 
-use super::{Draft, Operation, code_and_message, text};
+use super::answers::{code_and_message, invalid, repeated};
+use super::{Draft, Operation, text};
 use crate::image::QuotaEntity;
 
 impl Operation for AlterClientQuotasRequest {
@@ -20,7 +21,7 @@ impl Operation for AlterClientQuotasRequest {
     fn decide(&self, _version: i16, draft: &mut Draft) -> Result<AlterClientQuotasResponse, ApiError> {
         draft.check_room(self.entries.iter().map(|entry| entry.ops.len()).sum())?;
         let entities: Vec<_> = self.entries.iter().map(entity_of).collect();
-        let (repeated, mut answered) = (super::topic_names::repeated(entities.iter()), BTreeSet::new());
+        let (repeated, mut answered) = (repeated(entities.iter()), BTreeSet::new());
         let mut results = Vec::new();
         for (entry, entity) in
             self.entries.iter().zip(&entities).filter(|(_, entity)| answered.insert(*entity))
@@ -30,7 +31,7 @@ impl Operation for AlterClientQuotasRequest {
             } else {
                 check(entity, &entry.ops)
             };
-            let outcome = checked.map_err(|fault| ApiError::new(KafkaError::InvalidRequest, fault));
+            let outcome = checked.map_err(invalid);
             entry.ops.iter().filter(|_| outcome.is_ok()).for_each(|change| write(draft, entity, change));
             results.push(result(entry, outcome.as_ref().copied()));
         }

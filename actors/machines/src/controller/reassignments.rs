@@ -19,11 +19,12 @@ use klamm_protocol::messages::{
 };
 use klamm_protocol::{ApiError, KafkaError, NodeId};
 
+use super::answers::code_and_message;
 use super::partition_change::{Change, Rules, except};
 use super::placement::{self, bad_assignment};
 use super::topic_names::find_partition;
-use super::{Draft, Operation, code_and_message};
-use crate::image::{PartitionImage, TopicImage};
+use super::{Draft, Operation};
+use crate::image::{PartitionImage, TopicImage, numbers};
 
 impl Operation for AlterPartitionReassignmentsRequest {
     const ATOMIC: bool = true;
@@ -104,8 +105,7 @@ fn reassign(
                 let message = format!("This would change the replication factor from {has} to {wants}.");
                 return Err(ApiError::new(KafkaError::InvalidReplicationFactor, message));
             }
-            let what =
-                format!("is assigned to the brokers {:?}", Vec::from_iter(target.iter().map(|id| id.0)));
+            let what = format!("is assigned to the brokers {:?}", numbers(&target));
             aim(&mut change, target);
             what
         }

@@ -14,7 +14,8 @@ use klamm_protocol::records::metadata::{
 };
 use klamm_protocol::{ApiError, DirectoryId, KafkaError, NodeId};
 
-use super::{Draft, Operation, code_and_message, elections};
+use super::answers::code_and_message;
+use super::{Draft, Operation, elections};
 use crate::image::{BrokerImage, Image};
 
 /// Copies a request's listeners or features into the types that a record has for them.

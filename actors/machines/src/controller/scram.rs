@@ -13,7 +13,8 @@ use klamm_protocol::wire::StrBytes;
 use klamm_protocol::{ApiError, KafkaError};
 use klamm_security::sasl::scram::Hash;
 
-use super::{Draft, Operation, code_and_message};
+use super::answers::code_and_message;
+use super::{Draft, Operation};
 
 impl Operation for AlterUserScramCredentialsRequest {
     const ATOMIC: bool = true;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use klamm_config::{Settings, broker};
 use klamm_protocol::{NodeId, Offset};
 
 use super::Identity;
@@ -65,4 +66,9 @@ impl Sessions {
         expired.sort_by_key(|(_, session)| session.expires_at_ms);
         expired.into_iter().map(|(broker, _)| broker).collect()
     }
+}
+
+/// When a session that is renewed now runs out.
+pub(super) fn session_end_ms(settings: &Settings, now_ms: i64) -> i64 {
+    now_ms + i64::from(settings.get(&broker::BROKER_SESSION_TIMEOUT_MS))
 }

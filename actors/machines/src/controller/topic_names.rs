@@ -1,6 +1,5 @@
-//! What a topic may be called.
+//! What a topic may be called, and finding one by its name.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use klamm_config::limits::controller::MAX_TOPIC_NAME_BYTES;
@@ -26,16 +25,6 @@ pub fn check_topic_name(name: &str) -> Result<(), ApiError> {
         return Ok(());
     };
     Err(ApiError::new(KafkaError::InvalidTopicException, problem))
-}
-
-/// The items that a request lists more than once.
-pub(super) fn repeated<T: Ord + Copy>(items: impl Iterator<Item = T>) -> BTreeSet<T> {
-    let mut seen = BTreeSet::new();
-    items.filter(|&item| !seen.insert(item)).collect()
-}
-
-pub(super) fn listed_twice() -> ApiError {
-    ApiError::new(KafkaError::InvalidRequest, "The request lists this topic more than once.")
 }
 
 pub(super) fn unknown_topic(name: &str) -> ApiError {

@@ -7,7 +7,8 @@ use klamm_protocol::messages::{
 use klamm_protocol::records::metadata::{UnregisterBrokerRecord, UnregisterControllerRecord};
 use klamm_protocol::{ApiError, KafkaError, NodeId};
 
-use super::{Draft, Operation, code_and_message, elections};
+use super::answers::{code_and_message, invalid};
+use super::{Draft, Operation, elections};
 
 /// It is newer than the errors that kafka-protocol names.
 const CONTROLLER_ID_NOT_REGISTERED: KafkaError = KafkaError::Unknown(136);
@@ -42,7 +43,7 @@ impl Operation for UnregisterControllerRequest {
         let id = NodeId(self.controller_id);
         if id == draft.identity.node {
             let message = format!("Controller {id} is the active one. Stop it first.");
-            return Err(ApiError::new(KafkaError::InvalidRequest, message));
+            return Err(invalid(message));
         }
         if !draft.metadata_version().can_unregister_controllers() {
             let message = "Unregistering a controller needs metadata.version 4.4-IV2 or later.";

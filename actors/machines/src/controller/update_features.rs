@@ -10,7 +10,8 @@ use klamm_protocol::messages::{UpdateFeaturesRequest, UpdateFeaturesResponse};
 use klamm_protocol::records::metadata::{FeatureLevelRecord, NoOpRecord};
 use klamm_protocol::{ApiError, KafkaError};
 
-use super::{Draft, Operation, code_and_message, min_isr, text};
+use super::answers::code_and_message;
+use super::{Draft, Operation, min_isr, text};
 use crate::image::SupportedFeature;
 
 const UPGRADE: i8 = 1;

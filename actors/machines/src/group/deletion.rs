@@ -7,12 +7,13 @@ use klamm_config::limits::groups::TARGET_APPEND_BYTES;
 use klamm_protocol::{KafkaError, TopicId, TopicPartition};
 
 use super::Group;
-use super::effects::{Caller, Step};
+use super::effects::Step;
 use super::offsets::Stored;
 use super::protocol::{AnyModern, GroupProtocol};
 use super::records::{Record, offset_record_bytes};
 use super::request::{Answer, Deletion, ModernRequest, Request, State};
 use super::share::ShareRequest;
+use crate::shard::Caller;
 
 impl Group {
     pub(super) fn delete(&mut self, caller: Caller, deletion: Deletion, step: &mut Step) {

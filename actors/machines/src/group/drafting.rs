@@ -8,10 +8,12 @@ use klamm_protocol::{ApiError, KafkaError};
 use super::Group;
 use super::classic::Classic;
 use super::consumer::ConsumerGroup;
-use super::effects::{Caller, Effect, Event, Step};
+use super::effects::{Effect, Step};
+use super::events::Event;
 use super::protocol::{AnyModern, GroupProtocol};
 use super::records::Record;
 use super::request::{Answer, Join, ModernRequest, Request, State, type_name};
+use crate::shard::Caller;
 
 /// What takes the place of the group's protocol once the step's records are committed.
 pub(super) enum Successor {

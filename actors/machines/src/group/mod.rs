@@ -8,12 +8,14 @@ mod consumer;
 mod deletion;
 mod drafting;
 mod effects;
+mod events;
 mod modern;
 mod offsets;
 mod protocol;
 mod records;
 mod request;
 mod share;
+mod sleeping;
 mod streams;
 #[cfg(test)]
 mod tests;
@@ -29,24 +31,25 @@ pub use self::consumer::proposals::{Outsourced, Problem, Proposal, Targets};
 pub use self::consumer::{check_heartbeat as check_consumer_heartbeat, compile_pattern};
 use self::drafting::Successor;
 use self::effects::Step;
-pub use self::effects::{Caller, Cause, Context, Effect, Event, Rules};
+pub use self::effects::{Context, Effect, Rules};
+pub use self::events::{Cause, Event};
 use self::offsets::OffsetStore;
 use self::protocol::{AnyModern, GroupProtocol};
-pub use self::records::{
-    BadRecord, committed_offset, committed_topics, has_offsets_for, identify, stored_listing,
-};
+pub use self::records::{BadRecord, identify};
 use self::records::{Fact, Record};
 pub use self::request::*;
 pub use self::share::{
     MAX_SHARE_MEMBER_ID_BYTES, ShareRequest, StateWork, check_heartbeat as check_share_heartbeat,
 };
+pub use self::sleeping::{committed_offset, committed_topics, has_offsets_for, stored_listing};
 pub use self::streams::check_heartbeat as check_streams_heartbeat;
+pub use crate::shard::Caller;
 use crate::shard::Entry;
 
 pub struct Group {
     id: FullName,
-    /// The group exists while it has this protocol or the next, and never has both. One that only commits offsets is an
-    /// empty classic group.
+    /// The group exists while it has this or `modern`, and never has both. One that only commits offsets is an empty
+    /// classic group.
     classic: Option<Classic>,
     modern: Option<AnyModern>,
     /// What the outstanding append makes of the protocol, if it was decided on a draft.

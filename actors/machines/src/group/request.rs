@@ -1,6 +1,6 @@
 //! What a group is asked and what it answers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -17,6 +17,7 @@ use klamm_protocol::records::streams::TopicInfo;
 use klamm_protocol::{ApiError, FullName, KafkaError, TopicId, TopicPartition};
 
 use super::modern::JOINING;
+use super::records::offset_record_bytes;
 use super::share::{ShareRequest, StateWork};
 use crate::shard::{Ending, InTransaction};
 
@@ -68,7 +69,7 @@ pub struct Beat<R> {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Sighting {
     pub pattern: Text,
-    pub topics: std::sync::Arc<std::collections::BTreeSet<Text>>,
+    pub topics: Arc<BTreeSet<Text>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -288,7 +289,7 @@ impl Request {
     pub(super) fn commit_bytes(&self, group: &str) -> Option<usize> {
         let Self::Commit(commit @ Commit { transaction: None, .. }) = self else { return None };
         let bytes = |(partition, committed): &(TopicPartition, Committed)| {
-            super::records::offset_record_bytes(group, &partition.topic) + committed.metadata.len()
+            offset_record_bytes(group, &partition.topic) + committed.metadata.len()
         };
         Some(commit.offsets.iter().map(bytes).sum())
     }

@@ -17,6 +17,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use imbl::OrdMap;
+use klamm_config::topic;
 use klamm_protocol::{FullName, NodeId, Offset, ProducerId, TopicId};
 use klamm_security::acl::Acls;
 
@@ -26,6 +27,7 @@ pub use overrides::{Overrides, ResourceType};
 pub use replay::ReplayError;
 pub use security::QuotaEntity;
 pub(crate) use snapshot::versioned;
+pub(crate) use topics::numbers;
 pub use topics::{PartitionImage, TopicImage};
 
 use overrides::Resources;
@@ -94,7 +96,7 @@ impl Image {
         self.topics.iter()
     }
 
-    /// How many the topics have whose names begin so.
+    /// The partitions of all topics whose names begin with `prefix`.
     pub fn partitions_under(&self, prefix: &str) -> usize {
         self.topics_from(prefix)
             .take_while(|it| it.name.starts_with(prefix))
@@ -156,9 +158,9 @@ impl Image {
         self.resources.names(resource)
     }
 
-    /// No broker has a default for that.
+    /// Only the topic's own setting counts: no broker has a default for it.
     pub fn is_tiered(&self, topic: &str) -> bool {
-        let key = klamm_config::topic::REMOTE_STORAGE_ENABLE.name();
+        let key = topic::REMOTE_STORAGE_ENABLE.name();
         self.topic_overrides(topic).get(key).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"))
     }
 

@@ -16,7 +16,6 @@ pub struct ResourceType(pub i8);
 impl ResourceType {
     pub const TOPIC: Self = Self(2);
     pub const BROKER: Self = Self(4);
-    pub const BROKER_LOGGER: Self = Self(8);
     pub const CLIENT_METRICS: Self = Self(16);
     pub const GROUP: Self = Self(32);
 

@@ -1,11 +1,11 @@
 //! What each metadata record does to an image.
 
-use klamm_security::acl::Acl;
 use std::sync::Arc;
 
 use klamm_protocol::features::{KRAFT_VERSION, METADATA_VERSION, MetadataVersion};
 use klamm_protocol::records::metadata::{FeatureLevelRecord, MetadataRecord};
 use klamm_protocol::{BrokerEpoch, FullName, NodeId, Offset, PartitionId, ProducerId, TopicId};
+use klamm_security::acl::Acl;
 
 use super::security::Key;
 use super::{BrokerImage, ControllerImage, Image, ResourceType};

@@ -65,7 +65,6 @@ impl PartitionImage {
     }
 
     pub(super) fn to_record(&self, id: PartitionId) -> PartitionRecord {
-        let numbers = |nodes: &[NodeId]| nodes.iter().map(|node| node.0).collect::<Vec<_>>();
         let unless_empty = |nodes: &[NodeId]| (!nodes.is_empty()).then(|| numbers(nodes));
         PartitionRecord {
             partition_id: id.index,
@@ -237,6 +236,11 @@ impl Topics {
         Arc::make_mut(topic).partitions.insert(id.index, Arc::new(partition));
         Ok(())
     }
+}
+
+/// As records list them.
+pub(crate) fn numbers(nodes: &[NodeId]) -> Vec<i32> {
+    nodes.iter().map(|node| node.0).collect()
 }
 
 fn nodes(numbers: &[i32]) -> Box<[NodeId]> {

@@ -1,7 +1,8 @@
 //! KRaft, the consensus that keeps the metadata log.
 //!
-//! [`Raft`] holds what every role needs, and each role's rules are in the file of its name. The machine
-//! knows the log only by its end: the caller performs the [`Effect`]s, and reports what has reached the disk.
+//! [`Raft`] holds what every role needs, and the roles' rules are in `voter`, `candidate`, `follower`, `leader` and
+//! `resigned`. The machine knows the log only by its end: the caller performs the [`Effect`]s, and reports what has
+//! reached the disk.
 
 mod candidate;
 mod changes;
@@ -75,13 +76,6 @@ impl Timing {
     /// How long a leader counts on a voter that does not fetch.
     fn quorum_timeout_ms(self) -> i64 {
         self.fetch_timeout_ms * 3 / 2
-    }
-}
-
-/// Kafka's defaults.
-impl Default for Timing {
-    fn default() -> Self {
-        Self { election_timeout_ms: 1000, fetch_timeout_ms: 2000, election_backoff_max_ms: 1000 }
     }
 }
 
@@ -287,11 +281,6 @@ impl Raft {
         }
     }
 
-    /// Whether it began as a voter on a blank disk, and has yet to catch up with a leader.
-    pub fn is_newcomer(&self) -> bool {
-        self.newcomer.is_some()
-    }
-
     pub fn log_end(&self) -> Offset {
         self.log_end.offset
     }
@@ -304,6 +293,11 @@ impl Raft {
     /// The most that is known to be committed, which this replica may not have yet.
     pub fn quorum_high_watermark(&self) -> Option<Offset> {
         self.high_watermark.max(self.leaders_high_watermark)
+    }
+
+    /// Whether it began as a voter on a blank disk, and has yet to catch up with a leader.
+    fn is_newcomer(&self) -> bool {
+        self.newcomer.is_some()
     }
 
     fn enter(&mut self, role: Role, election: ElectionState, effects: &mut Effects) {

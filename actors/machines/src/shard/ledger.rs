@@ -1,5 +1,5 @@
-//! What a partition of an internal topic adds up to: each key's latest record, filed by the group or
-//! transactional id that owns it.
+//! What a partition of an internal topic adds up to: each key's latest record, filed by the group,
+//! transactional id or share partition that owns it.
 //!
 //! This is the compact state of whatever sleeps, and the seed of whatever wakes.
 

@@ -33,6 +33,10 @@ pub struct Shard {
     last_stamp: Stamp,
 }
 
+/// Stands for whoever waits for a child's reply.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Caller(pub u64);
+
 /// The transaction that an append belongs to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct InTransaction {

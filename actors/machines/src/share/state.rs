@@ -17,8 +17,7 @@ use klamm_protocol::{FullName, KafkaError, PartitionId, TopicId};
 
 use super::spans::Spans;
 use super::{ACKNOWLEDGED, ARCHIVED, ShareKey, UNKNOWN_START};
-use crate::group::Caller;
-use crate::shard::{Change, Entry, Ledger};
+use crate::shard::{Caller, Change, Entry, Ledger};
 
 #[derive(Debug, Clone)]
 pub enum StateRequest {

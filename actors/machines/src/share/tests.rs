@@ -5,8 +5,7 @@ use klamm_protocol::messages::share_state::Write;
 use klamm_protocol::{KafkaError, Offset, TopicId};
 
 use super::*;
-use crate::group::Caller;
-use crate::shard::{Entry, Ledger};
+use crate::shard::{Caller, Entry, Ledger};
 
 const RULES: Rules =
     Rules { lock_ms: 1000, max_deliveries: 3, max_in_flight: 100, may_renew: true, has_dead_letters: false };

@@ -20,8 +20,7 @@ use klamm_protocol::{FullName, KafkaError, LeaderEpoch, ProducerId, TopicPartiti
 pub use self::request::{Answer, Producer, Protocol, Reply, Request};
 use self::rules::{Decision, Means};
 pub use self::standing::{BadRecord, Standing, State, identify};
-use crate::group::Caller;
-use crate::shard::{Change, Entry};
+use crate::shard::{Caller, Change, Entry};
 
 pub struct Transaction {
     id: FullName,

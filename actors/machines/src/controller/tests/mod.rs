@@ -20,7 +20,7 @@ use klamm_protocol::records::metadata::*;
 use uuid::Uuid;
 
 use super::*;
-use crate::image::{PartitionImage, ResourceType};
+use crate::image::{PartitionImage, ResourceType, numbers};
 
 const SESSION_MS: i64 = 9000;
 const UPGRADE: i8 = 1;
@@ -87,7 +87,7 @@ impl Cluster {
     /// The leader, or -1, and the ISR of a topic's first partition.
     fn leader_and_isr(&self, topic: &str) -> (i32, Vec<i32>) {
         let partition = self.partition(topic, 0);
-        (partition.leader.map_or(-1, |leader| leader.0), partition.isr.iter().map(|id| id.0).collect())
+        (partition.leader.map_or(-1, |leader| leader.0), numbers(&partition.isr))
     }
 
     fn perform<R: Operation>(&mut self, request: R) -> R::Response {
@@ -238,10 +238,6 @@ impl Cluster {
 
 fn asked(version: i16) -> Asked {
     Asked { version, is_forwarded: true, ..Asked::default() }
-}
-
-fn numbers(ids: &[NodeId]) -> Vec<i32> {
-    ids.iter().map(|id| id.0).collect()
 }
 
 fn feature_updates(updates: &[(&str, i16, i8)]) -> UpdateFeaturesRequest {

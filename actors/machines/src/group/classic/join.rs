@@ -7,8 +7,10 @@ use klamm_protocol::KafkaError;
 
 use super::members::Member;
 use super::{Classic, State};
-use crate::group::effects::{Caller, Cause, Step};
+use crate::group::effects::Step;
+use crate::group::events::Cause;
 use crate::group::request::{Answer, Join, JoinOutcome, Joined, JoinedMember, Text};
+use crate::shard::Caller;
 
 impl Classic {
     pub fn join(&mut self, caller: Caller, mut join: Join, random: &mut fastrand::Rng, step: &mut Step) {

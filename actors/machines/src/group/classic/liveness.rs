@@ -3,7 +3,8 @@
 use klamm_protocol::KafkaError;
 
 use super::{Classic, State};
-use crate::group::effects::{Cause, Event, Step};
+use crate::group::effects::Step;
+use crate::group::events::{Cause, Event};
 use crate::group::protocol::GroupProtocol;
 use crate::group::request::{Leaver, Membership, Outcome, Text};
 

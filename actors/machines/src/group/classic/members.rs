@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use klamm_protocol::KafkaError;
 
-use crate::group::effects::{Caller, Step};
+use crate::group::effects::Step;
 use crate::group::request::{Join, Protocol, Text};
+use crate::shard::Caller;
 
 pub struct Member {
     pub id: Text,

@@ -6,7 +6,8 @@ use klamm_config::limits::groups::GROUP_RETRY_MS;
 use klamm_protocol::KafkaError;
 
 use super::{Classic, State};
-use crate::group::effects::{Cause, Event, Step};
+use crate::group::effects::Step;
+use crate::group::events::{Cause, Event};
 use crate::group::request::{Answer, JoinOutcome, Protocol, Text};
 
 /// An empty group waits a little for more members, and again for as long as they keep arriving, so that

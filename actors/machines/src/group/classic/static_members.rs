@@ -6,9 +6,11 @@ use super::members::Member;
 use super::rebalance::elect_protocol;
 use super::stored::Storing;
 use super::{Classic, State};
-use crate::group::effects::{Caller, Cause, Step};
+use crate::group::effects::Step;
+use crate::group::events::Cause;
 use crate::group::records::{Record, wire_text};
 use crate::group::request::{Answer, Join, JoinOutcome, Text};
+use crate::shard::Caller;
 
 /// A change of member id that waits for its record.
 pub struct Takeover {

@@ -7,7 +7,8 @@ use klamm_protocol::records::offsets::{GroupMetadataValue, MemberMetadata};
 use super::members::Member;
 use super::static_members::Takeover;
 use super::{Classic, State};
-use crate::group::effects::{Cause, Step};
+use crate::group::effects::Step;
+use crate::group::events::Cause;
 use crate::group::records::{Record, wire_text};
 use crate::group::request::{Protocol, Text};
 

@@ -8,9 +8,11 @@ use klamm_protocol::records::offsets::GroupMetadataValue;
 
 use super::stored::Storing;
 use super::{Classic, State};
-use crate::group::effects::{Caller, Cause, Event, Step};
+use crate::group::effects::Step;
+use crate::group::events::{Cause, Event};
 use crate::group::records::Record;
 use crate::group::request::{Answer, SyncAssignments, Synced, Text};
+use crate::shard::Caller;
 
 impl Classic {
     pub fn sync(&mut self, caller: Caller, sync: SyncAssignments, step: &mut Step) {

@@ -3,6 +3,8 @@
 //! JoinGroup stands for a heartbeat that says everything, and the generation is the member's own epoch. None of them is
 //! ever told that it leads.
 
+use std::collections::BTreeSet;
+
 use bytes::Bytes;
 use klamm_config::broker;
 use klamm_protocol::records::consumer::{
@@ -136,7 +138,7 @@ impl ConsumerGroup {
             self.identify(id, instance_id.as_deref()).map(|_| id.clone()).map_err(|refusal| refusal.error)
         };
         let found: Vec<_> = leavers.iter().map(identify).collect();
-        let ids: std::collections::BTreeSet<_> = found.iter().flatten().cloned().collect();
+        let ids: BTreeSet<_> = found.iter().flatten().cloned().collect();
         if !ids.is_empty() {
             self.dismiss(&Vec::from_iter(ids), step)?;
         }
@@ -170,7 +172,7 @@ pub(super) fn classic_profile(
     session_timeout_ms: i32,
     protocols: &[Protocol],
 ) -> Profile {
-    let mut names = std::collections::BTreeSet::new();
+    let mut names = BTreeSet::new();
     let distinct = protocols.iter().filter(|protocol| names.insert(&protocol.name));
     let supported =
         distinct.map(|it| ClassicProtocol { name: wire_text(&it.name), metadata: it.metadata.clone() });

@@ -7,6 +7,7 @@ mod migration;
 mod patterns;
 pub(super) mod proposals;
 mod re2;
+mod targets;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -26,7 +27,7 @@ pub use self::heartbeat::check_heartbeat;
 pub use self::re2::compile as compile_pattern;
 use super::effects::Step;
 use super::modern::partitions::{self, Partitions};
-use super::modern::{Dialect, Holding, Lookout, Modern, Phase, Tally, hash_of};
+use super::modern::{Dialect, Holding, Lookout, Modern, Phase, Tally, epochs_or, hash_of};
 use super::records::{BadRecord, Fact};
 use super::request::{Sighting, Text};
 use crate::image::Image;
@@ -124,7 +125,7 @@ impl Dialect for Consumer {
         let record: StoredHolding = decode_versioned(value)?;
         let held = |topics: &[HeldPartitions]| {
             let each = topics.iter().flat_map(|topic| {
-                let epochs = super::modern::epochs_or(&topic.assignment_epochs, record.member_epoch);
+                let epochs = epochs_or(&topic.assignment_epochs, record.member_epoch);
                 partitions::of_topic(TopicId(topic.topic_id), &topic.partitions).zip(epochs)
             });
             each.collect()

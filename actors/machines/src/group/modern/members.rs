@@ -7,16 +7,18 @@ use klamm_protocol::records::encode_versioned;
 use klamm_protocol::records::offsets::Part;
 use klamm_protocol::{ApiError, KafkaError};
 
-use super::{Dialect, Holding, Member, Modern, Phase, Timer, check, is_blank};
-use crate::group::effects::{Event, Step};
+use super::checks::{check, is_blank};
+use super::{Dialect, Holding, Member, Modern, Phase, Timer};
+use crate::group::effects::Step;
+use crate::group::events::Event;
 use crate::group::records::BadRecord;
 use crate::group::request::Text;
 
-/// The epochs with which a member says so.
+/// In place of its epoch, a member says that it joins or leaves.
 pub const JOINING: i32 = 0;
-pub const LEAVING: i32 = -1;
+const LEAVING: i32 = -1;
 /// A static member keeps its place until its session ends.
-pub const LEAVING_FOR_A_WHILE: i32 = -2;
+const LEAVING_FOR_A_WHILE: i32 = -2;
 
 /// Who the sender of a heartbeat says it is.
 pub struct Claim<'a> {

@@ -8,9 +8,13 @@
 //! that it writes, and takes the group's place once those are committed. A request that is refused leaves nothing.
 
 pub mod assignors;
+mod checks;
+mod dialect;
+mod fencing;
 mod members;
 pub mod partitions;
 mod reconcile;
+mod tally;
 mod timers;
 mod topics;
 
@@ -19,80 +23,25 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use imbl::{OrdMap, OrdSet};
-use klamm_config::GroupSettings;
+use klamm_protocol::KafkaError;
 use klamm_protocol::records::consumer_groups::ConsumerGroupTargetAssignmentMetadataValue as TargetEpoch;
 use klamm_protocol::records::offsets::{Family, Part};
 use klamm_protocol::records::{decode_versioned, encode_versioned};
-use klamm_protocol::wire::{Decodable, Encodable};
-use klamm_protocol::{ApiError, KafkaError, TopicPartition};
+use klamm_protocol::wire::Encodable;
 
+pub use self::checks::{check, invalid};
+pub use self::dialect::Dialect;
+pub use self::fencing::Fencing;
 pub use self::members::{Claim, JOINING};
-pub use self::reconcile::{Holding, Phase};
+pub use self::reconcile::{Holding, Phase, epochs_or};
+pub use self::tally::Tally;
 pub use self::timers::{Timer, Timers};
-pub use self::topics::{Lookout, Reshaped, Tally, hash_of};
+pub use self::topics::{Lookout, Reshaped, hash_of};
 use super::effects::Step;
+use super::events::Event;
 use super::protocol::GroupProtocol;
 use super::records::{BadRecord, Fact, Record};
-use super::request::{Commit, Listing, Membership, State, Text};
-
-/// What one of the protocols adds. The value holds the state that only it has.
-pub trait Dialect: Clone + Default {
-    const FAMILY: Family;
-    /// The record that holds the group's epoch.
-    type Header: Encodable + Decodable + Clone + Default;
-    /// The record that holds what a member has said of itself.
-    type Profile: Encodable + Decodable + Clone + Default + PartialEq;
-    /// What is assigned.
-    type Unit: Ord + Clone;
-
-    fn epoch(header: &Self::Header) -> i32;
-    /// The header of the next epoch, for the members that the group has now.
-    fn next_header(group: &Modern<Self>, step: &Step) -> Self::Header;
-
-    fn instance_id(profile: &Self::Profile) -> Option<&str>;
-    fn session_timeout_ms(profile: &Self::Profile, settings: &GroupSettings) -> i32;
-    /// `None` if it is not timed by its holding.
-    fn revocation_timeout_ms(profile: &Self::Profile) -> Option<i32>;
-
-    fn encode_target(target: &BTreeSet<Self::Unit>) -> Result<Bytes, BadRecord>;
-    fn decode_target(value: Bytes) -> Result<BTreeSet<Self::Unit>, BadRecord>;
-    fn encode_holding(holding: &Holding<Self::Unit>) -> Result<Bytes, BadRecord>;
-    fn decode_holding(value: Bytes) -> Result<Holding<Self::Unit>, BadRecord>;
-
-    /// Hears that a member has come, changed or gone.
-    fn reindex(&mut self, id: &Text, before: Option<&Self::Profile>, after: Option<&Self::Profile>);
-    /// Takes a record of a part that not every protocol has.
-    fn replay(&mut self, fact: &Fact) -> Result<(), BadRecord>;
-    /// The keys of those records.
-    fn keys(&self) -> Vec<(Part, Text)>;
-    /// Removes what only the members who have just gone had a use for.
-    fn tidy(_: &mut Modern<Self>, _: &mut Step) -> Result<(), BadRecord> {
-        Ok(())
-    }
-
-    fn is_subscribed_to(group: &Modern<Self>, topic: &str) -> bool;
-    /// The state of a group that has members, if it is not the one that their epochs imply.
-    fn special_state(_: &Modern<Self>) -> Option<State> {
-        None
-    }
-
-    /// What a member must hold in order to commit for a partition.
-    fn unit_for(&self, partition: &TopicPartition, topic_id: klamm_protocol::TopicId) -> Option<Self::Unit>;
-    /// Whether the member speaks the classic protocol.
-    fn is_classic(_: &Self::Profile) -> bool {
-        false
-    }
-
-    /// The unit that takes the place of `unit` in one step, without being revoked first.
-    fn promotion_of(_: &Self::Unit) -> Option<Self::Unit> {
-        None
-    }
-
-    /// What a member may get in the very answer that takes this unit from it.
-    fn demotion_of(_: &Self::Unit) -> Option<Self::Unit> {
-        None
-    }
-}
+use super::request::{Listing, State, Text};
 
 #[derive(Clone)]
 pub struct Modern<D: Dialect> {
@@ -221,7 +170,7 @@ impl<D: Dialect> Modern<D> {
                 self.write(Part::Target, id, Some(D::encode_target(&target)?), step)?;
             }
         }
-        step.report(super::Event::Assigned { epoch: self.epoch, members: self.members.len() });
+        step.report(Event::Assigned { epoch: self.epoch, members: self.members.len() });
         self.set_target_epoch(step.context.now_ms, step)
     }
 
@@ -245,14 +194,6 @@ impl<D: Dialect> Modern<D> {
             State::Reconciling
         } else {
             State::Stable
-        }
-    }
-
-    fn stale(member: &Member<D>) -> KafkaError {
-        if D::is_classic(&member.profile) {
-            KafkaError::IllegalGeneration
-        } else {
-            KafkaError::StaleMemberEpoch
         }
     }
 }
@@ -293,62 +234,4 @@ impl<D: Dialect> GroupProtocol for Modern<D> {
             .chain([(Part::Epoch, Text::default())]);
         keys.map(|(part, item)| Record::Modern(Fact { family: D::FAMILY, part, item, value: None })).collect()
     }
-}
-
-/// What only the newer protocols check of a committer, or of one who fetches offsets.
-pub trait Fencing: GroupProtocol {
-    fn admit_commit(&self, commit: &Commit) -> Result<(), KafkaError>;
-    fn admit_fetch(&self, sender: &Membership) -> Result<(), KafkaError>;
-}
-
-impl<D: Dialect> Fencing for Modern<D> {
-    /// An epoch that is behind still counts for the partitions that the member has held since then.
-    fn admit_commit(&self, commit: &Commit) -> Result<(), KafkaError> {
-        let Membership { member_id, instance_id, generation } = &commit.member;
-        let is_nameless = commit.transaction.is_some() && member_id.is_empty() && instance_id.is_none();
-        if D::FAMILY == Family::Share {
-            return Err(KafkaError::GroupIdNotFound);
-        } else if *generation < 0 && (is_nameless || self.members.is_empty()) {
-            return Ok(());
-        }
-        let member = self.members.get(member_id).ok_or(KafkaError::UnknownMemberId)?;
-        if !commit.knows_member_epochs && !D::is_classic(&member.profile) {
-            return Err(KafkaError::UnsupportedVersion);
-        }
-        let has_held = |(partition, committed): &(TopicPartition, super::Committed)| {
-            let since =
-                self.own.unit_for(partition, committed.topic_id).and_then(|it| member.holding.since(&it));
-            since.is_some_and(|since| since <= *generation)
-        };
-        let epoch = member.holding.epoch;
-        let is_fit = *generation == epoch || *generation < epoch && commit.offsets.iter().all(has_held);
-        if is_fit { Ok(()) } else { Err(Self::stale(member)) }
-    }
-
-    fn admit_fetch(&self, sender: &Membership) -> Result<(), KafkaError> {
-        match self.members.get(&sender.member_id) {
-            _ if D::FAMILY == Family::Share => Ok(()),
-            None => Err(KafkaError::UnknownMemberId),
-            Some(member) if member.holding.epoch != sender.generation => Err(Self::stale(member)),
-            Some(_) => Ok(()),
-        }
-    }
-}
-
-pub fn invalid(message: impl Into<String>) -> ApiError {
-    ApiError::new(KafkaError::InvalidRequest, message)
-}
-
-/// Refuses a request with the first of these faults that it has.
-pub fn check(faults: &[(bool, &str)]) -> Result<(), ApiError> {
-    faults.iter().find(|(applies, _)| *applies).map_or(Ok(()), |(_, fault)| Err(invalid(*fault)))
-}
-
-pub fn is_blank(text: Option<&str>) -> bool {
-    text.is_some_and(|text| text.trim().is_empty())
-}
-
-/// The epochs in which a member got its units. Older records have only the member's own.
-pub fn epochs_or(stored: &Option<Vec<i32>>, member_epoch: i32) -> impl Iterator<Item = i32> {
-    stored.iter().flatten().copied().chain(std::iter::repeat(member_epoch.max(JOINING)))
 }

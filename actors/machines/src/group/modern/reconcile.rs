@@ -125,3 +125,8 @@ impl<D: Dialect> Modern<D> {
         self.set_holding(id, &after, step)
     }
 }
+
+/// The epochs in which a member got its units. Older records have only the member's own.
+pub fn epochs_or(stored: &Option<Vec<i32>>, member_epoch: i32) -> impl Iterator<Item = i32> {
+    stored.iter().flatten().copied().chain(std::iter::repeat(member_epoch.max(JOINING)))
+}

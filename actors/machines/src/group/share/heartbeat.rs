@@ -10,7 +10,7 @@ use super::{Profile, ShareGroup, StateWork};
 use crate::group::effects::Step;
 use crate::group::modern::assignors::{self, Offer, Subscriber};
 use crate::group::modern::partitions::{self, Partitions};
-use crate::group::modern::{Claim, Holding, JOINING, check, hash_of};
+use crate::group::modern::{Claim, Holding, JOINING, check};
 use crate::group::records::{BadRecord, wire_text};
 use crate::group::request::{Beat, Text};
 use crate::image::Image;
@@ -60,7 +60,7 @@ impl ShareGroup {
         self.renew_session(&claim.id, step);
 
         let is_reshaped = self.own.lookout.look(image).may_matter()
-            && hash_of(self.own.topics.items().map(|name| &**name), image) != self.header.metadata_hash;
+            && self.own.metadata_hash(image) != self.header.metadata_hash;
         if resubscribes || is_reshaped || self.has_unassigned(image) {
             self.raise_epoch(step)?;
         }

@@ -2,37 +2,39 @@
 //!
 //! Who holds which record is the business of [`crate::share`].
 
+mod describe;
 mod heartbeat;
 mod state;
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use imbl::OrdMap;
-use klamm_config::{GroupSettings, assignor_name, broker, group};
-use klamm_protocol::messages::share_groups::{DescribedShareGroup, DescribedSharer};
+use klamm_config::{GroupSettings, group};
 use klamm_protocol::records::offsets::{Family, Part};
 use klamm_protocol::records::shares::{
     ShareGroupCurrentMemberAssignmentValue as StoredHolding, ShareGroupMemberMetadataValue as Profile,
     ShareGroupMetadataValue,
 };
 use klamm_protocol::records::{decode_versioned, encode_versioned};
-use klamm_protocol::wire::StrBytes;
 use klamm_protocol::{PartitionId, TopicId, TopicPartition};
 
 pub use self::heartbeat::{MAX_SHARE_MEMBER_ID_BYTES, check_heartbeat};
 use self::state::Inventory;
 pub use self::state::{ShareRequest, StateWork};
-use super::effects::{Context, Step};
+use super::effects::Step;
 use super::modern::partitions::{self, Partitions};
 use super::modern::{Dialect, Holding, Lookout, Modern, Phase, Tally, hash_of};
-use super::records::{BadRecord, Fact, wire_text};
+use super::records::{BadRecord, Fact};
 use super::request::{State, Text};
+use crate::image::Image;
 
 pub type ShareGroup = Modern<Share>;
 
 #[derive(Clone, Default)]
 pub struct Share {
     topics: Tally<Text>,
-    inventory: std::sync::Arc<Inventory>,
+    inventory: Arc<Inventory>,
     /// Whether the targets have been compared with the inventory since that changed.
     is_compared: bool,
     /// When partitions that are still being initialized may be tried again.
@@ -42,25 +44,9 @@ pub struct Share {
     lookout: Lookout,
 }
 
-impl ShareGroup {
-    pub fn describe(&self, context: &Context) -> DescribedShareGroup {
-        let members = self.members.iter().map(|(id, member)| DescribedSharer {
-            member_id: wire_text(id),
-            rack_id: member.profile.rack_id.clone(),
-            member_epoch: member.holding.epoch,
-            client_id: member.profile.client_id.clone(),
-            client_host: member.profile.client_host.clone(),
-            subscribed_topic_names: member.profile.subscribed_topic_names.clone(),
-            assignment: partitions::named(member.holding.assigned.keys(), &context.image),
-        });
-        DescribedShareGroup {
-            group_state: StrBytes::from_static_str(self.state().name()),
-            group_epoch: self.epoch,
-            assignment_epoch: self.target_epoch,
-            assignor_name: wire_text(assignor_name(&context.settings.get(&broker::GROUP_SHARE_ASSIGNORS)[0])),
-            members: members.collect(),
-            ..Default::default()
-        }
+impl Share {
+    fn metadata_hash(&self, image: &Image) -> i64 {
+        hash_of(self.topics.items().map(|name| &**name), image)
     }
 }
 
@@ -75,7 +61,7 @@ impl Dialect for Share {
     }
 
     fn next_header(group: &ShareGroup, step: &Step) -> Self::Header {
-        let metadata_hash = hash_of(group.own.topics.items().map(|name| &**name), &step.context.image);
+        let metadata_hash = group.own.metadata_hash(&step.context.image);
         ShareGroupMetadataValue { epoch: group.epoch + 1, metadata_hash }
     }
 

@@ -4,6 +4,7 @@ mod assignors;
 mod describe;
 mod heartbeat;
 mod layout;
+mod targets;
 mod tasks;
 mod topology;
 

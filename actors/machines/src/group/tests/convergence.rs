@@ -1,7 +1,7 @@
 //! Clients that follow the protocol, against a group whose members crash, whose log is slow or refuses,
 //! and which restarts from its records.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::*;
 
@@ -183,7 +183,7 @@ impl World {
     /// Exactly the clients are members, all in the group's generation, and no two have the same share.
     fn check_converged(&mut self) {
         let Description { listing, members, .. } = self.script.describe();
-        let shares: std::collections::BTreeSet<_> = members.iter().map(|member| &member.assignment).collect();
+        let shares: BTreeSet<_> = members.iter().map(|member| &member.assignment).collect();
         assert_eq!(
             (listing.state, members.len(), shares.len()),
             (State::Stable, CLIENTS, CLIENTS),

@@ -1,3 +1,5 @@
+//! When offsets and empty groups expire.
+
 use super::*;
 
 const RETENTION_MS: i64 = 1000;

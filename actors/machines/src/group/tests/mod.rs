@@ -281,14 +281,11 @@ fn committed(offset: i64) -> Committed {
 }
 
 fn commit(member: Membership, topic: &str, index: i32, offset: i64) -> Request {
-    let offsets = vec![(partition(topic, index), committed(offset))];
-    Request::Commit(Commit {
-        member,
-        retention_ms: None,
-        offsets,
-        transaction: None,
-        knows_member_epochs: true,
-    })
+    Request::Commit(commit_of(member, vec![(partition(topic, index), committed(offset))]))
+}
+
+fn commit_of(member: Membership, offsets: Vec<(TopicPartition, Committed)>) -> Commit {
+    Commit { member, retention_ms: None, offsets, transaction: None, knows_member_epochs: true }
 }
 
 fn accepted() -> Reply {

@@ -4,16 +4,12 @@ use std::sync::Arc;
 
 use klamm_protocol::records::metadata::{MetadataRecord, PartitionRecord, RemoveTopicRecord, TopicRecord};
 use klamm_protocol::records::offsets::Family;
-use klamm_protocol::wire::StrBytes;
 
 use super::*;
+use crate::group::records::wire_text;
 
 /// The defaults.
 pub const MODERN_SESSION_MS: i64 = 45_000;
-
-pub fn wire(text: &str) -> StrBytes {
-    StrBytes::from_string(text.to_owned())
-}
 
 pub fn beat<R>(request: R) -> Beat<R> {
     Beat {
@@ -48,7 +44,9 @@ impl Script {
         let (topic_id, had) =
             self.context.image.topic(name).map_or((fresh, 0), |it| (it.id.0, it.partition_count()));
         if had == 0 {
-            self.change_metadata(TopicRecord::default().with_name(wire(name)).with_topic_id(topic_id).into());
+            self.change_metadata(
+                TopicRecord::default().with_name(wire_text(name)).with_topic_id(topic_id).into(),
+            );
         }
         for index in had..partitions {
             self.change_metadata(

@@ -1,3 +1,5 @@
+//! Committing, fetching and deleting offsets.
+
 use std::sync::Arc;
 
 use super::*;
@@ -15,16 +17,7 @@ fn a_commit_from_outside_creates_a_group_and_comes_back_whole_after_a_restart() 
     let mut script = Script::new();
     let committed = Committed { leader_epoch: 4, metadata: "note".into(), ..committed(42) };
     let offsets = vec![(partition("orders", 3), committed.clone())];
-    assert_eq!(
-        script.ask(Request::Commit(Commit {
-            member: outsider(),
-            retention_ms: None,
-            offsets,
-            transaction: None,
-            knows_member_epochs: true
-        })),
-        accepted()
-    );
+    assert_eq!(script.ask(Request::Commit(commit_of(outsider(), offsets))), accepted());
 
     script.restart();
     let fetched = Fetched { partition: partition("orders", 3), committed: Ok(Some(committed)) };
@@ -39,13 +32,7 @@ fn records_have_the_versions_that_kafka_writes() {
     let (mut script, [a]) = Script::stable([newcomer()]);
     script.send(commit(member(&a, 1), "orders", 0, 1));
     let offsets = vec![(partition("orders", 0), committed(2))];
-    script.send(Request::Commit(Commit {
-        member: member(&a, 1),
-        retention_ms: Some(5),
-        offsets,
-        transaction: None,
-        knows_member_epochs: true,
-    }));
+    script.send(Request::Commit(Commit { retention_ms: Some(5), ..commit_of(member(&a, 1), offsets) }));
     let versions = |change: &Change| (change.key[1], change.value.as_ref().unwrap()[1]);
     let written: Vec<_> = script.log.iter().flatten().map(versions).collect();
     assert_eq!(written, [(2, 3), (2, 3), (1, 4), (1, 1)]);
@@ -85,13 +72,7 @@ fn metadata_above_the_limit_fails_its_own_partition_only() {
     let with =
         |index, text: &str| (partition("orders", index), Committed { metadata: text.into(), ..committed(1) });
     let offsets = vec![with(0, "123456789"), with(1, "éééééééé")];
-    let reply = script.ask(Request::Commit(Commit {
-        member: outsider(),
-        retention_ms: None,
-        offsets,
-        transaction: None,
-        knows_member_epochs: true,
-    }));
+    let reply = script.ask(Request::Commit(commit_of(outsider(), offsets)));
     assert_eq!(reply, Ok(Answer::Each(vec![Err(KafkaError::OffsetMetadataTooLarge), Ok(())])));
     assert_eq!((script.offset("orders", 0), script.offset("orders", 1)), (None, Some(1)));
 }
@@ -138,13 +119,7 @@ fn a_deleted_topic_loses_its_offsets_but_a_new_one_of_the_same_name_does_not() {
     let new_id = TopicId(uuid::Uuid::from_u128(2000));
     let for_id = |index, topic_id| (partition("orders", index), Committed { topic_id, ..committed(1) });
     let offsets = vec![for_id(0, TOPIC_ID), for_id(1, TopicId::ZERO), for_id(2, new_id)];
-    script.send(Request::Commit(Commit {
-        member: outsider(),
-        retention_ms: None,
-        offsets,
-        transaction: None,
-        knows_member_epochs: true,
-    }));
+    script.send(Request::Commit(commit_of(outsider(), offsets)));
 
     let gone = Arc::new([(FullName::new("orders"), TOPIC_ID)].into());
     script.send(Request::Delete(Deletion::Topics(gone)));

@@ -1,8 +1,10 @@
+//! Joining, syncing and leaving in the classic protocol.
+
 use klamm_config::limits::groups::{MAX_PENDING_MEMBERS, NEW_MEMBER_JOIN_TIMEOUT_MS};
 
 use super::*;
 
-fn modern() -> Join {
+fn asking_for_an_id() -> Join {
     Join { can_rejoin_with_id: true, ..newcomer() }
 }
 
@@ -13,7 +15,7 @@ fn preferring(names: &[&str]) -> Join {
 #[test]
 fn a_new_member_is_given_an_id_and_leads_after_the_initial_delay() {
     let mut script = Script::new();
-    let first_try = script.send(Request::Join(modern()));
+    let first_try = script.send(Request::Join(asking_for_an_id()));
     let (error, id) = script.join_refusal(first_try);
     assert_eq!(error, KafkaError::MemberIdRequired);
     assert!(id.starts_with("client-"));
@@ -161,7 +163,7 @@ fn a_new_member_waits_at_most_five_minutes() {
 #[test]
 fn a_join_phase_waits_for_a_handed_out_id_until_its_session_ends() {
     let (mut script, [a]) = Script::stable([newcomer()]);
-    script.send(Request::Join(modern()));
+    script.send(Request::Join(asking_for_an_id()));
     let a_joins = script.send(rejoin(&a));
     script.wait(SESSION_MS - 1);
     assert!(script.is_waiting(a_joins));
@@ -173,9 +175,9 @@ fn a_join_phase_waits_for_a_handed_out_id_until_its_session_ends() {
 fn only_so_many_ids_are_handed_out_at_once() {
     let mut script = Script::new();
     for _ in 0..MAX_PENDING_MEMBERS {
-        script.send(Request::Join(modern()));
+        script.send(Request::Join(asking_for_an_id()));
     }
-    assert_eq!(script.ask(Request::Join(modern())), Err(KafkaError::CoordinatorLoadInProgress));
+    assert_eq!(script.ask(Request::Join(asking_for_an_id())), Err(KafkaError::CoordinatorLoadInProgress));
     assert!(!script.group.is_idle());
     script.wait(SESSION_MS);
     assert!(script.group.is_idle());

@@ -1,3 +1,5 @@
+//! Classic members that have an instance id.
+
 use super::*;
 
 fn as_instance(id: &Text, instance_id: &str, generation: i32) -> Membership {

@@ -1,3 +1,5 @@
+//! Offsets that are committed in a transaction.
+
 use klamm_protocol::{ProducerEpoch, ProducerId};
 
 use super::*;
@@ -8,7 +10,7 @@ const PRODUCER: ProducerId = ProducerId(7);
 fn commit_in_transaction(member: Membership, offset: i64) -> Request {
     let transaction = Some(InTransaction { producer: PRODUCER, epoch: ProducerEpoch::ZERO, guard: None });
     let offsets = vec![(partition("orders", 0), committed(offset))];
-    Request::Commit(Commit { member, retention_ms: None, offsets, transaction, knows_member_epochs: true })
+    Request::Commit(Commit { transaction, ..commit_of(member, offsets) })
 }
 
 fn end(commits: bool, offset: i64) -> Request {

@@ -12,13 +12,7 @@ fn slow() -> Script {
 fn with_many_offsets() -> Script {
     let mut script = Script::new();
     let offsets = (0..10_000).map(|index| (partition("orders", index), committed(1))).collect();
-    script.send(Request::Commit(Commit {
-        member: outsider(),
-        retention_ms: None,
-        offsets,
-        transaction: None,
-        knows_member_epochs: true,
-    }));
+    script.send(Request::Commit(commit_of(outsider(), offsets)));
     script
 }
 

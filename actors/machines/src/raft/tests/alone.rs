@@ -3,6 +3,7 @@
 use klamm_protocol::DirectoryId;
 use uuid::Uuid;
 
+use super::simulation::TIMING;
 use crate::raft::*;
 
 const ME: NodeId = NodeId(1);
@@ -17,7 +18,7 @@ struct Replica {
 impl Replica {
     fn start(recovered: Recovered) -> Self {
         let mut effects = Effects::new();
-        let raft = Raft::start(voter(ME, MY_DISK, 9093), recovered, Timing::default(), 0, &mut effects);
+        let raft = Raft::start(voter(ME, MY_DISK, 9093), recovered, TIMING, 0, &mut effects);
         Self { raft, effects }
     }
 

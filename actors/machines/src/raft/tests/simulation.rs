@@ -12,7 +12,7 @@ use crate::raft::*;
 
 const STEP_MS: i64 = 5;
 const REQUEST_TIMEOUT_MS: i64 = 200;
-const TIMING: Timing =
+pub const TIMING: Timing =
     Timing { election_timeout_ms: 100, fetch_timeout_ms: 200, election_backoff_max_ms: 100 };
 
 /// A snapshot has a byte for each record, and travels in pieces of this many.
