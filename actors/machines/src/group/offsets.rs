@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use klamm_protocol::records::offsets::OffsetCommitValue;
-use klamm_protocol::{KafkaError, Offset, ProducerId, TopicId, TopicPartition};
+use klamm_protocol::{KafkaError, Offset, ProducerId, TopicId, TopicPartition, wire};
 
 use super::effects::Step;
-use super::records::{Record, wire_text};
+use super::records::Record;
 use super::request::{Commit, Committed, Fetch, Fetched, Outcome};
 use crate::shard::{Ending, Entry};
 
@@ -39,7 +39,7 @@ pub fn write(commit: Commit, step: &mut Step) -> Vec<Outcome> {
         let value = OffsetCommitValue {
             offset: committed.offset,
             leader_epoch: committed.leader_epoch.max(-1),
-            metadata: wire_text(&committed.metadata),
+            metadata: wire::text(&committed.metadata),
             commit_timestamp: now_ms,
             expire_timestamp: expires_ms,
             topic_id: committed.topic_id.0,

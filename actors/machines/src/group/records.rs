@@ -4,7 +4,7 @@ use bytes::Bytes;
 use klamm_protocol::records::offsets::{
     Family, GroupMetadataKey, GroupMetadataValue, Key, ModernKey, OffsetCommitKey, OffsetCommitValue, Part,
 };
-use klamm_protocol::wire::{DecodeError, EncodeError, StrBytes};
+use klamm_protocol::wire::{self, DecodeError, EncodeError};
 use klamm_protocol::{ApiError, FullName, KafkaError, TopicPartition};
 
 use super::request::Text;
@@ -63,7 +63,7 @@ impl Record {
                 (key.to_bytes(), value.map(|value| value.to_bytes()))
             }
             Self::Modern(Fact { family, part, item, value }) => {
-                (ModernKey { family, part, group, item: wire_text(&item) }.to_bytes(), value.map(Ok))
+                (ModernKey { family, part, group, item: wire::text(&item) }.to_bytes(), value.map(Ok))
             }
         };
         Ok(Change { key: key?, value: value.transpose()? })
@@ -89,10 +89,6 @@ impl Record {
 pub(super) fn offset_record_bytes(group: &str, topic: &str) -> usize {
     const FIXED_FIELDS_AND_FRAMING: usize = 80;
     FIXED_FIELDS_AND_FRAMING + group.len() + topic.len()
-}
-
-pub(super) fn wire_text(text: &str) -> StrBytes {
-    StrBytes::from_string(text.to_owned())
 }
 
 impl From<DecodeError> for BadRecord {

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use klamm_protocol::records::offsets::{GroupMetadataKey, GroupMetadataValue, Key, Part};
-use klamm_protocol::{FullName, TopicId, TopicPartition};
+use klamm_protocol::{FullName, TopicId, TopicPartition, wire};
 
-use super::records::{BadRecord, Record, wire_text};
+use super::records::{BadRecord, Record};
 use super::request::{Listing, State};
 use crate::shard::{Account, Change};
 
@@ -20,7 +20,7 @@ pub fn stored_listing(group: &str, account: &Account) -> Result<Listing, BadReco
         let has_members = last.part == Part::Member || modern.any(|key| key.part == Part::Member);
         return Ok(Listing::of(last.family, if has_members { State::Stable } else { State::Empty }));
     }
-    let key = GroupMetadataKey { group: wire_text(group) }.to_bytes()?;
+    let key = GroupMetadataKey { group: wire::text(group) }.to_bytes()?;
     let record = account.value(&key).cloned().map(GroupMetadataValue::from_bytes).transpose()?;
     let record = record.unwrap_or_default();
     let state = if record.members.is_empty() { State::Empty } else { State::Stable };

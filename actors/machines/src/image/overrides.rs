@@ -7,7 +7,7 @@ use imbl::OrdMap;
 use imbl::ordmap::DiffItem;
 use klamm_protocol::FullName;
 use klamm_protocol::records::metadata::ConfigRecord;
-use klamm_protocol::wire::StrBytes;
+use klamm_protocol::wire::text;
 
 /// Kafka's code for a kind of resource. An image keeps the settings of any code, known or not.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -21,7 +21,6 @@ impl ResourceType {
 
     /// The record that sets one key of a resource of this type, or with `None` removes it.
     pub fn record(self, resource: &str, key: &str, value: Option<&str>) -> ConfigRecord {
-        let text = |text: &str| StrBytes::from_string(text.to_owned());
         ConfigRecord {
             resource_type: self.0,
             resource_name: text(resource),

@@ -5,7 +5,7 @@ use klamm_protocol::features::{METADATA_VERSION, MetadataVersion};
 use klamm_protocol::records::metadata::{
     FeatureLevelRecord, MetadataRecord, ProducerIdsRecord, TopicRecord, VersionedRecord,
 };
-use klamm_protocol::wire::StrBytes;
+use klamm_protocol::wire::text;
 
 use super::{Image, TopicImage};
 
@@ -20,10 +20,9 @@ impl Image {
         // A reader needs `metadata.version` before anything else.
         let mut levels: Vec<_> = self.features().levels().collect();
         levels.sort_by_key(|&(name, _)| name != METADATA_VERSION);
-        let features = levels.into_iter().map(|(name, feature_level)| FeatureLevelRecord {
-            name: StrBytes::from_string(name.to_owned()),
-            feature_level,
-        });
+        let features = levels
+            .into_iter()
+            .map(|(name, feature_level)| FeatureLevelRecord { name: text(name), feature_level });
         let producer_ids = self.next_producer_id.map(|next| ProducerIdsRecord {
             broker_id: -1,
             broker_epoch: -1,

@@ -1,17 +1,13 @@
 use bytes::Bytes;
 use klamm_protocol::features::{KRAFT_VERSION, METADATA_VERSION};
 use klamm_protocol::records::metadata::*;
-use klamm_protocol::wire::StrBytes;
+use klamm_protocol::wire::text;
 use klamm_protocol::{DirectoryId, LeaderEpoch, PartitionEpoch};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use uuid::Uuid;
 
 use super::*;
-
-fn text(text: &str) -> StrBytes {
-    StrBytes::from_string(text.to_owned())
-}
 
 fn uuid(number: u8) -> Uuid {
     Uuid::from_u128(1000 + u128::from(number))

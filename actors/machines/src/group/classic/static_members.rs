@@ -1,6 +1,6 @@
 //! A static member that comes back from a restart takes over its former self, which is fenced.
 
-use klamm_protocol::KafkaError;
+use klamm_protocol::{KafkaError, wire};
 
 use super::members::Member;
 use super::rebalance::elect_protocol;
@@ -8,7 +8,7 @@ use super::stored::Storing;
 use super::{Classic, State};
 use crate::group::effects::Step;
 use crate::group::events::Cause;
-use crate::group::records::{Record, wire_text};
+use crate::group::records::Record;
 use crate::group::request::{Answer, Join, JoinOutcome, Text};
 use crate::shard::Caller;
 
@@ -65,11 +65,11 @@ impl Classic {
         let Takeover { former_id, id, join, .. } = &takeover;
         let mut record = self.to_record();
         if self.members.is_leader(former_id) {
-            record.leader = Some(wire_text(id));
+            record.leader = Some(wire::text(id));
         }
         for member in record.members.iter_mut().filter(|member| member.member_id.as_str() == &**former_id) {
             let protocol = join.protocols.iter().find(|protocol| protocol.name == self.protocol);
-            member.member_id = wire_text(id);
+            member.member_id = wire::text(id);
             member.session_timeout = join.session_timeout_ms;
             member.rebalance_timeout = join.rebalance_timeout_ms;
             member.subscription = protocol.map(|protocol| protocol.metadata.clone()).unwrap_or_default();

@@ -1,15 +1,15 @@
 //! A classic group as a record, and what follows once a record has been stored or refused.
 
 use klamm_config::limits::groups::GROUP_RETRY_MS;
-use klamm_protocol::KafkaError;
 use klamm_protocol::records::offsets::{GroupMetadataValue, MemberMetadata};
+use klamm_protocol::{KafkaError, wire};
 
 use super::members::Member;
 use super::static_members::Takeover;
 use super::{Classic, State};
 use crate::group::effects::Step;
 use crate::group::events::Cause;
-use crate::group::records::{Record, wire_text};
+use crate::group::records::Record;
 use crate::group::request::{Protocol, Text};
 
 /// Why the group's record is being written.
@@ -48,20 +48,20 @@ impl Classic {
 
     pub fn to_record(&self) -> GroupMetadataValue {
         let members = self.members.iter().map(|member| MemberMetadata {
-            member_id: wire_text(&member.id),
-            group_instance_id: member.instance_id.as_deref().map(wire_text),
-            client_id: wire_text(&member.client_id),
-            client_host: wire_text(&member.client_host),
+            member_id: wire::text(&member.id),
+            group_instance_id: member.instance_id.as_deref().map(wire::text),
+            client_id: wire::text(&member.client_id),
+            client_host: wire::text(&member.client_host),
             rebalance_timeout: member.rebalance_timeout_ms,
             session_timeout: member.session_timeout_ms,
             subscription: member.metadata(&self.protocol),
             assignment: member.assignment.clone(),
         });
         GroupMetadataValue {
-            protocol_type: wire_text(&self.protocol_type),
+            protocol_type: wire::text(&self.protocol_type),
             generation: self.generation,
-            protocol: (!self.members.is_empty()).then(|| wire_text(&self.protocol)),
-            leader: self.members.leader.as_deref().map(wire_text),
+            protocol: (!self.members.is_empty()).then(|| wire::text(&self.protocol)),
+            leader: self.members.leader.as_deref().map(wire::text),
             current_state_timestamp: self.state_since_ms,
             members: members.collect(),
         }

@@ -12,7 +12,7 @@ use klamm_protocol::records::consumer::{
 };
 use klamm_protocol::records::consumer_groups::{ClassicMemberMetadata, ClassicProtocol};
 use klamm_protocol::records::encode_versioned;
-use klamm_protocol::{ApiError, KafkaError};
+use klamm_protocol::{ApiError, KafkaError, wire};
 
 use super::migration::Policy;
 use super::{Consumer, ConsumerGroup, Profile};
@@ -20,7 +20,7 @@ use crate::group::classic::new_member_id;
 use crate::group::effects::Step;
 use crate::group::modern::partitions::{self, Partitions};
 use crate::group::modern::{Claim, JOINING, Member, Phase, Timer};
-use crate::group::records::{BadRecord, wire_text};
+use crate::group::records::BadRecord;
 use crate::group::request::{
     Join, JoinOutcome, Joined, Leaver, Membership, Outcome, Protocol, SyncAssignments, Synced, Text,
 };
@@ -56,9 +56,9 @@ impl ConsumerGroup {
 
         let had = self.members.get(&id).cloned().unwrap_or_default().profile;
         let profile = Profile {
-            instance_id: instance_id.map(wire_text),
-            client_id: wire_text(&join.client_id),
-            client_host: wire_text(&join.client_host),
+            instance_id: instance_id.map(wire::text),
+            client_id: wire::text(&join.client_id),
+            client_host: wire::text(&join.client_host),
             rebalance_timeout_ms: join.rebalance_timeout_ms,
             server_assignor: had.server_assignor.clone(),
             ..classic_profile(&subscription, join.session_timeout_ms, &join.protocols)
@@ -175,7 +175,7 @@ pub(super) fn classic_profile(
     let mut names = BTreeSet::new();
     let distinct = protocols.iter().filter(|protocol| names.insert(&protocol.name));
     let supported =
-        distinct.map(|it| ClassicProtocol { name: wire_text(&it.name), metadata: it.metadata.clone() });
+        distinct.map(|it| ClassicProtocol { name: wire::text(&it.name), metadata: it.metadata.clone() });
     Profile {
         rack_id: subscription.rack_id.clone().filter(|rack| !rack.is_empty()),
         subscribed_topic_names: partitions::sorted(&subscription.topics),

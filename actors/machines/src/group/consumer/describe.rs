@@ -1,12 +1,11 @@
 //! A consumer group as an operator sees it.
 
 use klamm_protocol::messages::consumer_groups::{DescribedConsumer, DescribedConsumerGroup};
-use klamm_protocol::wire::StrBytes;
+use klamm_protocol::wire::{self, StrBytes};
 
 use super::ConsumerGroup;
 use crate::group::effects::Context;
 use crate::group::modern::partitions::{Partitions, named};
-use crate::group::records::wire_text;
 
 const CLASSIC_MEMBER: i8 = 0;
 const CONSUMER_MEMBER: i8 = 1;
@@ -16,7 +15,7 @@ impl ConsumerGroup {
         let members = self.members.iter().map(|(id, member)| {
             let (profile, held) = (&member.profile, member.holding.units().copied().collect::<Partitions>());
             DescribedConsumer {
-                member_id: wire_text(id),
+                member_id: wire::text(id),
                 instance_id: profile.instance_id.clone(),
                 rack_id: profile.rack_id.clone(),
                 member_epoch: member.holding.epoch,

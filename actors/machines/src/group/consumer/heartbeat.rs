@@ -2,14 +2,13 @@
 
 use klamm_config::{Settings, broker, group, quoted};
 use klamm_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
-use klamm_protocol::{ApiError, KafkaError};
+use klamm_protocol::{ApiError, KafkaError, wire};
 
 use super::targets::offered_assignors;
 use super::{ConsumerGroup, Profile, pattern_of, re2};
 use crate::group::effects::Step;
 use crate::group::modern::partitions::{self, Partitions};
 use crate::group::modern::{Claim, JOINING, check};
-use crate::group::records::wire_text;
 use crate::group::request::{Beat, Text};
 
 /// What can be told without the group.
@@ -42,7 +41,7 @@ impl ConsumerGroup {
     ) -> Result<ConsumerGroupHeartbeatResponse, ApiError> {
         let (request, claim) = (&beat.request, claim_of(&beat.request));
         let mut response =
-            ConsumerGroupHeartbeatResponse::default().with_member_id(Some(wire_text(&claim.id)));
+            ConsumerGroupHeartbeatResponse::default().with_member_id(Some(wire::text(&claim.id)));
         if claim.epoch < JOINING {
             self.leave(&claim, step)?;
             return Ok(response.with_member_epoch(claim.epoch));
@@ -55,8 +54,8 @@ impl ConsumerGroup {
         let profile = Profile {
             instance_id: request.instance_id.clone().or_else(|| had.instance_id.clone()),
             rack_id: request.rack_id.clone().or_else(|| had.rack_id.clone()),
-            client_id: wire_text(&beat.client_id),
-            client_host: wire_text(&beat.client_host),
+            client_id: wire::text(&beat.client_id),
+            client_host: wire::text(&beat.client_host),
             subscribed_topic_names: (request.subscribed_topic_names.as_deref())
                 .map_or_else(|| had.subscribed_topic_names.clone(), partitions::sorted),
             subscribed_topic_regex: request

@@ -6,7 +6,7 @@ use klamm_protocol::records::consumer::{
 };
 use klamm_protocol::records::consumer_groups::ConsumerGroupMetadataValue;
 use klamm_protocol::records::offsets::{GroupMetadataValue, MemberMetadata, Part};
-use klamm_protocol::{ApiError, KafkaError};
+use klamm_protocol::{ApiError, KafkaError, wire};
 
 use super::classic_members::{by_id, classic_assignment, classic_profile};
 use super::{Consumer, ConsumerGroup, Profile};
@@ -15,7 +15,7 @@ use crate::group::effects::Step;
 use crate::group::modern::partitions::{Partitions, encode_target};
 use crate::group::modern::{Holding, Member, hash_of};
 use crate::group::protocol::GroupProtocol;
-use crate::group::records::{BadRecord, wire_text};
+use crate::group::records::BadRecord;
 use crate::group::request::{Protocol, State};
 
 pub(super) struct Policy {
@@ -71,9 +71,9 @@ impl ConsumerGroup {
                 owned = assignment.assigned_partitions;
             }
             let profile = Profile {
-                instance_id: member.instance_id.as_deref().map(wire_text),
-                client_id: wire_text(&member.client_id),
-                client_host: wire_text(&member.client_host),
+                instance_id: member.instance_id.as_deref().map(wire::text),
+                client_id: wire::text(&member.client_id),
+                client_host: wire::text(&member.client_host),
                 rebalance_timeout_ms: member.rebalance_timeout_ms,
                 ..classic_profile(&subscription, member.session_timeout_ms, &member.protocols)
             };
@@ -118,7 +118,7 @@ impl ConsumerGroup {
         for ((id, member), ballot) in self.members.iter().zip(ballots) {
             let profile = &member.profile;
             members.push(MemberMetadata {
-                member_id: wire_text(id),
+                member_id: wire::text(id),
                 group_instance_id: profile.instance_id.clone(),
                 client_id: profile.client_id.clone(),
                 client_host: profile.client_host.clone(),
@@ -136,9 +136,9 @@ impl ConsumerGroup {
             });
         }
         Ok(Some(GroupMetadataValue {
-            protocol_type: wire_text(PROTOCOL_TYPE),
+            protocol_type: wire::text(PROTOCOL_TYPE),
             generation: self.target_epoch,
-            protocol: Some(wire_text(&protocol)),
+            protocol: Some(wire::text(&protocol)),
             leader: (self.state() == State::Stable).then(|| members[0].member_id.clone()),
             current_state_timestamp: step.context.now_ms,
             members,

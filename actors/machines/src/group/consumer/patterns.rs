@@ -6,12 +6,13 @@ use klamm_config::broker;
 use klamm_protocol::records::consumer_groups::ConsumerGroupRegularExpressionValue;
 use klamm_protocol::records::encode_versioned;
 use klamm_protocol::records::offsets::Part;
+use klamm_protocol::wire;
 
 use super::ConsumerGroup;
 use super::re2::compile;
 use crate::group::effects::Step;
 use crate::group::modern::Reshaped;
-use crate::group::records::{BadRecord, wire_text};
+use crate::group::records::BadRecord;
 use crate::group::request::Text;
 use crate::image::Image;
 
@@ -36,7 +37,7 @@ impl ConsumerGroup {
             let Some(topics) = topics else { continue };
             if known.is_none_or(|known| *known != topics) {
                 let record = ConsumerGroupRegularExpressionValue {
-                    topics: topics.iter().map(|name| wire_text(name)).collect(),
+                    topics: topics.iter().map(|name| wire::text(name)).collect(),
                     version: image.offset().0,
                     timestamp: step.context.now_ms,
                 };

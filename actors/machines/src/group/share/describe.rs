@@ -2,17 +2,16 @@
 
 use klamm_config::{assignor_name, broker};
 use klamm_protocol::messages::share_groups::{DescribedShareGroup, DescribedSharer};
-use klamm_protocol::wire::StrBytes;
+use klamm_protocol::wire::{self, StrBytes};
 
 use super::ShareGroup;
 use crate::group::effects::Context;
 use crate::group::modern::partitions;
-use crate::group::records::wire_text;
 
 impl ShareGroup {
     pub fn describe(&self, context: &Context) -> DescribedShareGroup {
         let members = self.members.iter().map(|(id, member)| DescribedSharer {
-            member_id: wire_text(id),
+            member_id: wire::text(id),
             rack_id: member.profile.rack_id.clone(),
             member_epoch: member.holding.epoch,
             client_id: member.profile.client_id.clone(),
@@ -24,7 +23,9 @@ impl ShareGroup {
             group_state: StrBytes::from_static_str(self.state().name()),
             group_epoch: self.epoch,
             assignment_epoch: self.target_epoch,
-            assignor_name: wire_text(assignor_name(&context.settings.get(&broker::GROUP_SHARE_ASSIGNORS)[0])),
+            assignor_name: wire::text(assignor_name(
+                &context.settings.get(&broker::GROUP_SHARE_ASSIGNORS)[0],
+            )),
             members: members.collect(),
             ..Default::default()
         }

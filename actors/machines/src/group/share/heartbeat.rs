@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use klamm_config::{broker, group};
 use klamm_protocol::messages::{ShareGroupHeartbeatRequest, ShareGroupHeartbeatResponse};
-use klamm_protocol::{ApiError, TopicId};
+use klamm_protocol::{ApiError, TopicId, wire};
 
 use super::{Profile, ShareGroup, StateWork};
 use crate::group::effects::Step;
 use crate::group::modern::assignors::{self, Offer, Subscriber};
 use crate::group::modern::partitions::{self, Partitions};
 use crate::group::modern::{Claim, Holding, JOINING, check};
-use crate::group::records::{BadRecord, wire_text};
+use crate::group::records::BadRecord;
 use crate::group::request::{Beat, Text};
 use crate::image::Image;
 
@@ -39,7 +39,7 @@ impl ShareGroup {
         step: &mut Step,
     ) -> Result<(ShareGroupHeartbeatResponse, StateWork), ApiError> {
         let (request, claim, image) = (&beat.request, claim_of(&beat.request), &step.context.image);
-        let mut response = ShareGroupHeartbeatResponse::default().with_member_id(Some(wire_text(&claim.id)));
+        let mut response = ShareGroupHeartbeatResponse::default().with_member_id(Some(wire::text(&claim.id)));
         if claim.epoch < JOINING {
             self.leave(&claim, step)?;
             return Ok((response.with_member_epoch(claim.epoch), StateWork::default()));
@@ -49,8 +49,8 @@ impl ShareGroup {
         let had = &before.profile;
         let profile = Profile {
             rack_id: request.rack_id.clone().or_else(|| had.rack_id.clone()),
-            client_id: wire_text(&beat.client_id),
-            client_host: wire_text(&beat.client_host),
+            client_id: wire::text(&beat.client_id),
+            client_host: wire::text(&beat.client_host),
             subscribed_topic_names: (request.subscribed_topic_names.as_deref())
                 .map_or_else(|| had.subscribed_topic_names.clone(), partitions::sorted),
         };

@@ -10,7 +10,7 @@ use klamm_protocol::messages::streams_groups::{
     EndpointToPartitions, ServedPartitions, TaskAssignment,
 };
 use klamm_protocol::records::streams::{StreamsGroupTopologyValue, TaskIds, TopicInfo};
-use klamm_protocol::wire::StrBytes;
+use klamm_protocol::wire::{self, StrBytes};
 
 use super::StreamsGroup;
 use super::tasks::{Duty, to_lists};
@@ -18,7 +18,6 @@ use super::topology::inputs;
 use crate::group::effects::Step;
 use crate::group::modern::invalid;
 use crate::group::modern::partitions::sorted;
-use crate::group::records::wire_text;
 use crate::image::Image;
 
 const DESCRIPTION_NOT_STORED: i8 = 1;
@@ -32,7 +31,7 @@ impl StreamsGroup {
             let (profile, [offsets, ends]) =
                 (&member.profile, self.own.offsets.get(id).cloned().unwrap_or_default());
             DescribedStreamsMember {
-                member_id: wire_text(id),
+                member_id: wire::text(id),
                 member_epoch: member.holding.epoch,
                 instance_id: profile.instance_id.clone(),
                 rack_id: profile.rack_id.clone(),

@@ -5,18 +5,17 @@ use std::sync::Arc;
 
 use klamm_config::limits::groups::TOPOLOGY_DESCRIPTION_PATIENCE_MS;
 use klamm_config::{broker, group, quoted};
-use klamm_protocol::ApiError;
 use klamm_protocol::messages::streams_groups::{Status, Topology};
 use klamm_protocol::messages::{StreamsGroupHeartbeatRequest, StreamsGroupHeartbeatResponse};
 use klamm_protocol::records::offsets::Part;
 use klamm_protocol::records::streams::{StreamsGroupTopologyValue, TopicInfo};
+use klamm_protocol::{ApiError, wire};
 
 use super::layout::Layout;
 use super::tasks::{self, Duty, ROLES, Role, Task};
 use super::{Profile, StreamsGroup, topology};
 use crate::group::effects::Step;
 use crate::group::modern::{Claim, Holding, JOINING, check, invalid};
-use crate::group::records::wire_text;
 use crate::group::request::{Beat, Text};
 
 const STALE_TOPOLOGY: i8 = 0;
@@ -60,7 +59,7 @@ impl StreamsGroup {
         if request.shutdown_application {
             self.own.shutdown_by.get_or_insert_with(|| claim.id.clone());
         }
-        let mut response = StreamsGroupHeartbeatResponse::default().with_member_id(wire_text(&claim.id));
+        let mut response = StreamsGroupHeartbeatResponse::default().with_member_id(wire::text(&claim.id));
         if claim.epoch < JOINING {
             self.leave(&claim, step)?;
             return Ok((response.with_member_epoch(claim.epoch), Vec::new()));
@@ -173,7 +172,8 @@ impl StreamsGroup {
     fn note_offsets(&mut self, id: &Text, request: &StreamsGroupHeartbeatRequest) {
         for (at, said) in [&request.task_offsets, &request.task_end_offsets].into_iter().enumerate() {
             if let Some(said) = said {
-                let own = said.iter().map(|it| it.clone().with_subtopology_id(wire_text(&it.subtopology_id)));
+                let own =
+                    said.iter().map(|it| it.clone().with_subtopology_id(wire::text(&it.subtopology_id)));
                 self.own.offsets.entry(id.clone()).or_default()[at] = Arc::new(own.collect());
             }
         }
@@ -245,8 +245,8 @@ fn updated(had: &Profile, beat: &Beat<StreamsGroupHeartbeatRequest>) -> Profile 
     Profile {
         instance_id: request.instance_id.clone().or_else(|| had.instance_id.clone()),
         rack_id: request.rack_id.clone().or_else(|| had.rack_id.clone()),
-        client_id: wire_text(&beat.client_id),
-        client_host: wire_text(&beat.client_host),
+        client_id: wire::text(&beat.client_id),
+        client_host: wire::text(&beat.client_host),
         rebalance_timeout_ms: if request.rebalance_timeout_ms < 0 {
             had.rebalance_timeout_ms
         } else {

@@ -8,9 +8,10 @@ use klamm_protocol::records::streams::{
     StreamsGroupTargetAssignmentMemberValue as Target, TaskIds,
 };
 use klamm_protocol::records::{decode_versioned, encode_versioned};
+use klamm_protocol::wire;
 
 use crate::group::modern::{Holding, Phase, epochs_or};
-use crate::group::records::{BadRecord, wire_text};
+use crate::group::records::BadRecord;
 use crate::group::request::Text;
 
 /// One partition of each topic that a subtopology reads.
@@ -56,7 +57,7 @@ pub fn to_lists<'a>(duties: impl IntoIterator<Item = &'a Duty>) -> [Vec<TaskIds>
         match list.last_mut().filter(|last| last.subtopology_id.as_str() == &*task.subtopology) {
             Some(last) => last.partitions.push(task.partition),
             None => list.push(TaskIds {
-                subtopology_id: wire_text(&task.subtopology),
+                subtopology_id: wire::text(&task.subtopology),
                 partitions: vec![task.partition],
             }),
         }

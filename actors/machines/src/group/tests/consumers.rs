@@ -2,16 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use klamm_protocol::PartitionId;
 use klamm_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 use klamm_protocol::records::consumer::{ConsumerProtocolAssignment, OwnedPartitions};
 use klamm_protocol::records::encode_versioned;
 use klamm_protocol::records::offsets::Family;
+use klamm_protocol::{PartitionId, wire};
 
 use super::modern::{MODERN_SESSION_MS, beat};
 use super::*;
 use crate::group::modern::partitions::{Partitions, from_list, to_list};
-use crate::group::records::wire_text;
 
 /// It does at once what it is told.
 #[derive(Clone)]
@@ -24,9 +23,9 @@ struct Consumer {
 impl Consumer {
     fn new(id: &str, topics: &[&str]) -> Self {
         let joining = ConsumerGroupHeartbeatRequest {
-            member_id: wire_text(id),
+            member_id: wire::text(id),
             rebalance_timeout_ms: 10_000,
-            subscribed_topic_names: Some(topics.iter().map(|name| wire_text(name)).collect()),
+            subscribed_topic_names: Some(topics.iter().map(|name| wire::text(name)).collect()),
             ..Default::default()
         };
         Self { joining, epoch: 0, owns: Partitions::new() }
@@ -132,7 +131,7 @@ fn heartbeats_that_wait_share_one_append_and_one_that_is_refused_leaves_nothing(
 
 #[test]
 fn a_static_member_comes_back_to_its_partitions_without_a_new_epoch() {
-    let instance = |id| Consumer::new(id, &["orders"]).with(|it| it.instance_id = Some(wire_text("i")));
+    let instance = |id| Consumer::new(id, &["orders"]).with(|it| it.instance_id = Some(wire::text("i")));
     let (mut script, mut a, mut again) = (with_orders(2, &[]), instance("a"), instance("again"));
     a.beat(&mut script);
     script.assert_refused(again.request(0), KafkaError::UnreleasedInstanceId);
@@ -144,7 +143,7 @@ fn a_static_member_comes_back_to_its_partitions_without_a_new_epoch() {
 #[test]
 fn a_pattern_follows_the_topics_that_come_and_go_and_a_bad_one_creates_nothing() {
     let by_pattern =
-        |pattern| Consumer::new("a", &[]).with(|it| it.subscribed_topic_regex = Some(wire_text(pattern)));
+        |pattern| Consumer::new("a", &[]).with(|it| it.subscribed_topic_regex = Some(wire::text(pattern)));
     let mut script = with_orders(1, &[]);
     for bad in ["(", "a)(b", "(?=a)", "(a)\\1", "a**", "a{2}+", "a{1,1001}", "((a{100}){100}){100}"] {
         script.assert_refused(by_pattern(bad).request(0), KafkaError::InvalidRegularExpression);
@@ -163,7 +162,7 @@ fn the_range_assignor_cuts_topics_of_one_size_alike() {
     let mut script = with_orders(5, &[]);
     script.grow("payments", 5);
     let mut members = ["a", "b"].map(|id| {
-        Consumer::new(id, &["orders", "payments"]).with(|it| it.server_assignor = Some(wire_text("range")))
+        Consumer::new(id, &["orders", "payments"]).with(|it| it.server_assignor = Some(wire::text("range")))
     });
     let shares: Vec<_> = (0..6).map(|nth| members[nth % 2].beat(&mut script)).collect();
     assert_eq!(shares[4..], [vec![0, 1, 2, 0, 1, 2], vec![3, 4, 3, 4]]);
@@ -176,7 +175,7 @@ fn a_classic_group_is_upgraded_and_downgraded_while_its_member_keeps_running() {
     script.wait(2 * DELAY_MS);
     let id = script.joined(caller).member_id;
     let assigned = |partitions| {
-        let assigned_partitions = vec![OwnedPartitions { topic: wire_text("orders"), partitions }];
+        let assigned_partitions = vec![OwnedPartitions { topic: wire::text("orders"), partitions }];
         encode_versioned(&ConsumerProtocolAssignment { assigned_partitions, user_data: None }, 0).unwrap()
     };
     let assignments = vec![(id.clone(), assigned(vec![0, 1]))];

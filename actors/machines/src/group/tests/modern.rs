@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use klamm_protocol::records::metadata::{MetadataRecord, PartitionRecord, RemoveTopicRecord, TopicRecord};
 use klamm_protocol::records::offsets::Family;
+use klamm_protocol::wire;
 
 use super::*;
-use crate::group::records::wire_text;
 
 /// The defaults.
 pub const MODERN_SESSION_MS: i64 = 45_000;
@@ -45,7 +45,7 @@ impl Script {
             self.context.image.topic(name).map_or((fresh, 0), |it| (it.id.0, it.partition_count()));
         if had == 0 {
             self.change_metadata(
-                TopicRecord::default().with_name(wire_text(name)).with_topic_id(topic_id).into(),
+                TopicRecord::default().with_name(wire::text(name)).with_topic_id(topic_id).into(),
             );
         }
         for index in had..partitions {

@@ -2,17 +2,17 @@
 
 use klamm_protocol::messages::{ShareGroupHeartbeatRequest, ShareGroupHeartbeatResponse};
 use klamm_protocol::records::offsets::Family;
+use klamm_protocol::wire;
 
 use super::modern::{MODERN_SESSION_MS, beat};
 use super::*;
-use crate::group::records::wire_text;
 
 /// Its epoch, its partitions, and what the group wants initialized.
 fn heartbeat(script: &mut Script, id: &str, member_epoch: i32) -> (i32, Vec<i32>, StateWork) {
     let request = ShareGroupHeartbeatRequest {
-        member_id: wire_text(id),
+        member_id: wire::text(id),
         member_epoch,
-        subscribed_topic_names: Some(vec![wire_text("orders")]),
+        subscribed_topic_names: Some(vec![wire::text("orders")]),
         ..Default::default()
     };
     let (response, work) = *script

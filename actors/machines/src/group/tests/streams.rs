@@ -3,21 +3,21 @@
 use klamm_protocol::messages::streams_groups::Topology;
 use klamm_protocol::messages::{StreamsGroupHeartbeatRequest, StreamsGroupHeartbeatResponse};
 use klamm_protocol::records::streams::{CopartitionGroup, Endpoint, Subtopology, TaskIds, TopicInfo};
+use klamm_protocol::wire;
 
 use super::modern::beat;
 use super::*;
-use crate::group::records::wire_text;
 
 /// `orders` is repartitioned, and then joined with `customers` into a store.
 fn topology() -> Vec<Subtopology> {
-    let internal = |name| vec![TopicInfo::default().with_name(wire_text(name))];
+    let internal = |name| vec![TopicInfo::default().with_name(wire::text(name))];
     let reading = |id, topic| {
-        Subtopology::default().with_subtopology_id(wire_text(id)).with_source_topics(vec![wire_text(topic)])
+        Subtopology::default().with_subtopology_id(wire::text(id)).with_source_topics(vec![wire::text(topic)])
     };
     let joined =
         CopartitionGroup { source_topics: vec![0], repartition_source_topics: vec![0], ..Default::default() };
     vec![
-        reading("0", "orders").with_repartition_sink_topics(vec![wire_text("by-customer")]),
+        reading("0", "orders").with_repartition_sink_topics(vec![wire::text("by-customer")]),
         reading("1", "customers")
             .with_repartition_source_topics(internal("by-customer"))
             .with_state_changelog_topics(internal("store"))
@@ -27,9 +27,9 @@ fn topology() -> Vec<Subtopology> {
 
 fn joining(id: &str, subtopologies: Vec<Subtopology>) -> StreamsGroupHeartbeatRequest {
     StreamsGroupHeartbeatRequest {
-        group_id: wire_text("g"),
-        member_id: wire_text(id),
-        process_id: Some(wire_text(id)),
+        group_id: wire::text("g"),
+        member_id: wire::text(id),
+        process_id: Some(wire::text(id)),
         rebalance_timeout_ms: 10_000,
         topology: Some(Topology { epoch: 0, subtopologies }),
         active_tasks: Some(Vec::new()),
@@ -100,9 +100,9 @@ fn a_topology_that_no_topics_could_fit_is_refused() {
     let faults: [fn(&mut Vec<Subtopology>); 7] = [
         |it| it[0].repartition_sink_topics.clear(),
         |it| it[0].source_topics.clear(),
-        |it| it[0].source_topics[0] = wire_text("__consumer_offsets"),
-        |it| it[0].source_topics[0] = wire_text("a b"),
-        |it| it[0].subtopology_id = wire_text("1"),
+        |it| it[0].source_topics[0] = wire::text("__consumer_offsets"),
+        |it| it[0].source_topics[0] = wire::text("a b"),
+        |it| it[0].subtopology_id = wire::text("1"),
         |it| it[1].state_changelog_topics[0].partitions = 2,
         |it| it[1].copartition_groups[0].source_topics[0] = 1,
     ];
@@ -127,7 +127,7 @@ fn a_topology_that_no_topics_could_fit_is_refused() {
 fn a_standby_stays_open_until_it_becomes_active_and_endpoints_say_who_has_what() {
     let mut script = ready(&[("group.streams.num.standby.replicas", "1")]);
     let mut members = ["a", "b"].map(|id| {
-        joining(id, topology()).with_user_endpoint(Some(Endpoint { host: wire_text(id), port: 80 }))
+        joining(id, topology()).with_user_endpoint(Some(Endpoint { host: wire::text(id), port: 80 }))
     });
     (0..8).for_each(|nth| drop(heartbeat(&mut script, &mut members[nth % 2])));
     let [a, b] = &mut members;
