@@ -1,8 +1,5 @@
 //! What the sender of a request may do, and the record of what it was told.
 
-use crate::extensions::AccessHook;
-use crate::extensions::face::{Access, OnFailure};
-use crate::telemetry::metric;
 use std::collections::{BTreeSet, HashSet};
 
 use futures_util::future::BoxFuture;
@@ -15,9 +12,11 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::Call;
+use crate::extensions::AccessHook;
+use crate::extensions::face::{Access, OnFailure};
 use crate::security::audit::clipped;
 use crate::security::authorizer::Authorizer;
-use crate::telemetry::AUTHORIZER_LOGGER;
+use crate::telemetry::{AUTHORIZER_LOGGER, metric};
 
 /// The names, of those that were asked about, on which an operation is allowed.
 pub struct Permitted {
@@ -99,6 +98,17 @@ impl Call {
         names: impl IntoIterator<Item = &'a str>,
     ) -> BoxFuture<'a, Permitted> {
         self.sift(Operation::Describe, kind, names, Manner::Probe)
+    }
+
+    /// Whoever may create on the cluster may create any topic.
+    pub async fn creatable(&self, names: Vec<&str>) -> Permitted {
+        let are_in_reach =
+            names.iter().all(|name| self.standing.reach.allows(Operation::Create, Resource::topic(name)));
+        match names.is_empty() || are_in_reach && self.may_quietly(Operation::Create, Resource::CLUSTER).await
+        {
+            true => Permitted::ALL,
+            false => self.permitted(Operation::Create, ResourceType::Topic, names).await,
+        }
     }
 
     /// Each bit is the operation of that number.

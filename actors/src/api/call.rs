@@ -1,7 +1,5 @@
 //! What a handler knows of its request, besides the body.
 
-use crate::controller::Lifeline;
-use crate::extensions::face::Caller;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
@@ -20,6 +18,8 @@ use super::outcome::Outcome;
 use super::throttling::Allowances;
 use crate::Node;
 use crate::connection::{Budgets, Closed, Output, Permit};
+use crate::controller::Lifeline;
+use crate::extensions::face::Caller;
 use crate::shares::sessions::Tie;
 use crate::tenants::{Seat, Sitter, Slice, Standing, is_same_place};
 

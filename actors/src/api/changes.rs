@@ -2,15 +2,14 @@
 //!
 //! The node that the client called records it, and so does the controller, if that is another node.
 
-use klamm_protocol::error_name;
 use std::any::Any;
 use std::collections::HashMap;
 
 use bytes::Bytes;
 use klamm_config::{ResourceKind, is_shown};
-use klamm_protocol::TopicId;
 use klamm_protocol::messages::*;
 use klamm_protocol::wire::{self, Request};
+use klamm_protocol::{TopicId, error_name};
 use klamm_security::acl::{self, PatternType, Permission, Resource, ResourceType};
 use klamm_security::audit::{Event, SUCCESS};
 use klamm_security::sasl::Mechanism;

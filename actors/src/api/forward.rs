@@ -6,23 +6,19 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use klamm_config::limits::controller::{
-    CHANGE_VISIBLE_TIMEOUT, FORWARD_RETRY_DELAY, FORWARD_TIMEOUT, MAX_FORWARD_TIMEOUT, MIN_FORWARD_TIMEOUT,
+    FORWARD_RETRY_DELAY, FORWARD_TIMEOUT, MAX_FORWARD_TIMEOUT, MIN_FORWARD_TIMEOUT,
 };
 use klamm_config::{ResourceKind, Source};
-use klamm_machines::image::Image;
-use klamm_protocol::messages::DescribeConfigsRequest;
 use klamm_protocol::messages::describe_configs_request::DescribeConfigsResource;
-use klamm_protocol::messages::describe_quorum_request::{PartitionData, TopicData};
-use klamm_protocol::messages::{
-    DescribeQuorumRequest, EnvelopeRequest, RequestHeader, ResponseHeader, TopicName,
-};
-use klamm_protocol::wire::{self, DecodeError, EncodeError, Request, StrBytes};
+use klamm_protocol::messages::{DescribeConfigsRequest, EnvelopeRequest};
+use klamm_protocol::wire::{self, EncodeError, Request, StrBytes};
 use klamm_protocol::{ApiError, KafkaError};
 use klamm_security::Principal;
-use klamm_storage::quorum::METADATA_TOPIC;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Call;
+use super::catching_up::await_commits;
+use super::headers::{decode_response, encode_request};
 use crate::Node;
 use crate::peers::{PeerError, Purpose};
 
@@ -58,7 +54,7 @@ pub async fn forward_within<R: Request>(
         .map_err(failed)?;
     loop {
         let obstacle = match attempt(call, &envelope, deadline).await {
-            Ok(response) => return open::<R>(response, call.version).map_err(failed),
+            Ok(response) => return decode_response::<R>(response, call.version).map_err(failed),
             Err(Setback::Lasting(cause)) => return Err(failed(cause)),
             Err(Setback::Passing(cause)) => cause,
         };
@@ -99,7 +95,7 @@ impl Petitioner {
         );
         let answer = call.await.map_err(|error| error.to_string())?;
         match KafkaError::try_from_code(answer.error_code) {
-            None => open::<R>(answer.response_data.unwrap_or_default(), version)
+            None => decode_response::<R>(answer.response_data.unwrap_or_default(), version)
                 .map(Some)
                 .map_err(|it| it.to_string()),
             Some(KafkaError::NotController) => Ok(None),
@@ -177,31 +173,6 @@ async fn check_controller_has_tenants(node: &Node, deadline: Instant) -> Result<
     (own == theirs).then_some(()).ok_or_else(|| Setback::Lasting(differs.into()))
 }
 
-/// Waits briefly until this node's image `shows` a change, and its replicas have followed.
-///
-/// A client can then use its new topic at once. The change is committed whether or not this times out.
-pub async fn await_image(node: &Node, shows: impl Fn(&Image) -> bool) {
-    let visible = async {
-        if node.watch_image().wait_for(|image| shows(image)).await.is_ok() && node.lifecycle.is_serving() {
-            node.settled().await;
-        }
-    };
-    let _late = timeout(CHANGE_VISIBLE_TIMEOUT, visible).await;
-}
-
-/// The same, for all that is committed by now. Only the leader knows how much that is.
-pub(super) async fn await_commits(node: &Node) {
-    let log = TopicData::default()
-        .with_topic_name(TopicName(METADATA_TOPIC.into()))
-        .with_partitions(vec![PartitionData::default()]);
-    let request = DescribeQuorumRequest::default().with_topics(vec![log]);
-    let answer = node.peers.controller(Purpose::Forwarding).call(request, 0, CHANGE_VISIBLE_TIMEOUT).await;
-    let logs = answer.iter().flat_map(|answer| &answer.topics).flat_map(|topic| &topic.partitions);
-    if let Some(committed) = logs.filter(|log| log.error_code == 0).map(|log| log.high_watermark).max() {
-        await_image(node, |image| image.offset().next().0 >= committed).await;
-    }
-}
-
 fn seal<R: Request>(
     request: &R,
     version: i16,
@@ -209,25 +180,15 @@ fn seal<R: Request>(
     principal: &Principal,
     client: IpAddr,
 ) -> Result<EnvelopeRequest, EncodeError> {
-    let header = RequestHeader::default()
-        .with_request_api_key(R::KEY)
-        .with_request_api_version(version)
-        .with_client_id(client_id);
-    let header = wire::encode(&header, wire::request_header_version(R::KEY, version))?;
     let principal = wire::encode(&principal.to_wire(), PRINCIPAL_VERSION)?;
     let address = match client.to_canonical() {
         IpAddr::V4(address) => address.octets().to_vec(),
         IpAddr::V6(address) => address.octets().to_vec(),
     };
     Ok(EnvelopeRequest::default()
-        .with_request_data([header, wire::encode(request, version)?].concat().into())
+        .with_request_data(encode_request(request, version, client_id)?)
         .with_request_principal(Some([&PRINCIPAL_VERSION.to_be_bytes()[..], &principal].concat().into()))
         .with_client_host_address(address.into()))
-}
-
-fn open<R: Request>(mut response: Bytes, version: i16) -> Result<R::Response, DecodeError> {
-    wire::decode::<ResponseHeader>(&mut response, wire::response_header_version(R::KEY, version))?;
-    wire::decode(&mut response, version)
 }
 
 /// A fault between nodes is not the client's, so it does not get the code that the broker got.

@@ -3,6 +3,7 @@
 mod access;
 mod api_versions;
 mod call;
+mod catching_up;
 mod changes;
 mod client_telemetry;
 mod confinement;
@@ -10,6 +11,7 @@ mod controller;
 mod fetch;
 mod forward;
 mod groups;
+mod headers;
 mod leader_hints;
 mod logs;
 mod names;
@@ -26,7 +28,7 @@ mod shares;
 mod splicer;
 mod table;
 mod throttling;
-pub(crate) mod topics;
+mod topics;
 mod transactions;
 
 use std::ops::RangeInclusive;
@@ -34,9 +36,9 @@ use std::ops::RangeInclusive;
 use klamm_protocol::wire::Request;
 
 pub use call::Call;
+pub(crate) use catching_up::await_image;
 pub use fetch::FetchSessions;
 pub(crate) use forward::Petitioner;
-pub(crate) use forward::await_image;
 pub use needs::Needs;
 pub(crate) use own::answer_own;
 pub use producers::Producing;

@@ -1,8 +1,7 @@
 //! The error codes of a response: putting them there, and finding them for metrics.
 
-use klamm_protocol::error_name;
 use klamm_protocol::messages::*;
-use klamm_protocol::{ApiError, KafkaError};
+use klamm_protocol::{ApiError, KafkaError, error_name};
 
 pub trait Outcome {
     fn add_errors(&self, errors: &mut Errors);
@@ -20,22 +19,16 @@ pub struct Errors(Vec<(i16, u64)>);
 impl Errors {
     /// Each by its name in Kafka, such as `OFFSET_OUT_OF_RANGE`.
     pub fn of(response: &impl Outcome) -> impl Iterator<Item = (String, u64)> {
-        let mut errors = Self::default();
-        response.add_errors(&mut errors);
-        errors.0.into_iter().map(|(code, times)| (error_name(code), times))
+        Self::gather(response).0.into_iter().map(|(code, times)| (error_name(code), times))
     }
 
     pub fn has(response: &impl Outcome, wanted: &[KafkaError]) -> bool {
-        let mut errors = Self::default();
-        response.add_errors(&mut errors);
-        errors.0.iter().any(|(code, _)| wanted.iter().any(|error| error.code() == *code))
+        Self::gather(response).0.iter().any(|(code, _)| wanted.iter().any(|error| error.code() == *code))
     }
 
     /// Or 0.
     pub fn first(response: &impl Outcome) -> i16 {
-        let mut errors = Self::default();
-        response.add_errors(&mut errors);
-        errors.0.first().map_or(0, |(code, _)| *code)
+        Self::gather(response).0.first().map_or(0, |(code, _)| *code)
     }
 
     pub fn add(&mut self, code: i16) {
@@ -44,6 +37,12 @@ impl Errors {
             None if code != 0 => self.0.push((code, 1)),
             None => {}
         }
+    }
+
+    fn gather(response: &impl Outcome) -> Self {
+        let mut errors = Self::default();
+        response.add_errors(&mut errors);
+        errors
     }
 }
 

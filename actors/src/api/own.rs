@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use klamm_protocol::messages::{ProduceRequest, RequestHeader, ResponseHeader};
-use klamm_protocol::wire::{self, Request};
+use klamm_protocol::messages::ProduceRequest;
+use klamm_protocol::wire::{Request, StrBytes};
 
+use super::headers::{decode_response, encode_request};
 use super::{Call, Producing};
 use crate::Node;
 use crate::connection::{Closed, Output};
@@ -16,11 +17,9 @@ pub(crate) async fn answer_own<R: Request>(
     request: &R,
     version: i16,
 ) -> Result<R::Response, Closed> {
-    let header = RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version);
-    let header = wire::encode(&header, wire::request_header_version(R::KEY, version))?;
-    let frame = [header, wire::encode(request, version)?].concat();
+    let frame = encode_request(request, version, Some(StrBytes::default()))?;
     let (mut call, mut output, frame_bytes) = (node.listeners.own_call(node), Output::default(), frame.len());
-    let body = call.begin(frame.into(), None)?;
+    let body = call.begin(frame, None)?;
     if call.is::<ProduceRequest>() {
         let mut producing = Producing::begin(&call, body, frame_bytes).await?;
         producing.finished().await;
@@ -28,9 +27,7 @@ pub(crate) async fn answer_own<R: Request>(
     } else {
         call.answer(body, &mut output).await?;
     }
-    let mut response = output.into_frame()?;
-    wire::decode::<ResponseHeader>(&mut response, wire::response_header_version(R::KEY, version))?;
-    Ok(wire::decode(&mut response, version)?)
+    Ok(decode_response::<R>(output.into_frame()?, version)?)
 }
 
 impl Call {

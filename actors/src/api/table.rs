@@ -1,6 +1,5 @@
 //! Which listener serves which API. ApiVersions is derived from this, so nothing else can be advertised.
 
-use crate::telemetry::metric;
 use std::ops::RangeInclusive;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -17,7 +16,7 @@ use super::{
     quorum, security, settings, shares, topics, transactions,
 };
 use crate::connection::{Closed, Output};
-use crate::telemetry::{ApiMeters, Meters, Stage};
+use crate::telemetry::{ApiMeters, Meters, Stage, metric};
 use crate::tenants::Seat;
 
 /// By key.

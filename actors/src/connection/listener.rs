@@ -4,7 +4,6 @@
 //! Bounded by: `max.connections` and `max.connections.per.ip`.
 //! A restart loses: those connections. The port stays with the node.
 
-use crate::telemetry::metric;
 use std::sync::Arc;
 
 use klamm_config::broker;
@@ -16,6 +15,7 @@ use super::sockets::Endpoint;
 use crate::Node;
 use crate::host::Acceptor;
 use crate::runtime::{Actor, Child, Context, Fault, Handle, Members, Pool};
+use crate::telemetry::metric;
 
 pub fn broker_listener_children(node: &Arc<Node>) -> impl Iterator<Item = Child> {
     children(node, false)

@@ -1,6 +1,5 @@
 //! How a connection comes by its principal: the handshake of TLS, a SASL login, and logging in again (KIP-368).
 
-use crate::telemetry::metric;
 use std::io::ErrorKind;
 use std::time::Duration;
 
@@ -29,6 +28,7 @@ use crate::host::{ReadAhead, Stream};
 use crate::runtime::now_ms;
 use crate::security::audit::clipped;
 use crate::security::logins::Offer;
+use crate::telemetry::metric;
 
 /// In place of a mechanism, for a login by certificate and for one that never named any.
 const TLS: &str = "SSL";

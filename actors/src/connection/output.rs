@@ -1,12 +1,12 @@
 //! Responses on their way out: encoded bytes, with regions of log files between them.
 
-use klamm_config::limits::tiering::REMOTE_SEND_BYTES;
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
 use klamm_config::limits::identity::TLS_WRITE_BYTES;
 use klamm_config::limits::network::INBOX_BYTES;
+use klamm_config::limits::tiering::REMOTE_SEND_BYTES;
 use klamm_protocol::wire::{self, Encodable, EncodeError};
 use klamm_storage::Region;
 use rustix::net::SendFlags;

@@ -1,4 +1,4 @@
-//! One group or transactional id that is awake.
+//! One group, transactional id or share partition's state that is awake.
 //!
 //! Owns: its machine, and the callers that wait for it.
 //! Bounded by: `GROUP_MAILBOX`, `MAX_WAITING_REQUESTS`, and `group.max.size` for those who wait to rebalance.

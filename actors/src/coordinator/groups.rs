@@ -1,6 +1,5 @@
 //! Groups, as residents of the shards of `__consumer_offsets`.
 
-use crate::extensions::propose;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,11 +11,12 @@ use klamm_machines::group::{
 use klamm_machines::image::Image;
 use klamm_machines::shard::{Account, Ending, Identify, Ledger};
 use klamm_protocol::batch::Codec;
-use klamm_protocol::{FullName, LeaderEpoch, TopicId};
+use klamm_protocol::{FullName, LeaderEpoch, OFFSETS_TOPIC, TopicId};
 
+use super::Shards;
 use super::resident::{Action, Input, LogSettings, Outcome, Resident, Topics};
-use super::{OFFSETS_TOPIC, Shards};
 use crate::Node;
+use crate::extensions::propose;
 use crate::runtime::{Fault, now_ms};
 
 pub(crate) struct Groups {

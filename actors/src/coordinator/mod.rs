@@ -13,16 +13,17 @@ mod shard_log;
 mod share_states;
 mod transactions;
 
-use futures_util::FutureExt;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use klamm_config::limits::groups::SHARD_MAILBOX;
 use klamm_machines::group::{Answer, Request};
 use klamm_machines::image::Image;
 use klamm_machines::shard::{Stamp, partition_for};
 use klamm_protocol::batch::Marker;
 use klamm_protocol::{ApiError, FullName, KafkaError, LeaderEpoch, NodeId, PartitionId, ProducerId};
+pub use klamm_protocol::{OFFSETS_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC};
 use parking_lot::{Mutex, RwLock};
 
 pub use assignment::{Assignment, ShardChange};
@@ -36,10 +37,6 @@ pub(crate) use transactions::Transactions;
 use crate::Node;
 use crate::runtime::{Handle, Unanswered};
 use crate::telemetry::Meters;
-
-pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
-pub const TRANSACTIONS_TOPIC: &str = "__transaction_state";
-pub const SHARE_STATE_TOPIC: &str = "__share_group_state";
 
 /// The directory of this node's shards. It outlives the actors.
 pub struct Coordinators {
@@ -85,7 +82,7 @@ pub(crate) fn home_of(image: &Image, topic: &str, name: &str) -> Option<(i32, Op
     Some((index, topic.partition(index)?.leader))
 }
 
-/// Asks a group or a transactional id, which is woken or created if need be.
+/// Asks a group, a transactional id or a share partition's state, which is woken or created if need be.
 ///
 /// NOT_COORDINATOR can also mean that an actor restarted, so the request may yet take effect.
 pub(crate) async fn ask_resident<R: Resident>(

@@ -9,10 +9,10 @@ use klamm_machines::image::Image;
 use klamm_machines::shard::{Account, Identify, IsAddendum, Ledger};
 use klamm_machines::share::{self as machine, Effect, ShareKey, ShareState, StateAnswer, StateRequest};
 use klamm_protocol::batch::Codec;
-use klamm_protocol::{FullName, LeaderEpoch, TopicId};
+use klamm_protocol::{FullName, LeaderEpoch, SHARE_STATE_TOPIC, TopicId};
 
+use super::Shards;
 use super::resident::{Action, Input, LogSettings, Outcome, Resident, Topics};
-use super::{SHARE_STATE_TOPIC, Shards};
 use crate::Node;
 use crate::runtime::{Fault, now_ms};
 

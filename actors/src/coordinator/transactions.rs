@@ -1,6 +1,5 @@
 //! Transactional ids, as residents of the shards of `__transaction_state`.
 
-use crate::telemetry::metric;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,14 +11,14 @@ use klamm_machines::transaction::{
 };
 use klamm_protocol::batch::Codec;
 use klamm_protocol::features::TRANSACTION_VERSION;
-use klamm_protocol::{FullName, LeaderEpoch, ProducerId};
+use klamm_protocol::{FullName, LeaderEpoch, ProducerId, TRANSACTIONS_TOPIC};
 use metrics::Counter;
 
+use super::Shards;
 use super::resident::{Action, Input, LogSettings, Outcome, Resident};
-use super::{Shards, TRANSACTIONS_TOPIC};
 use crate::Node;
 use crate::runtime::{Fault, now_ms};
-use crate::telemetry::Meters;
+use crate::telemetry::{Meters, metric};
 use crate::transactions::markers;
 
 pub(crate) struct Transactions {

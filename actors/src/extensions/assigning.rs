@@ -67,7 +67,7 @@ impl<A: Assignor> Extension<A> {
     pub fn assigns(mut self, on_failure: OnFailure) -> Self {
         self.assigns = true;
         self.hooks.push(Box::new(move |extension, mailbox, all| {
-            if matches!(&*extension.name, "uniform" | "range") {
+            if is_built_in(&extension.name) {
                 return Err("has the name of a built-in assignor");
             }
             let hook: AssigningHook =
@@ -80,6 +80,10 @@ impl<A: Assignor> Extension<A> {
         }));
         self
     }
+}
+
+pub(super) fn is_built_in(assignor: &str) -> bool {
+    matches!(assignor, "uniform" | "range")
 }
 
 /// `None` if the hook has failed closed, so that it must be asked again.

@@ -1,7 +1,5 @@
 //! What all hooks share: who is asking, and what happens when no answer comes.
 
-use super::suspensions::Suspensions;
-use crate::telemetry::metric;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -14,8 +12,9 @@ use tokio::time::timeout;
 use super::context::{Context, Mailbox};
 use super::extension::{Actor, Error, Extension};
 use super::shell::{Job, Message};
+use super::suspensions::Suspensions;
 use crate::runtime::{Gather, Reply};
-use crate::telemetry::Meters;
+use crate::telemetry::{Meters, metric};
 use crate::tenants::Turns;
 
 /// What the node does when a hook gives no answer: its actor has failed, is quarantined, or is too slow.

@@ -15,7 +15,6 @@ mod shell;
 mod suspensions;
 mod topics;
 
-use parking_lot::Mutex;
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -23,10 +22,12 @@ use std::time::Duration;
 
 use klamm_config::limits::extensions::GROUP_EVENT_BACKLOG;
 use klamm_config::{Settings, assignor_name, broker, quoted};
+use parking_lot::Mutex;
 use tokio::sync::broadcast;
 
 pub(crate) use access::{AccessHook, LoginHook};
-pub(crate) use assigning::{AssigningHook, propose};
+pub(crate) use assigning::propose;
+use assigning::{AssigningHook, is_built_in};
 pub(crate) use batches::{BatchHook, check_batch};
 pub(crate) use client::NodeClient;
 pub use client::client_of;
@@ -116,9 +117,7 @@ impl Extensions {
     fn check_assignors(&self, settings: &Settings) -> Result<(), InstallError> {
         let (key, listed) =
             (broker::GROUP_CONSUMER_ASSIGNORS.name(), settings.get(&broker::GROUP_CONSUMER_ASSIGNORS));
-        let is_known = |name: &str| {
-            matches!(assignor_name(name), "uniform" | "range") || self.assignors.contains_key(name)
-        };
+        let is_known = |name: &str| is_built_in(assignor_name(name)) || self.assignors.contains_key(name);
         if let Some(name) = listed.iter().find(|name| !is_known(name)) {
             return Err(InstallError(format!(
                 "{key} has {}, which is not uniform, range or an extension that assigns.",

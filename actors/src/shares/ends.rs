@@ -1,14 +1,14 @@
 //! Where partitions end, wherever they are led. A group's lag is counted from there.
 
-use futures_util::future::join_all;
-use klamm_config::limits::admin::SURVEY_CALL_TIMEOUT;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::RangeInclusive;
-use tokio::time::timeout;
 
+use futures_util::future::join_all;
+use klamm_config::limits::admin::SURVEY_CALL_TIMEOUT;
 use klamm_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use klamm_protocol::messages::{BrokerId, ListOffsetsRequest, ListOffsetsResponse};
 use klamm_protocol::{FullName, KafkaError, PartitionId, TopicPartition};
+use tokio::time::timeout;
 
 use crate::Node;
 use crate::api::outcome::from_code;

@@ -1,9 +1,8 @@
 //! The metrics of share groups.
 
-use crate::telemetry::metric;
 use metrics::{Counter, Gauge};
 
-use crate::telemetry::Meters;
+use crate::telemetry::{Meters, metric};
 
 pub(super) struct ShareMeters {
     pub sessions: Gauge,

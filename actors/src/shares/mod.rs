@@ -9,6 +9,7 @@ mod partition;
 mod reading;
 pub(crate) mod sessions;
 pub(crate) mod state_calls;
+mod stored;
 
 use std::sync::Arc;
 use std::time::Duration;

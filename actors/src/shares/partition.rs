@@ -9,18 +9,17 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use klamm_config::group;
-use klamm_config::limits::shares::{MAX_DEAD_LETTERS_AT_ONCE, MAX_SHARE_BACKOFF, STATE_CALL_PATIENCE};
+use klamm_config::limits::shares::{MAX_DEAD_LETTERS_AT_ONCE, MAX_SHARE_BACKOFF};
 use klamm_machines::group::Text;
-use klamm_machines::share::{DeadLetters, Progress, Rules, SharePartition};
+use klamm_machines::share::{DeadLetters, Rules, SharePartition};
 use klamm_protocol::features::SHARE_VERSION;
-use klamm_protocol::messages::WriteShareGroupStateRequest;
 use klamm_protocol::messages::share_fetch::AcknowledgementBatch;
-use klamm_protocol::messages::share_state::Write;
 use klamm_protocol::{ApiError, KafkaError, Offset};
 
 use super::handle::{Acquired, Acquiring, PartitionHandle, Supply};
-use super::reading::{self, Loaded, Reading};
-use super::{dead_letters, keeper, settings_of, state_calls};
+use super::reading::{self, Reading};
+use super::stored::{self, Loaded};
+use super::{dead_letters, keeper, settings_of};
 use crate::Node;
 use crate::runtime::{Actor, Alarm, Child, Context, Fault, Reply};
 
@@ -159,7 +158,7 @@ impl PartitionActor {
         self.loads += 1;
         self.is_in_doubt = false;
         ctx.spawn(
-            reading::load(self.node.clone(), self.handle.clone())
+            stored::load(self.node.clone(), self.handle.clone())
                 .map(|loaded| Message::Loaded(loaded.map(Box::new))),
         );
     }
@@ -215,12 +214,8 @@ impl PartitionActor {
             let machine = &mut open.machine;
             if self.is_in_doubt && open.writing.is_none() && !open.is_checking {
                 (self.is_in_doubt, open.is_checking) = (false, true);
-                let checked = reading::check_stored(
-                    node.clone(),
-                    handle.clone(),
-                    open.state_epoch,
-                    machine.written_start(),
-                );
+                let checked =
+                    stored::check(node.clone(), handle.clone(), open.state_epoch, machine.written_start());
                 ctx.spawn(checked.map(move |checked| Message::Done(loads, Done::Checked(checked))));
             }
             let is_sure = !self.is_in_doubt && !open.is_checking;
@@ -257,7 +252,7 @@ impl PartitionActor {
                 let waiting = std::mem::take(&mut open.unwritten);
                 if let Some(progress) = machine.take_progress() {
                     open.writing = Some(waiting);
-                    let written = write(node.clone(), handle.clone(), open.state_epoch, progress);
+                    let written = stored::write(node.clone(), handle.clone(), open.state_epoch, progress);
                     ctx.spawn(written.map(move |written| Message::Done(loads, Done::Written(written))));
                 } else {
                     waiting.into_iter().for_each(|reply| reply.send(Ok(())));
@@ -310,23 +305,4 @@ impl Drop for PartitionActor {
     fn drop(&mut self) {
         self.handle.announce(Supply::Failed(KafkaError::NotLeaderOrFollower));
     }
-}
-
-async fn write(
-    node: Arc<Node>,
-    handle: Arc<PartitionHandle>,
-    state_epoch: i32,
-    progress: Progress,
-) -> Result<(), ApiError> {
-    let write = Write {
-        partition: handle.key.partition.index,
-        state_epoch,
-        leader_epoch: handle.epoch.0,
-        start_offset: progress.start,
-        delivery_complete_count: progress.completed,
-        state_batches: progress.batches,
-    };
-    state_calls::call::<WriteShareGroupStateRequest>(&node, &handle.key, write, STATE_CALL_PATIENCE)
-        .await
-        .map(drop)
 }

@@ -1,28 +1,16 @@
-//! What a share partition reads: its stored state, and the batches from which members acquire records.
+//! Finds the batches from which a share partition's members acquire records.
 
-use crate::tiering::find_time;
 use std::sync::Arc;
-use std::time::Duration;
 
-use klamm_config::limits::shares::{MAX_SHARE_READ_BYTES, STATE_CALL_PATIENCE};
-use klamm_config::{broker, duration_ms, group};
-use klamm_machines::share::{BatchSpan, Rules, SharePartition, UNKNOWN_START};
+use klamm_config::limits::shares::MAX_SHARE_READ_BYTES;
+use klamm_machines::share::{BatchSpan, Rules, SharePartition};
 use klamm_protocol::batch::BatchHeader;
-use klamm_protocol::messages::ReadShareGroupStateRequest;
-use klamm_protocol::messages::share_state::Read;
-use klamm_protocol::{ApiError, KafkaError, Offset};
-use klamm_storage::{Aborted, Region, TimeQuery};
+use klamm_protocol::{KafkaError, Offset};
+use klamm_storage::{Aborted, Region};
 
-use super::handle::{Acquired, Acquiring, PartitionHandle};
-use super::{settings_of, state_calls};
+use super::handle::{Acquired, Acquiring};
 use crate::Node;
 use crate::replica::{Lookup, Reader, ReplicaHandle};
-use crate::runtime::now_ms;
-
-pub(super) struct Loaded {
-    pub machine: SharePartition,
-    pub state_epoch: i32,
-}
 
 /// What the log has from an offset on.
 pub(super) struct Reading {
@@ -33,61 +21,6 @@ pub(super) struct Reading {
     aborted: Vec<Aborted>,
     /// Whether waiting could make the region longer.
     reaches_the_end: bool,
-}
-
-pub(super) async fn load(node: Arc<Node>, handle: Arc<PartitionHandle>) -> Result<Loaded, ApiError> {
-    let stored = state_calls::call::<ReadShareGroupStateRequest>(
-        &node,
-        &handle.key,
-        read_of(&handle),
-        STATE_CALL_PATIENCE,
-    )
-    .await?;
-    let is_stored = stored.start_offset != UNKNOWN_START;
-    let start = if is_stored { stored.start_offset } else { first_start(&node, &handle).await?.0 };
-    Ok(Loaded {
-        machine: SharePartition::load(start, is_stored, &stored.state_batches),
-        state_epoch: stored.state_epoch,
-    })
-}
-
-/// Fails unless the coordinator still has this state epoch and start.
-pub(super) async fn check_stored(
-    node: Arc<Node>,
-    handle: Arc<PartitionHandle>,
-    state_epoch: i32,
-    start: Option<i64>,
-) -> Result<(), ApiError> {
-    let stored = state_calls::call::<ReadShareGroupStateRequest>(
-        &node,
-        &handle.key,
-        read_of(&handle),
-        STATE_CALL_PATIENCE,
-    )
-    .await?;
-    if (stored.state_epoch, stored.start_offset) != (state_epoch, start.unwrap_or(UNKNOWN_START)) {
-        return Err(ApiError::new(KafkaError::FencedStateEpoch, "The group has been reset or deleted."));
-    }
-    Ok(())
-}
-
-fn read_of(handle: &PartitionHandle) -> Read {
-    Read { partition: handle.key.partition.index, leader_epoch: handle.epoch.0 }
-}
-
-async fn first_start(node: &Arc<Node>, handle: &PartitionHandle) -> Result<Offset, KafkaError> {
-    let (replica, reset) =
-        (&handle.replica, settings_of(node, &handle.key.group).get(&group::SHARE_AUTO_OFFSET_RESET));
-    let Some(age_ms) = reset.strip_prefix("by_duration:").and_then(duration_ms) else {
-        return replica
-            .inspect(move |log, end| if reset == "earliest" { log.start_offset() } else { end })
-            .await;
-    };
-    let query = TimeQuery::AtOrAfter(now_ms().saturating_sub(age_ms).max(0));
-    let patience =
-        Duration::from_millis(node.settings().get(&broker::REMOTE_LIST_OFFSETS_REQUEST_TIMEOUT_MS) as u64);
-    let (found, end) = find_time(node, replica, (query, patience), |_, end| end).await?;
-    Ok(found.map_or(end, |found| found.offset))
 }
 
 pub(crate) fn visible_end(replica: &ReplicaHandle, reads_committed: bool) -> Offset {

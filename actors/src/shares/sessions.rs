@@ -2,12 +2,12 @@
 //!
 //! A session ends with the connection that opened it, and its member's records are then released.
 
-use klamm_machines::fair::must_make_room;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
 
 use klamm_config::broker;
 use klamm_config::limits::shares::MAX_SESSION_PARTITIONS;
+use klamm_machines::fair::must_make_room;
 use klamm_machines::group::Text;
 use klamm_protocol::{ApiError, FullName, KafkaError, PartitionId};
 use metrics::Gauge;

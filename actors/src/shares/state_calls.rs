@@ -13,13 +13,13 @@ use klamm_machines::share::{ShareKey, StateRequest, UNKNOWN_START};
 use klamm_protocol::messages::share_state::*;
 use klamm_protocol::records::shares::ShareSnapshotValue;
 use klamm_protocol::wire::{Request, StrBytes};
-use klamm_protocol::{ApiError, FullName, KafkaError, PartitionId, TopicId};
+use klamm_protocol::{ApiError, FullName, KafkaError, PartitionId, SHARE_STATE_TOPIC, TopicId};
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
 use super::pauses;
 use crate::Node;
-use crate::coordinator::{SHARE_STATE_TOPIC, ShareStates, ask_resident, home_of};
+use crate::coordinator::{ShareStates, ask_resident, home_of};
 use crate::peers::{Courier, Errands};
 use crate::runtime::Child;
 

@@ -1,7 +1,5 @@
 //! What one tenant uses of this node, against its budgets.
 
-use super::Slice;
-use crate::telemetry::metric;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -12,8 +10,9 @@ use klamm_protocol::ProducerId;
 use metrics::Counter;
 use parking_lot::Mutex;
 
+use super::Slice;
 use crate::connection::Budgets;
-use crate::telemetry::Meters;
+use crate::telemetry::{Meters, metric};
 
 pub(crate) struct Account {
     pub produced_bytes: AtomicU64,

@@ -7,18 +7,17 @@ mod slice;
 mod survey;
 mod turns;
 
-use crate::sizing::Sizing;
-use klamm_config::limits::tenants::CONTROLLER_TURNS;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
 
-pub(crate) use account::Account;
 use dashmap::DashMap;
+use klamm_config::limits::tenants::CONTROLLER_TURNS;
 use klamm_config::{Budget, Settings, Tenant, Tenants};
 use klamm_security::quota::Kind;
 use klamm_security::{Principal, Reach, SetupError};
-use operators::Operators;
 
+pub(crate) use account::Account;
+use operators::Operators;
 pub(crate) use seats::{Seat, Sitter};
 pub(crate) use slice::Slice;
 pub(crate) use turns::Turns;
@@ -27,6 +26,7 @@ use crate::Node;
 use crate::connection::Budgets;
 use crate::security::Security;
 use crate::security::quotas::{Meter, Owner};
+use crate::sizing::Sizing;
 
 pub(crate) struct Tenancy {
     /// It rises whenever a tenant has changed.

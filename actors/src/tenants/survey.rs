@@ -1,17 +1,17 @@
 //! Adds up what tenants hold, for their budgets of storage and for their metrics.
 
-use crate::telemetry::metric;
-use serde::Serialize;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use klamm_config::limits::tenants::STORAGE_SURVEY_INTERVAL_MS;
 use klamm_config::{Budget, Tenant, Tenants, broker};
+use serde::Serialize;
 
 use super::Tenancy;
 use super::account::Account;
 use crate::Node;
+use crate::telemetry::metric;
 
 /// One tenant against its budgets, on this node.
 #[derive(Serialize)]

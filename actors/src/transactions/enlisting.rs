@@ -10,13 +10,13 @@ use klamm_protocol::messages::add_partitions_to_txn_request::{
     AddPartitionsToTxnTopic, AddPartitionsToTxnTransaction,
 };
 use klamm_protocol::messages::{AddPartitionsToTxnRequest, AddPartitionsToTxnResponse};
-use klamm_protocol::{FullName, KafkaError, TopicPartition};
+use klamm_protocol::{FullName, KafkaError, TRANSACTIONS_TOPIC, TopicPartition};
 use tokio::time::{Instant, sleep};
 
 use super::by_topic;
 use crate::Node;
 use crate::api::outcome::from_code;
-use crate::coordinator::{TRANSACTIONS_TOPIC, Transactions, ask_resident, home_of};
+use crate::coordinator::{Transactions, ask_resident, home_of};
 use crate::peers::Errands;
 
 #[derive(Debug, Clone, PartialEq)]

@@ -12,15 +12,14 @@ use klamm_config::limits::transactions::{MAX_MARKER_BACKOFF, QUIET_MARKER_ATTEMP
 use klamm_protocol::batch::Marker;
 use klamm_protocol::messages::write_txn_markers_request::{WritableTxnMarker, WritableTxnMarkerTopic};
 use klamm_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
-use klamm_protocol::{FullName, KafkaError, LeaderEpoch, NodeId, ProducerId, TopicPartition};
+use klamm_protocol::{FullName, KafkaError, LeaderEpoch, NodeId, OFFSETS_TOPIC, ProducerId, TopicPartition};
 use tokio::time::sleep;
 
 use super::by_topic;
-use crate::Node;
 use crate::api::outcome::from_code;
-use crate::coordinator::{self, OFFSETS_TOPIC};
 use crate::peers::Errands;
 use crate::replica::Content;
+use crate::{Node, coordinator};
 
 /// The `transaction.version` from which a marker has a higher epoch than what it ends.
 pub(crate) const RAISING_VERSION: i8 = 2;

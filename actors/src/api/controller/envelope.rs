@@ -45,8 +45,8 @@ async fn deliver(outer: &Call, envelope: EnvelopeRequest) -> Result<Bytes, Kafka
     let header = wire::decode_request_header(&mut body).map_err(|_| KafkaError::UnsupportedVersion)?;
     let call = &outer.on_behalf_of(principal, address, &header);
     // This node's own broker has recorded it already.
-    let is_own = outer.client_id.as_deref() == Some(&outer.node.id.to_string());
-    let recorded = (!is_own && changes::is_recorded(call)).then(|| body.clone());
+    let is_from_this_node = outer.client_id.as_deref() == Some(&outer.node.id.to_string());
+    let recorded = (!is_from_this_node && changes::is_recorded(call)).then(|| body.clone());
     macro_rules! one_of {
         ($($request:ident),*) => {
             match header.request_api_key {

@@ -4,7 +4,8 @@ use std::marker::PhantomData;
 use std::ops::RangeInclusive;
 
 use super::decided::Served;
-use crate::api::forward::{await_commits, forward_within};
+use crate::api::catching_up::await_commits;
+use crate::api::forward::forward_within;
 use crate::api::{Api, Call, Needs};
 
 /// If it `CHANGES` anything, the broker that answers already shows that.

@@ -8,10 +8,11 @@ mod policy;
 mod settings;
 mod topics;
 
+use std::sync::Arc;
+
 use klamm_protocol::messages::*;
 use klamm_protocol::{ApiError, NodeId};
 use klamm_security::acl::Operation;
-use std::sync::Arc;
 
 pub(super) use decided::{Decided, Served, commit};
 use envelope::Envelope;

@@ -1,6 +1,5 @@
 //! Changing settings: which of a request's resources reach the machine.
 
-use super::policy::take_refused;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -11,6 +10,7 @@ use klamm_protocol::{ApiError, KafkaError};
 use klamm_security::acl::Operation;
 
 use super::decided::{Served, commit};
+use super::policy::take_refused;
 use crate::Node;
 use crate::api::Call;
 use crate::api::settings::Alteration;

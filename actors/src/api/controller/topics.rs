@@ -1,6 +1,5 @@
 //! Creating, growing and deleting topics: which of a request's topics reach the machine, and at what pace.
 
-use super::policy::take_refused;
 use std::sync::Arc;
 
 use klamm_machines::controller::Operation as _;
@@ -13,8 +12,9 @@ use klamm_security::acl::{Operation, Resource, ResourceType};
 use klamm_security::quota::Kind;
 
 use super::decided::{Served, commit};
+use super::policy::take_refused;
 use crate::api::Call;
-use crate::api::access::{Permitted, denial};
+use crate::api::access::denial;
 use crate::api::outcome::{Errors, Outcome};
 use crate::controller::Mutations;
 
@@ -88,19 +88,6 @@ impl Served for DeleteTopicsRequest {
         let mut response = mutate(call, allowed, DELETE_TOPICS_KNOWS_QUOTAS).await?;
         response.responses.extend(refused);
         Ok(response)
-    }
-}
-
-impl Call {
-    /// Whoever may create on the cluster may create any topic.
-    pub(in crate::api) async fn creatable(&self, names: Vec<&str>) -> Permitted {
-        let are_in_reach =
-            names.iter().all(|name| self.standing.reach.allows(Operation::Create, Resource::topic(name)));
-        match names.is_empty() || are_in_reach && self.may_quietly(Operation::Create, Resource::CLUSTER).await
-        {
-            true => Permitted::ALL,
-            false => self.permitted(Operation::Create, ResourceType::Topic, names).await,
-        }
     }
 }
 

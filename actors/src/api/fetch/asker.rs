@@ -7,11 +7,10 @@ use klamm_protocol::{BrokerEpoch, KafkaError, LeaderEpoch, NodeId, Offset};
 
 use super::partition::Wanted;
 use crate::Node;
-use crate::api::logs::READ_COMMITTED;
+use crate::api::logs::{DEBUGGING_REPLICA_ID, READ_COMMITTED};
 use crate::replica::{Interest, ReplicaHandle};
 
 const FIRST_VERSION_FOR_ANY_REPLICA: i16 = 11;
-const DEBUGGING_REPLICA_ID: i32 = -2;
 
 pub enum Asker {
     Consumer {

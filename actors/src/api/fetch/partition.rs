@@ -1,6 +1,5 @@
 //! One partition of a fetch: what is asked of it, and what it gives.
 
-use crate::tiering::RemoteRead;
 use std::sync::Arc;
 
 use klamm_machines::image::{Image, TopicImage};
@@ -9,6 +8,7 @@ use klamm_protocol::{FullName, KafkaError, LeaderEpoch, NodeId, Offset, TopicId}
 use klamm_storage::{Aborted, Region};
 
 use crate::replica::ReplicaHandle;
+use crate::tiering::RemoteRead;
 
 /// A topic as the client named it, which depends on the request's version.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

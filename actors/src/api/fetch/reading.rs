@@ -1,7 +1,5 @@
 //! Reads a fetch's partitions within its byte limits, and waits for more.
 
-use super::remote;
-use crate::tiering::RemoteRead;
 use std::sync::Arc;
 
 use klamm_protocol::batch::HEADER_BYTES;
@@ -13,9 +11,11 @@ use tokio::time::{Instant, timeout_at};
 
 use super::asker::Asker;
 use super::partition::{Fetched, Topic, Wanted};
+use super::remote;
 use crate::api::Call;
 use crate::replica::{Lookup, Reader, ReplicaHandle, Watch};
 use crate::runtime::Gather;
+use crate::tiering::RemoteRead;
 
 pub struct Reading<'a> {
     call: &'a Call,

@@ -1,12 +1,12 @@
 //! Incremental fetch sessions, in which a request and its response name only what has changed.
 
-use klamm_machines::fair::must_make_room;
 use std::sync::Arc;
 use std::time::Instant;
 
 use foldhash::{HashMap, HashMapExt};
 use klamm_config::limits::network::{MAX_SESSION_BYTES, SESSION_EVICTION_AGE};
 use klamm_config::{Settings, broker};
+use klamm_machines::fair::must_make_room;
 use klamm_protocol::messages::FetchRequest;
 use klamm_protocol::{FullName, KafkaError, Offset, TopicId};
 use parking_lot::Mutex;

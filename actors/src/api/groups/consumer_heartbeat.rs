@@ -8,8 +8,9 @@ use klamm_protocol::records::offsets::Family;
 use klamm_protocol::{ApiError, FullName, TopicId};
 use klamm_security::acl::Operation;
 
+use super::checks::{check_enabled, check_subscription};
 use super::patterns::sight;
-use super::translate::{beat, check_enabled, check_subscription, text};
+use super::translate::{beat, text};
 use crate::api::outcome::refusal;
 use crate::api::{Api, Call, Needs};
 use crate::coordinator::ask_in_words;

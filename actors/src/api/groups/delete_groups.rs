@@ -9,7 +9,7 @@ use klamm_protocol::messages::{DeleteGroupsRequest, DeleteGroupsResponse};
 use klamm_protocol::{ApiError, FullName, KafkaError};
 use klamm_security::acl::{Operation, ResourceType};
 
-use super::translate::ask_each_in_words;
+use super::asking::ask_each_in_words;
 use crate::api::shares::state_work;
 use crate::api::{Api, Call, Needs};
 use crate::coordinator::ask_in_words;

@@ -11,7 +11,8 @@ use klamm_protocol::wire::StrBytes;
 use klamm_protocol::{FullName, KafkaError};
 use klamm_security::acl::{Operation, Resource, ResourceType};
 
-use super::translate::{ask_each, wire};
+use super::asking::ask_each;
+use super::translate::wire;
 use crate::api::{Api, Call, Needs};
 
 pub struct DescribeGroups;

@@ -16,7 +16,8 @@ use klamm_protocol::wire::StrBytes;
 use klamm_protocol::{ApiError, FullName, KafkaError};
 use klamm_security::acl::{Operation, Resource, ResourceType};
 
-use super::translate::{ask_each_in_words, check_enabled, check_subscription};
+use super::asking::ask_each_in_words;
+use super::checks::{check_enabled, check_subscription};
 use crate::api::outcome::refusal;
 use crate::api::{Api, Call, Needs};
 

@@ -9,14 +9,16 @@ use klamm_machines::share::ShareKey;
 use klamm_protocol::messages::find_coordinator_response::Coordinator;
 use klamm_protocol::messages::{BrokerId, FindCoordinatorRequest, FindCoordinatorResponse};
 use klamm_protocol::wire::StrBytes;
-use klamm_protocol::{ApiError, FullName, KafkaError, NodeId};
+use klamm_protocol::{
+    ApiError, FullName, KafkaError, NodeId, OFFSETS_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC,
+};
 use klamm_security::acl::{Operation, Resource, ResourceType};
 
 use super::translate::wire;
 use crate::api::access::Permitted;
 use crate::api::topics::auto_create;
 use crate::api::{Api, Call, Needs};
-use crate::coordinator::{OFFSETS_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC, home_of};
+use crate::coordinator::home_of;
 
 pub struct FindCoordinator;
 

@@ -7,8 +7,10 @@ use klamm_protocol::KafkaError;
 use klamm_protocol::messages::{HeartbeatRequest, HeartbeatResponse};
 use klamm_security::acl::Operation;
 
-use super::translate::{code, membership, named_group};
+use super::checks::named_group;
+use super::translate::membership;
 use crate::api::needs::with_code;
+use crate::api::outcome::code;
 use crate::api::{Api, Call, Needs};
 use crate::coordinator::ask;
 

@@ -11,7 +11,8 @@ use klamm_protocol::messages::{JoinGroupRequest, JoinGroupResponse};
 use klamm_protocol::{FullName, KafkaError};
 use klamm_security::acl::Operation;
 
-use super::translate::{java_host, named_group, text, wire};
+use super::checks::named_group;
+use super::translate::{java_host, text, wire};
 use crate::api::{Api, Call, Needs};
 use crate::coordinator::ask;
 

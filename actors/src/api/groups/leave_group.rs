@@ -10,8 +10,10 @@ use klamm_protocol::messages::{LeaveGroupRequest, LeaveGroupResponse};
 use klamm_protocol::wire::StrBytes;
 use klamm_security::acl::Operation;
 
-use super::translate::{code, named_group, text};
+use super::checks::named_group;
+use super::translate::text;
 use crate::api::needs::with_code;
+use crate::api::outcome::code;
 use crate::api::{Api, Call, Needs};
 use crate::coordinator::ask;
 

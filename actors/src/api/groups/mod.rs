@@ -1,5 +1,7 @@
 //! The calls of groups: membership, committed offsets, and an operator's view of both.
 
+mod asking;
+mod checks;
 mod commits;
 mod consumer_heartbeat;
 mod delete_groups;
@@ -21,6 +23,7 @@ mod topology_description;
 mod translate;
 mod txn_offset_commit;
 
+pub(super) use checks::{check_enabled, named_group};
 pub use consumer_heartbeat::ConsumerGroupHeartbeat;
 pub use delete_groups::DeleteGroups;
 pub use describe_groups::DescribeGroups;
@@ -38,5 +41,4 @@ pub use share_heartbeat::ShareGroupHeartbeat;
 pub use streams_heartbeat::StreamsGroupHeartbeat;
 pub use sync_group::SyncGroup;
 pub use topology_description::StreamsGroupTopologyDescriptionUpdate;
-pub(super) use translate::{check_enabled, named_group};
 pub use txn_offset_commit::TxnOffsetCommit;

@@ -11,7 +11,8 @@ use klamm_protocol::{FullName, KafkaError, TopicPartition};
 use klamm_security::acl::Operation;
 
 use super::commits::{Screening, find_topics};
-use super::translate::{code, membership};
+use super::translate::membership;
+use crate::api::outcome::code;
 use crate::api::{Api, Call, Needs};
 use crate::coordinator::ask;
 

@@ -10,9 +10,10 @@ use klamm_protocol::messages::{OffsetDeleteRequest, OffsetDeleteResponse};
 use klamm_protocol::{FullName, KafkaError, TopicPartition};
 use klamm_security::acl::{Operation, ResourceType};
 
-use super::translate::{code, named_group};
+use super::checks::named_group;
 use crate::api::access::Permitted;
 use crate::api::needs::with_code;
+use crate::api::outcome::code;
 use crate::api::{Api, Call, Needs};
 use crate::coordinator::ask;
 

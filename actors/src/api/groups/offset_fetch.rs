@@ -14,8 +14,10 @@ use klamm_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse, TopicNam
 use klamm_protocol::{FullName, KafkaError, TopicId, TopicPartition};
 use klamm_security::acl::{Operation, ResourceType};
 
-use super::translate::{ask_each, code, membership, wire};
+use super::asking::ask_each;
+use super::translate::{membership, wire};
 use crate::api::access::Permitted;
+use crate::api::outcome::code;
 use crate::api::{Api, Call, Needs};
 
 pub struct OffsetFetch;

@@ -3,16 +3,16 @@
 //! A group cannot ask that. A member names its pattern only once, so its connection remembers it,
 //! matches it at every heartbeat, and tells the group when the result has changed.
 
-use klamm_protocol::FullName;
-use klamm_protocol::messages::consumer_groups::DescribedConsumerGroup;
-use klamm_protocol::records::offsets::Family;
-use klamm_protocol::wire::StrBytes;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use klamm_config::limits::groups::MAX_PATTERNS_PER_CONNECTION;
 use klamm_machines::group::{Request, Sighting, Text, compile_pattern};
+use klamm_protocol::FullName;
 use klamm_protocol::messages::ConsumerGroupHeartbeatRequest;
+use klamm_protocol::messages::consumer_groups::DescribedConsumerGroup;
+use klamm_protocol::records::offsets::Family;
+use klamm_protocol::wire::StrBytes;
 use klamm_security::acl::ResourceType;
 use regex::bytes::Regex;
 

@@ -9,7 +9,8 @@ use klamm_protocol::records::offsets::Family;
 use klamm_protocol::{ApiError, FullName};
 use klamm_security::acl::Operation;
 
-use super::translate::{beat, check_enabled, check_subscription};
+use super::checks::{check_enabled, check_subscription};
+use super::translate::beat;
 use crate::api::outcome::refusal;
 use crate::api::shares::state_work::initialize;
 use crate::api::{Api, Call, Needs};

@@ -1,6 +1,5 @@
 //! StreamsGroupHeartbeat: a thread of a Streams application joins, stays or leaves. Its internal topics are created.
 
-use crate::api::Petitioner;
 use std::ops::RangeInclusive;
 
 use futures_util::future::join_all;
@@ -13,10 +12,10 @@ use klamm_protocol::records::streams::TopicInfo;
 use klamm_protocol::{ApiError, FullName};
 use klamm_security::acl::Operation;
 
-use super::translate::{beat, check_enabled, check_subscription};
-use crate::api::changes;
+use super::checks::{check_enabled, check_subscription};
+use super::translate::beat;
 use crate::api::outcome::refusal;
-use crate::api::{Api, Call, Needs};
+use crate::api::{Api, Call, Needs, Petitioner, changes};
 use crate::coordinator::ask_in_words;
 
 pub struct StreamsGroupHeartbeat;

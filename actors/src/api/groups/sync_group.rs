@@ -9,7 +9,8 @@ use klamm_protocol::records::consumer::PROTOCOL_TYPE;
 use klamm_protocol::{FullName, KafkaError};
 use klamm_security::acl::Operation;
 
-use super::translate::{membership, named_group, text, wire};
+use super::checks::named_group;
+use super::translate::{membership, text, wire};
 use crate::api::needs::with_code;
 use crate::api::{Api, Call, Needs};
 use crate::coordinator::ask;

@@ -12,7 +12,7 @@ use klamm_protocol::records::offsets::Family;
 use klamm_protocol::{ApiError, FullName, KafkaError, wire};
 use klamm_security::acl::Operation;
 
-use super::translate::check_enabled;
+use super::checks::check_enabled;
 use crate::api::outcome::{Refusable, refusal};
 use crate::api::{Api, Call, Needs};
 use crate::coordinator::ask_in_words;

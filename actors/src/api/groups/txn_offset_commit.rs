@@ -9,14 +9,16 @@ use klamm_protocol::messages::txn_offset_commit_response::{
     TxnOffsetCommitResponsePartition, TxnOffsetCommitResponseTopic,
 };
 use klamm_protocol::messages::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
-use klamm_protocol::{FullName, KafkaError, ProducerId, TopicPartition};
+use klamm_protocol::{FullName, KafkaError, OFFSETS_TOPIC, ProducerId, TopicPartition};
 use klamm_security::acl::{Operation, Resource};
 
+use super::checks::named_group;
 use super::commits::{Screening, find_topics};
-use super::translate::{code, membership, named_group};
+use super::translate::membership;
+use crate::api::outcome::code;
 use crate::api::transactions::producer;
 use crate::api::{Api, Call, Needs};
-use crate::coordinator::{OFFSETS_TOPIC, ask, guard, home_of};
+use crate::coordinator::{ask, guard, home_of};
 use crate::transactions::{Enlistment, enlist};
 
 const FIRST_VERSION_THAT_KNOWS_LOADING: i16 = 2;

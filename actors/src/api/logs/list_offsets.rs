@@ -1,13 +1,10 @@
 //! ListOffsets: the offset of a time, or of one end of a log.
 
-use crate::replica::ReplicaHandle;
-use crate::tiering::find_time;
-use klamm_config::broker;
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::time::Duration;
-use tokio::time::Instant;
 
+use klamm_config::broker;
 use klamm_protocol::messages::list_offsets_request::ListOffsetsPartition;
 use klamm_protocol::messages::list_offsets_response::{
     ListOffsetsPartitionResponse, ListOffsetsTopicResponse,
@@ -16,9 +13,12 @@ use klamm_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
 use klamm_protocol::{KafkaError, LeaderEpoch, Offset};
 use klamm_security::acl::{Operation, ResourceType};
 use klamm_storage::{Log, TimeQuery, TimedOffset};
+use tokio::time::Instant;
 
-use super::{READ_COMMITTED, leader_of, replica_of};
+use super::{DEBUGGING_REPLICA_ID, READ_COMMITTED, leader_of, replica_of};
 use crate::api::{Api, Call, Needs};
+use crate::replica::ReplicaHandle;
+use crate::tiering::find_time;
 
 const LATEST: i64 = -1;
 const EARLIEST: i64 = -2;
@@ -28,7 +28,6 @@ const LATEST_TIERED: i64 = -5;
 const EARLIEST_PENDING_UPLOAD: i64 = -6;
 
 const CONSUMER_REPLICA_ID: i32 = -1;
-const DEBUGGING_REPLICA_ID: i32 = -2;
 const FIRST_VERSION_WITH_OFFSET_NOT_AVAILABLE: i16 = 5;
 
 const NO_TIMESTAMP: i64 = -1;

@@ -1,21 +1,18 @@
 //! Produce. It has two halves, so that a connection's requests overlap and still reach each log in order.
 
-use crate::extensions::check_batch;
-use klamm_protocol::REMOTE_METADATA_TOPIC;
-use klamm_protocol::batch::BatchHeader;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use klamm_machines::image::TopicImage;
-use klamm_protocol::batch::{self, Rejection, Rules, ValidBatch};
+use klamm_protocol::batch::{self, BatchHeader, Rejection, Rules, ValidBatch};
 use klamm_protocol::messages::produce_request::PartitionProduceData;
 use klamm_protocol::messages::produce_response::{
     BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceResponse, TopicProduceResponse,
 };
 use klamm_protocol::messages::{ProduceRequest, ProduceResponse};
 use klamm_protocol::wire::{self, Request, StrBytes};
-use klamm_protocol::{ApiError, FullName, KafkaError, TopicId};
+use klamm_protocol::{ApiError, FullName, KafkaError, REMOTE_METADATA_TOPIC, TopicId};
 use klamm_security::acl::{Operation, Resource};
 use klamm_security::quota::Kind;
 use klamm_storage::Appended;
@@ -25,6 +22,7 @@ use super::validation::Validator;
 use crate::api::Call;
 use crate::api::leader_hints::LeaderHints;
 use crate::connection::{Closed, Output};
+use crate::extensions::check_batch;
 use crate::replica::{Acks, Content, ReplicaHandle};
 use crate::runtime::Gather;
 use crate::transactions::Enlistment;

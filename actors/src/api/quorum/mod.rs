@@ -9,7 +9,6 @@ mod voters;
 use std::ops::RangeInclusive;
 
 use bytes::Bytes;
-use klamm_config::limits::controller::FORWARD_TIMEOUT;
 use klamm_machines::raft::{Endpoint, Leadership};
 use klamm_protocol::messages::*;
 use klamm_protocol::wire::{self, Message, Request, StrBytes};
@@ -86,7 +85,7 @@ impl<R: ForLeader> Api for Forwarded<R> {
     const NEEDS: Needs<Self::Request> = Needs::AsTheControllerSays;
 
     async fn handle(call: &Call, request: R) -> R::Response {
-        let forwarded = forward_within(call, &request, FORWARD_TIMEOUT.as_millis() as i32).await;
+        let forwarded = forward_within(call, &request, None).await;
         forwarded.unwrap_or_else(|error| request.refusal(&error))
     }
 }

@@ -11,8 +11,8 @@ use klamm_protocol::messages::{
 use klamm_protocol::{ApiError, KafkaError};
 use klamm_security::acl::{Acl, Operation};
 
+use crate::api::catching_up::await_image;
 use crate::api::controller::{Served, commit};
-use crate::api::forward::await_image;
 use crate::api::outcome::refusal;
 use crate::api::{Api, Call, Needs};
 

@@ -4,11 +4,10 @@ use std::ops::RangeInclusive;
 
 use klamm_config::Edit;
 use klamm_protocol::ApiError;
-use klamm_protocol::messages::alter_configs_response::AlterConfigsResourceResponse;
 use klamm_protocol::messages::{AlterConfigsRequest, AlterConfigsResponse};
 use klamm_security::acl::Operation;
 
-use super::screening::{Manner, complete, screen};
+use super::screening::{Manner, screen};
 use super::{Alteration, Local};
 use crate::api::forward::forward_change;
 use crate::api::{Api, Call, Needs};
@@ -23,12 +22,7 @@ impl Api for AlterConfigs {
     async fn handle(call: &Call, mut request: AlterConfigsRequest) -> AlterConfigsResponse {
         let denied = request.take_denied(call, Operation::AlterConfigs).await;
         let (settings, image) = (call.node.settings(), call.node.image());
-        let local = Local {
-            settings: &settings,
-            image: &image,
-            telemetry: &call.node.telemetry,
-            node: Some(&call.node),
-        };
+        let local = Local::of(&call.node, &settings, &image);
         let mut response =
             alter_configs(local, &request, async |open| forward_change(call, &open).await).await;
         if request.touches_tls() {
@@ -53,32 +47,9 @@ pub(super) async fn alter_configs<Reply: Future<Output = Result<AlterConfigsResp
         ((resource.resource_type, resource.resource_name.as_str()), edits)
     });
     let screened = screen(local, Manner::Replace, resources);
-
-    let open = request.resources.iter().zip(&screened).filter(|(_, answer)| answer.is_none());
-    let open: Vec<_> = open.map(|(resource, _)| resource.clone()).collect();
-    let reply = if open.is_empty() {
-        Ok(AlterConfigsResponse::default())
-    } else {
-        forward(AlterConfigsRequest::default().with_validate_only(request.validate_only).with_resources(open))
-            .await
+    let reply = match request.undecided(&screened) {
+        Some(open) => forward(open).await,
+        None => Ok(AlterConfigsResponse::default()),
     };
-
-    let decided = reply.as_ref().map(|reply| {
-        let answers = reply.responses.iter();
-        answers
-            .map(|it| {
-                ((it.resource_type, it.resource_name.as_str()), (it.error_code, it.error_message.clone()))
-            })
-            .collect()
-    });
-    let named = request.resources.iter().map(|it| (it.resource_type, it.resource_name.as_str()));
-    let answers = request.resources.iter().zip(complete(named.zip(screened), decided));
-    let responses = answers.map(|(resource, (code, message))| {
-        AlterConfigsResourceResponse::default()
-            .with_resource_type(resource.resource_type)
-            .with_resource_name(resource.resource_name.clone())
-            .with_error_code(code)
-            .with_error_message(message)
-    });
-    AlterConfigsResponse::default().with_responses(responses.collect())
+    request.respond(screened, reply)
 }

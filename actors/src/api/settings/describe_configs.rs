@@ -44,12 +44,7 @@ impl Api for DescribeConfigs {
             }
         }
         let (settings, image) = (call.node.settings(), call.node.image());
-        let local = Local {
-            settings: &settings,
-            image: &image,
-            telemetry: &call.node.telemetry,
-            node: Some(&call.node),
-        };
+        let local = Local::of(&call.node, &settings, &image);
         let mut response = describe_configs(local, &request).await;
         response.results.extend(denied);
         response

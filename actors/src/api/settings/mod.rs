@@ -5,6 +5,7 @@
 
 mod access;
 mod alter_configs;
+mod alteration;
 mod describe_configs;
 mod incremental_alter_configs;
 mod list_config_resources;
@@ -18,8 +19,8 @@ use klamm_machines::image::Image;
 use klamm_protocol::wire::StrBytes;
 use klamm_protocol::{ApiError, KafkaError};
 
-pub(super) use access::Alteration;
 pub use alter_configs::AlterConfigs;
+pub(super) use alteration::Alteration;
 pub use describe_configs::DescribeConfigs;
 pub use incremental_alter_configs::{IncrementalAlterConfigs, IncrementalAlterConfigsOnController};
 pub use list_config_resources::ListConfigResources;
@@ -34,10 +35,14 @@ pub struct Local<'a> {
     pub image: &'a Image,
     pub telemetry: &'a Telemetry,
     /// Tries new certificates and tenants before they are stored.
-    pub(crate) node: Option<&'a Node>,
+    pub node: Option<&'a Node>,
 }
 
-impl Local<'_> {
+impl<'a> Local<'a> {
+    fn of(node: &'a Node, settings: &'a Settings, image: &'a Image) -> Self {
+        Self { settings, image, telemetry: &node.telemetry, node: Some(node) }
+    }
+
     /// A broker's settings and loggers are reached only through that broker.
     fn check_is_named(&self, name: &str) -> Result<(), ApiError> {
         let id = self.settings.node_id();

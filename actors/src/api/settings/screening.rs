@@ -30,7 +30,7 @@ pub(super) enum Manner {
 /// For each resource, its answer; or `None` if the controller must give that.
 pub(super) fn screen<'a, E: Iterator<Item = (&'a str, Result<Edit<'a>, ApiError>)>>(
     local: Local<'_>,
-    call: Manner,
+    manner: Manner,
     resources: impl Iterator<Item = (Resource<'a>, E)> + Clone,
 ) -> Vec<Option<Answer>> {
     let mut mentions = HashMap::<Resource, usize>::new();
@@ -39,7 +39,7 @@ pub(super) fn screen<'a, E: Iterator<Item = (&'a str, Result<Edit<'a>, ApiError>
         if mentions[&resource] > 1 {
             return Err(invalid_request("The request lists this resource more than once."));
         }
-        screen_one(local, call, resource, &gather(edits)?)
+        screen_one(local, manner, resource, &gather(edits)?)
     };
     resources.map(|resource| decide(resource).unwrap_or_else(|refusal| Some(refused(&refusal)))).collect()
 }
@@ -62,12 +62,12 @@ pub(super) fn complete<'a>(
 
 fn screen_one(
     local: Local<'_>,
-    call: Manner,
+    manner: Manner,
     (code, name): Resource,
     edits: &Edits,
 ) -> Result<Option<Answer>, ApiError> {
-    match (resource_kind(code)?, call) {
-        (ResourceKind::Broker, _) => check_broker(local, call, name, edits).map(|()| None),
+    match (resource_kind(code)?, manner) {
+        (ResourceKind::Broker, _) => check_broker(local, manner, name, edits).map(|()| None),
         (ResourceKind::BrokerLogger, Manner::Replace) => {
             Err(invalid_request("Log levels change only through IncrementalAlterConfigs."))
         }
@@ -90,12 +90,12 @@ fn gather<'a>(
     Ok(edits)
 }
 
-fn check_broker(local: Local<'_>, call: Manner, name: &str, edits: &Edits) -> Result<(), ApiError> {
+fn check_broker(local: Local<'_>, manner: Manner, name: &str, edits: &Edits) -> Result<(), ApiError> {
     if !name.is_empty() {
         local.check_is_named(name)?;
     }
     let current = local.image.overrides(ResourceType::BROKER, name);
-    let kept = current.iter().filter(|(key, _)| call != Manner::Replace || key.starts_with(KLAMM_PREFIX));
+    let kept = current.iter().filter(|(key, _)| manner != Manner::Replace || key.starts_with(KLAMM_PREFIX));
     let mut resulting: Overrides = kept.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
     for (&key, edit) in edits {
         match edit.apply(ResourceKind::Broker, key, current.get(key))? {

@@ -2,25 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
 use klamm_config::group;
-use klamm_machines::group::{MAX_SHARE_MEMBER_ID_BYTES, Text};
 use klamm_machines::share::check_acknowledgements;
 use klamm_protocol::messages::share_fetch::{
-    AcknowledgedPartition, AcknowledgedTopic, AcknowledgementBatch, CurrentLeader, NodeEndpoint, ShareTopic,
+    AcknowledgedPartition, AcknowledgedTopic, AcknowledgementBatch, ShareTopic,
 };
 use klamm_protocol::messages::{ShareAcknowledgeRequest, ShareAcknowledgeResponse};
-use klamm_protocol::records::offsets::Family;
-use klamm_protocol::wire::StrBytes;
-use klamm_protocol::{ApiError, FullName, KafkaError, PartitionId, TopicId};
-use klamm_security::acl::{Operation, Resource, ResourceType};
+use klamm_protocol::{ApiError, KafkaError, PartitionId, TopicId};
 
-use crate::api::groups::check_enabled;
+use super::access::{identify, leases};
+use super::leaders::{endpoints, leader_for};
 use crate::api::leader_hints::LeaderHints;
 use crate::api::outcome::{Refusable, refusal};
 use crate::api::{Api, Call, Needs};
-use crate::shares::Lease;
 use crate::shares::sessions::{CLOSING_EPOCH, OPENING_EPOCH, Session};
 use crate::shares::settings_of;
 
@@ -75,26 +70,6 @@ async fn acknowledge(
     })
 }
 
-pub async fn identify(
-    call: &Call,
-    group: &Option<StrBytes>,
-    member: &Option<StrBytes>,
-) -> Result<(FullName, Text), ApiError> {
-    check_enabled(call, Family::Share)?;
-    if let Some(group) = group {
-        call.require(Operation::Read, Resource::group(group)).await?;
-    }
-    match (group, member.as_deref()) {
-        (Some(group), Some(member)) if (1..=MAX_SHARE_MEMBER_ID_BYTES).contains(&member.len()) => {
-            Ok((FullName::new(group), member.into()))
-        }
-        _ => Err(ApiError::new(
-            KafkaError::InvalidRequest,
-            format!("It needs a group, and a member id of 1 to {MAX_SHARE_MEMBER_ID_BYTES} characters."),
-        )),
-    }
-}
-
 pub fn by_partition(topics: Vec<ShareTopic>) -> Acknowledgements {
     let mut all = Acknowledgements::new();
     for topic in topics {
@@ -132,52 +107,4 @@ pub async fn send(
         }
         outcomes
     }
-}
-
-/// One for each partition. Nothing is leased of a topic that the client may not read.
-pub async fn leases(
-    call: &Call,
-    session: &Session,
-    ids: &[PartitionId],
-) -> Vec<Result<Arc<Lease>, KafkaError>> {
-    if call.is_unrestricted() {
-        return session.leases(&call.node, ids).await;
-    }
-    let image = call.node.image();
-    let names: Vec<_> =
-        ids.iter().map(|id| call.topic_by_id(&image, id.topic).map(|it| it.name.as_str())).collect();
-    let permitted =
-        call.permitted(Operation::Read, ResourceType::Topic, names.iter().flatten().copied()).await;
-    let verdicts: Vec<_> = names.into_iter().map(|name| permitted.check(name?)).collect();
-    let allowed: Vec<_> =
-        ids.iter().zip(&verdicts).filter(|(_, verdict)| verdict.is_ok()).map(|(id, _)| *id).collect();
-    let mut granted = session.leases(&call.node, &allowed).await.into_iter();
-    verdicts
-        .into_iter()
-        .map(|verdict| verdict.and_then(|()| granted.next().expect("each has a lease or an error")))
-        .collect()
-}
-
-/// Who leads now, if `error` says that this broker does not.
-pub fn leader_for(
-    call: &Call,
-    id: PartitionId,
-    error: Option<KafkaError>,
-    leaders: &mut LeaderHints,
-) -> CurrentLeader {
-    let image = (error == Some(KafkaError::NotLeaderOrFollower)).then(|| call.node.image());
-    let leader = image.and_then(|image| leaders.add(call, image.topic_by_id(id.topic)?, id.index));
-    leader
-        .map(|(leader, epoch)| CurrentLeader { leader_id: leader.0, leader_epoch: epoch.0 })
-        .unwrap_or_default()
-}
-
-pub fn endpoints(leaders: &LeaderHints) -> Vec<NodeEndpoint> {
-    let each = leaders.brokers().map(|(broker, endpoint)| NodeEndpoint {
-        node_id: broker.id.0,
-        host: endpoint.host.clone().into(),
-        port: endpoint.port.into(),
-        rack: broker.rack.clone().map(Into::into),
-    });
-    each.collect()
 }

@@ -7,12 +7,11 @@ use klamm_config::limits::shares::STATE_CALL_PATIENCE;
 use klamm_machines::group::{ShareRequest, StateWork};
 use klamm_protocol::messages::share_groups::{AlteredPartition, AlteredTopic};
 use klamm_protocol::messages::{AlterShareGroupOffsetsRequest, AlterShareGroupOffsetsResponse};
-use klamm_protocol::records::offsets::Family;
 use klamm_protocol::{ApiError, FullName, KafkaError, PartitionId};
 use klamm_security::acl::{Operation, ResourceType};
 
+use super::access::share_group;
 use super::state_work::{ask_group, initialize};
-use crate::api::groups::{check_enabled, named_group};
 use crate::api::outcome::{Refusable, refusal};
 use crate::api::{Api, Call, Needs};
 
@@ -33,11 +32,7 @@ async fn alter(
     call: &Call,
     request: AlterShareGroupOffsetsRequest,
 ) -> Result<AlterShareGroupOffsetsResponse, ApiError> {
-    check_enabled(call, Family::Share)?;
-    let (group, image) = (
-        named_group(&request.group_id).map_err(|error| ApiError::new(error, "The group id is empty."))?,
-        call.node.image(),
-    );
+    let (group, image) = (share_group(call, &request.group_id)?, call.node.image());
     let permitted = call
         .permitted(
             Operation::Read,

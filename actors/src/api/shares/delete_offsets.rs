@@ -5,12 +5,11 @@ use std::ops::RangeInclusive;
 use klamm_machines::group::ShareRequest;
 use klamm_protocol::messages::share_groups::DeletedTopic;
 use klamm_protocol::messages::{DeleteShareGroupOffsetsRequest, DeleteShareGroupOffsetsResponse};
-use klamm_protocol::records::offsets::Family;
 use klamm_protocol::{ApiError, FullName, KafkaError};
 use klamm_security::acl::{Operation, ResourceType};
 
+use super::access::share_group;
 use super::state_work::{ask_group, delete};
-use crate::api::groups::{check_enabled, named_group};
 use crate::api::outcome::{Refusable, refusal};
 use crate::api::{Api, Call, Needs};
 
@@ -31,11 +30,7 @@ async fn forget(
     call: &Call,
     request: DeleteShareGroupOffsetsRequest,
 ) -> Result<DeleteShareGroupOffsetsResponse, ApiError> {
-    check_enabled(call, Family::Share)?;
-    let (group, image) = (
-        named_group(&request.group_id).map_err(|error| ApiError::new(error, "The group id is empty."))?,
-        call.node.image(),
-    );
+    let (group, image) = (share_group(call, &request.group_id)?, call.node.image());
     let permitted = call
         .permitted(
             Operation::Read,

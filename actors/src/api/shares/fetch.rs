@@ -12,9 +12,11 @@ use klamm_protocol::{ApiError, KafkaError, PartitionId, TopicId, wire};
 use klamm_security::quota::Kind;
 use tokio::time::{Instant, sleep_until};
 
-use super::acknowledge::{self, by_partition, endpoints, identify, leader_for};
+use super::access::{identify, leases};
+use super::acknowledge::{self, by_partition};
 use super::encode::{Regions, encode};
 use super::gathering::{Gathering, Wish};
+use super::leaders::{endpoints, leader_for};
 use crate::api::Call;
 use crate::api::leader_hints::LeaderHints;
 use crate::api::outcome::refusal;
@@ -87,7 +89,7 @@ async fn fetch(
         max_bytes,
         reads_committed: settings.get(&group::SHARE_ISOLATION_LEVEL) == "read_committed",
     };
-    let leases = acknowledge::leases(call, &session, &wanted).await;
+    let leases = leases(call, &session, &wanted).await;
     let gathered = Gathering::new(call, wish, &leases).until_some(deadline).await;
     let acknowledged = acknowledged.await;
     if epoch == CLOSING_EPOCH {

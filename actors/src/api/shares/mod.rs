@@ -1,5 +1,6 @@
 //! The calls of share groups beyond membership: records, offsets, and the state that coordinators keep.
 
+mod access;
 mod acknowledge;
 mod alter_offsets;
 mod delete_offsets;
@@ -7,6 +8,7 @@ mod describe_offsets;
 mod encode;
 mod fetch;
 mod gathering;
+mod leaders;
 mod state;
 pub(super) mod state_work;
 
@@ -15,8 +17,9 @@ use klamm_protocol::messages::{
     ReadShareGroupStateSummaryRequest, ShareFetchRequest, WriteShareGroupStateRequest,
 };
 
-use super::{Apis, Needs};
 use state::ShareState;
+
+use super::{Apis, Needs};
 
 pub(super) fn on_broker(apis: Apis) -> Apis {
     apis.add::<ShareFetchRequest>(Needs::ItemByItem, fetch::VERSIONS, |call, body, output| {

@@ -6,7 +6,8 @@ use std::ops::RangeInclusive;
 use klamm_machines::controller::Operation;
 use klamm_protocol::messages::{CreatePartitionsRequest, CreatePartitionsResponse};
 
-use crate::api::forward::{await_image, forward_within};
+use crate::api::catching_up::await_image;
+use crate::api::forward::forward_within;
 use crate::api::{Api, Call, Needs};
 
 pub struct CreatePartitions;

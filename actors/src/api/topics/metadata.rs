@@ -17,8 +17,7 @@ use klamm_security::acl::{Operation, Resource, ResourceType};
 use super::auto_create;
 use super::describe_cluster::cluster_operations;
 use super::visibility::{View, absence};
-use crate::api::changes;
-use crate::api::{Api, Call, Needs};
+use crate::api::{Api, Call, Needs, changes};
 
 pub struct Metadata;
 

@@ -41,19 +41,18 @@ fn image() -> Image {
     image
 }
 
+fn view_of<'a>(cluster: &'a ClusterId, image: &'a Image, listener: &'a str) -> View<'a> {
+    View { cluster, image, listener, topics: &Permitted::ALL, reach: &klamm_security::Reach::All }
+}
+
 /// The answer, which its version can carry, and the topics that would be created.
 fn ask(
     listener: &str,
     version: i16,
     topics: Option<Vec<MetadataRequestTopic>>,
 ) -> (MetadataResponse, Vec<String>) {
-    let view = View {
-        cluster: &ClusterId::new("cluster"),
-        image: &image(),
-        listener,
-        topics: &Permitted::ALL,
-        reach: &klamm_security::Reach::All,
-    };
+    let (cluster, image) = (ClusterId::new("cluster"), image());
+    let view = view_of(&cluster, &image, listener);
     let mut created = Vec::new();
     let request = MetadataRequest::default().with_topics(topics);
     let response = metadata::answer(view, &request, version, |topic| {
@@ -112,13 +111,8 @@ fn a_leader_without_the_clients_listener_is_no_leader() {
 
 #[test]
 fn following_the_cursor_gives_every_partition_once_whatever_the_limit() {
-    let view = View {
-        cluster: &ClusterId::new("cluster"),
-        image: &image(),
-        listener: "INSIDE",
-        topics: &Permitted::ALL,
-        reach: &klamm_security::Reach::All,
-    };
+    let (cluster, image) = (ClusterId::new("cluster"), image());
+    let view = view_of(&cluster, &image, "INSIDE");
     let listed = ["b", "a"].map(|name| TopicRequest::default().with_name(TopicName(name.into())));
     for (limit, topics) in (1..=6).flat_map(|limit| [(limit, vec![]), (limit, listed.to_vec())]) {
         let mut request = DescribeTopicPartitionsRequest::default().with_topics(topics);
@@ -145,13 +139,8 @@ fn following_the_cursor_gives_every_partition_once_whatever_the_limit() {
 #[test]
 fn a_fenced_broker_is_listed_only_if_all_are() {
     let listed = |image: &Image| {
-        let view = View {
-            cluster: &ClusterId::new("cluster"),
-            image,
-            listener: "INSIDE",
-            topics: &Permitted::ALL,
-            reach: &klamm_security::Reach::All,
-        };
+        let cluster = ClusterId::new("cluster");
+        let view = view_of(&cluster, image, "INSIDE");
         metadata::answer(view, &MetadataRequest::default(), 12, |_| Ok(())).brokers.len()
     };
     let mut image = image();

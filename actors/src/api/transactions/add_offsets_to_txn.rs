@@ -6,14 +6,14 @@ use klamm_config::broker;
 use klamm_machines::shard::partition_for;
 use klamm_machines::transaction::{Protocol, Request};
 use klamm_protocol::messages::{AddOffsetsToTxnRequest, AddOffsetsToTxnResponse};
-use klamm_protocol::{FullName, TopicPartition};
+use klamm_protocol::{FullName, OFFSETS_TOPIC, TopicPartition};
 use klamm_security::acl::{Operation, Resource};
 
 use super::{FIRST_VERSION_WITH_FENCED, ask, producer};
 use crate::api::needs::with_code;
 use crate::api::outcome::code;
 use crate::api::{Api, Call, Needs};
-use crate::coordinator::{OFFSETS_TOPIC, home_of};
+use crate::coordinator::home_of;
 
 pub struct AddOffsetsToTxn;
 

@@ -9,11 +9,11 @@ use klamm_protocol::messages::offset_commit_request::{
 use klamm_protocol::messages::{
     GroupId, ListGroupsRequest, OffsetCommitRequest, OffsetFetchRequest, TopicName,
 };
-use klamm_protocol::{ApiError, FullName, KafkaError, NodeId};
+use klamm_protocol::{ApiError, FullName, KafkaError, NodeId, OFFSETS_TOPIC};
 
 use super::calls::only;
 use super::{Client, ClientError, Partition, Session, failure, persist};
-use crate::coordinator::{OFFSETS_TOPIC, home_of};
+use crate::coordinator::home_of;
 
 const LIST_GROUPS_VERSION: i16 = 4;
 const OFFSET_COMMIT_VERSION: i16 = 8;

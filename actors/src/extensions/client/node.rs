@@ -1,14 +1,13 @@
 //! The same calls for the broker's own use, on the caller's task.
 
-use klamm_protocol::wire::Request;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use klamm_config::limits::extensions::{CLIENT_BATCH_BYTES, CLIENT_PATIENCE};
-use klamm_protocol::messages::CreateTopicsRequest;
+use klamm_config::limits::extensions::CLIENT_BATCH_BYTES;
 use klamm_protocol::messages::create_topics_request::CreatableTopic;
-use klamm_protocol::{ApiError, KafkaError, NodeId};
+use klamm_protocol::wire::Request;
+use klamm_protocol::{ApiError, NodeId};
 
 use super::reading::{LATEST, committed};
 use super::{Partition, Record, Session, Shared, persist};
@@ -31,8 +30,7 @@ impl NodeClient {
 
     /// It may exist already.
     pub async fn create(&self, node: &Arc<Node>, topic: CreatableTopic) -> Result<(), ApiError> {
-        let request = CreateTopicsRequest::default().with_timeout_ms(CLIENT_PATIENCE.as_millis() as i32);
-        self.on(node).create(&request.with_topics(vec![topic])).await.map(drop)
+        self.on(node).create(topic).await.map(drop)
     }
 
     pub async fn append(
@@ -60,9 +58,7 @@ impl NodeClient {
         let session = self.on(node);
         let (from, answer) =
             persist(Duration::ZERO, || session.fetch(partition, from, Duration::ZERO)).await?;
-        let found = committed(answer, from, 4 * CLIENT_BATCH_BYTES);
-        let found =
-            found.map_err(|corrupt| ApiError::new(KafkaError::CorruptMessage, corrupt.to_string()))?;
+        let found = committed(answer, from, 4 * CLIENT_BATCH_BYTES)?;
         Ok((
             found.records.iter().filter_map(Record::value).map(Bytes::copy_from_slice).collect(),
             found.next_offset,

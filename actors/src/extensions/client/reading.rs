@@ -34,8 +34,7 @@ impl Client {
             let limit_bytes =
                 session.node.settings().get(&broker::KLAMM_MAX_DECOMPRESSED_BATCH_BYTES) as usize;
             let opened = tokio::task::spawn_blocking(move || committed(answer, from, limit_bytes)).await;
-            let opened = opened.map_err(|_| KafkaError::UnknownServerError)?;
-            opened.map_err(|corrupt| ApiError::new(KafkaError::CorruptMessage, corrupt.to_string()))
+            opened.map_err(|_| KafkaError::UnknownServerError)?
         })
         .await
     }
@@ -100,21 +99,21 @@ impl Session {
 }
 
 /// It stops once it has decompressed as much as one batch may hold.
-pub(super) fn committed(
-    answer: PartitionData,
-    from: i64,
-    limit_bytes: usize,
-) -> Result<Records, CorruptBatch> {
+pub(super) fn committed(answer: PartitionData, from: i64, limit_bytes: usize) -> Result<Records, ApiError> {
+    let corrupt = |cause: CorruptBatch| ApiError::new(KafkaError::CorruptMessage, cause.to_string());
     let (mut found, mut filter, mut bytes) = (
         Records { records: Vec::new(), next_offset: from },
         AbortFilter::new(answer.aborted_transactions),
         0,
     );
     for batch in batches(answer.records.unwrap_or_default()) {
-        let batch = batch?;
-        if filter.passes(&batch)? {
-            for record in
-                batch.records(limit_bytes)?.filter(|record| record.offset.0 >= from).map(Record::stored)
+        let batch = batch.map_err(corrupt)?;
+        if filter.passes(&batch).map_err(corrupt)? {
+            for record in batch
+                .records(limit_bytes)
+                .map_err(corrupt)?
+                .filter(|record| record.offset.0 >= from)
+                .map(Record::stored)
             {
                 bytes += size_of::<Record>()
                     + [record.key(), record.value()].iter().flatten().map(|it| it.len()).sum::<usize>();
