@@ -10,9 +10,9 @@ use klamm_config::Settings;
 use klamm_config::limits::extensions::{CLIENT_RETRY_DELAY, RESTART_PATIENCE, START_PATIENCE};
 use klamm_supervisors::RunningNode;
 use tempfile::TempDir;
-use tokio::runtime::Runtime;
 
-use crate::{Actor, Builder, Client, Mailbox, runtime};
+use crate::runtime::Runtime;
+use crate::{Actor, Builder, Client, Mailbox};
 
 /// It has threads of its own, so it serves whatever the caller's thread does. It logs through `tracing`.
 ///
@@ -31,9 +31,9 @@ pub struct StartError(String);
 /// From one start to the next stop.
 struct Life {
     node: Arc<klamm_actors::Node>,
-    /// Both are taken only at the end.
+    /// It is taken only at the end, and dropped before the runtime.
     running: Option<Arc<RunningNode>>,
-    runtime: Option<Runtime>,
+    runtime: Runtime,
 }
 
 impl Node {
@@ -64,7 +64,7 @@ impl Node {
 
     /// It works until the node stops.
     pub fn client(&self) -> Client {
-        client_of(&self.life().node, self.life().runtime().handle().clone())
+        client_of(&self.life().node, self.life().runtime.handle().clone())
     }
 
     /// That of the extension with this name and type. It works until the node stops.
@@ -144,41 +144,20 @@ impl fmt::Debug for Node {
 
 impl Life {
     fn begin(settings: &Settings, extensions: &[Installer]) -> Result<Self, StartError> {
-        let runtime = runtime::for_node(settings).map_err(StartError::of)?;
+        let runtime = Runtime::for_node(settings).map_err(StartError::of)?;
         let started = tracing::error_span!("node", id = settings.node_id().0).in_scope(|| {
-            let _in_runtime = runtime.enter();
+            let _in_runtime = runtime.handle().enter();
             RunningNode::start(settings.clone(), extensions)
         });
-        match started {
-            Ok(running) => Ok(Self {
-                node: running.node().clone(),
-                running: Some(running.into()),
-                runtime: Some(runtime),
-            }),
-            Err(error) => {
-                runtime.shutdown_background();
-                Err(StartError::of(error))
-            }
-        }
-    }
-
-    fn runtime(&self) -> &Runtime {
-        self.runtime.as_ref().expect("it has not ended")
+        let running = started.map_err(StartError::of)?;
+        Ok(Self { node: running.node().clone(), running: Some(running.into()), runtime })
     }
 
     /// Unlike `block_on`, this may be called from another runtime's task.
     fn wait_for<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> T {
         let (sender, outcome) = mpsc::channel();
-        self.runtime().spawn(async move { sender.send(work.await) });
+        self.runtime.handle().spawn(async move { sender.send(work.await) });
         outcome.recv().expect("the runtime outlives the wait")
-    }
-}
-
-impl Drop for Life {
-    /// A plain drop of the runtime would wait for its threads, and panic in async code.
-    fn drop(&mut self) {
-        self.running = None;
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
     }
 }
 

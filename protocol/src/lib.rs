@@ -3,6 +3,7 @@
 //! Nothing here knows of IO, async or settings.
 
 pub mod batch;
+pub mod codes;
 mod error;
 pub mod features;
 mod ids;
@@ -18,7 +19,7 @@ pub use ids::{
     PartitionEpoch, PartitionId, ProducerEpoch, ProducerId, TopicId,
 };
 pub use names::{
-    FullName, OFFSETS_TOPIC, REMOTE_METADATA_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC, TopicPartition,
-    is_internal_topic,
+    FullName, METADATA_TOPIC, OFFSETS_TOPIC, REMOTE_METADATA_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC,
+    TopicPartition, is_internal_topic, is_reserved_topic,
 };
 pub use partitioning::partition_for_key;

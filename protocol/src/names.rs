@@ -32,6 +32,9 @@ impl FullName {
     }
 }
 
+/// The name under which the quorum's log goes, though it is no topic.
+pub const METADATA_TOPIC: &str = "__cluster_metadata";
+
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
 pub const TRANSACTIONS_TOPIC: &str = "__transaction_state";
 pub const SHARE_STATE_TOPIC: &str = "__share_group_state";
@@ -42,6 +45,11 @@ pub const REMOTE_METADATA_TOPIC: &str = "__remote_log_metadata";
 /// Whether this is one of the topics that only coordinators write to.
 pub fn is_internal_topic(name: &str) -> bool {
     matches!(name, OFFSETS_TOPIC | TRANSACTIONS_TOPIC | SHARE_STATE_TOPIC)
+}
+
+/// Whether this topic is the cluster's own, which no tenant or extension has a say in.
+pub fn is_reserved_topic(name: &str) -> bool {
+    is_internal_topic(name) || name == REMOTE_METADATA_TOPIC
 }
 
 impl Deref for FullName {

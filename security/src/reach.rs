@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use klamm_config::Tenants;
-use klamm_protocol::{REMOTE_METADATA_TOPIC, is_internal_topic};
+use klamm_protocol::is_reserved_topic;
 
 use crate::acl::{Acl, Operation, Resource, ResourceType};
 
@@ -51,7 +51,7 @@ impl Reach {
                 Operation::Describe | Operation::DescribeConfigs => self.has(name),
                 Operation::Create if tenants.reserves(name) => false,
                 // Those hold the groups, transactions and remote segments of every tenant.
-                _ => self.has(name) && !is_internal_topic(name) && name != REMOTE_METADATA_TOPIC,
+                _ => self.has(name) && !is_reserved_topic(name),
             },
             _ => self.has(name),
         }

@@ -10,11 +10,12 @@ use klamm_protocol::ClusterId;
 use klamm_supervisors::RunningNode;
 use tracing::{info, warn};
 
+use crate::Builder;
 use crate::command::failure::Failure;
 use crate::command::logging::Log;
 use crate::command::process::{self, StopSignals};
 use crate::command::{arguments, local};
-use crate::{Builder, runtime};
+use crate::runtime::Runtime;
 
 pub fn run(arguments: &arguments::Start, builder: &Builder) -> Result<(), Failure> {
     let sources = match &arguments.file {
@@ -39,15 +40,12 @@ pub fn run(arguments: &arguments::Start, builder: &Builder) -> Result<(), Failur
 
     #[cfg(target_env = "gnu")]
     process::tune_allocator(Sizing::of(&settings).worker_threads);
-    let runtime = runtime::for_node(&settings).map_err(|error| Failure::System("start threads", error))?;
-    let outcome = runtime.block_on(async {
+    let runtime = Runtime::for_node(&settings).map_err(|error| Failure::System("start threads", error))?;
+    runtime.handle().block_on(async {
         let signals = StopSignals::install().map_err(|error| Failure::System("handle signals", error))?;
         format_blank_directories(&settings, arguments.file.is_none())?;
         serve(settings, builder, log, signals).await
-    });
-    // A thread that is stuck on a dead disk must not keep the process alive.
-    runtime.shutdown_background();
-    outcome
+    })
 }
 
 async fn serve(

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use klamm_actors::coordinator::{OFFSETS_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC};
+use klamm_protocol::{OFFSETS_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC};
 
 use crate::cluster::Cluster;
 use crate::workload::{Family, TABLE};

@@ -2,9 +2,9 @@
 
 use klamm_config::limits::controller::CHANGE_VISIBLE_TIMEOUT;
 use klamm_machines::image::Image;
+use klamm_protocol::METADATA_TOPIC;
 use klamm_protocol::messages::describe_quorum_request::{PartitionData, TopicData};
 use klamm_protocol::messages::{DescribeQuorumRequest, TopicName};
-use klamm_storage::quorum::METADATA_TOPIC;
 use tokio::time::timeout;
 
 use crate::Node;

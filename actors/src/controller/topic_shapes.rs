@@ -4,9 +4,8 @@ use klamm_config::{Setting, SettingType, Settings, broker, topic};
 use klamm_protocol::messages::TopicName;
 use klamm_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
 use klamm_protocol::wire::StrBytes;
-use klamm_protocol::{FullName, REMOTE_METADATA_TOPIC};
+use klamm_protocol::{FullName, OFFSETS_TOPIC, REMOTE_METADATA_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC};
 
-use crate::coordinator::{OFFSETS_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC};
 use crate::tiering;
 
 /// The topic as Kafka creates it, and the key of the setting that gives its replication factor.

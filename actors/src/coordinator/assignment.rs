@@ -70,7 +70,7 @@ fn follow<R: Resident>(
 /// Until the image shows this process's registration it is history, and so is whatever it says that
 /// this node leads.
 fn led_terms(node: &Node, image: &Image, topic: &str) -> BTreeMap<i32, Term> {
-    let is_current = image.broker(node.id).is_some_and(|broker| broker.incarnation == node.incarnation_id);
+    let is_current = node.is_broker_in(image);
     let Some(topic) = image.topic(topic).filter(|_| is_current) else { return BTreeMap::new() };
     let led = topic.partitions.iter().filter(|(_, partition)| partition.leader == Some(node.id));
     led.map(|(&index, partition)| {

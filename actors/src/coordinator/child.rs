@@ -9,8 +9,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use klamm_machines::group::Caller;
-use klamm_machines::shard::{Entry, Stamp};
+use klamm_machines::shard::{Caller, Entry, Stamp};
 use klamm_protocol::{FullName, KafkaError, LeaderEpoch};
 
 use super::resident::{Action, Input, Outcome, Resident};

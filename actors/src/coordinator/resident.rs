@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use klamm_config::Settings;
-use klamm_machines::group::Caller;
 use klamm_machines::image::Image;
-use klamm_machines::shard::{Account, Change, Ending, Entry, Identify, InTransaction, IsAddendum, Ledger};
+use klamm_machines::shard::{
+    Account, Caller, Change, Ending, Entry, Identify, InTransaction, IsAddendum, Ledger,
+};
 use klamm_protocol::batch::Codec;
 use klamm_protocol::{FullName, KafkaError, LeaderEpoch, TopicId};
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use klamm_storage::{Flush, Flushed, StorageError, Write};
 
 use super::Disk;
+use super::lane::Report;
 use crate::Node;
 use crate::replica;
 use crate::runtime::{Actor, Address, Child, Context, Fault, Reply};
@@ -150,7 +151,7 @@ impl DiskActor {
     }
 }
 
-fn reporter(ctx: &Context<DiskActor>) -> impl Fn(Vec<(Done, Ticket)>) + use<> {
+fn reporter(ctx: &Context<DiskActor>) -> impl Report + use<> {
     let back = ctx.address();
     move |finished| _ = back.send(Message::Finished(finished))
 }

@@ -53,7 +53,7 @@ pub struct Disk {
     /// Held from a look at the replicas until their checkpoints are written, so that none goes back.
     pub(crate) checkpointing: Mutex<()>,
     mailbox: Handle<Message>,
-    lanes: Vec<Lane>,
+    lanes: Vec<Arc<Lane>>,
     syncers: Workers,
     offline: AtomicBool,
     /// Some log has moved since the checkpoints were written.
@@ -135,7 +135,7 @@ impl Disk {
             pulse,
             checkpointing: Mutex::default(),
             mailbox: Handle::new(DISK_MAILBOX),
-            lanes: (0..lanes).map(|_| Lane::new(threads)).collect(),
+            lanes: (0..lanes).map(|_| Lane::new(threads).into()).collect(),
             syncers: Workers::new(threads, "klamm-sync", SYNC_THREADS),
             offline: false.into(),
             changed: false.into(),

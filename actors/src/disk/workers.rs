@@ -31,6 +31,8 @@ struct Shared {
 struct State {
     jobs: VecDeque<Job>,
     threads: usize,
+    /// Jobs that are under way, on these threads or on their callers'.
+    running: usize,
     closed: bool,
 }
 
@@ -55,6 +57,11 @@ impl Workers {
 
     pub fn submit(&self, job: impl FnOnce() + Send + 'static) {
         self.threads.submit(Box::new(job));
+    }
+
+    /// It blocks, unless the job has to wait for others.
+    pub fn run_here_if_idle(&self, job: impl FnOnce() + Send + 'static) {
+        self.threads.run_here_if_idle(Box::new(job));
     }
 
     pub fn run_for<T: Send + 'static>(
@@ -85,6 +92,23 @@ impl JobQueue for OsThreads {
     fn submit(&self, job: Job) {
         let mut state = self.0.state.lock();
         state.jobs.push_back(job);
+        self.rouse(state);
+    }
+
+    fn run_here_if_idle(&self, job: Job) {
+        let mut state = self.0.state.lock();
+        match state.running == 0 && state.jobs.is_empty() {
+            true => run(&mut state, job),
+            false => state.jobs.push_back(job),
+        }
+        if !state.jobs.is_empty() {
+            self.rouse(state);
+        }
+    }
+}
+
+impl OsThreads {
+    fn rouse(&self, mut state: MutexGuard<'_, State>) {
         // This costs no system call unless a thread is asleep.
         if self.0.work.notify_one() || state.threads == self.0.max_threads {
             return;
@@ -114,9 +138,10 @@ impl Shared {
     fn serve(&self) {
         let mut state = self.state.lock();
         loop {
-            while let Some(job) = state.jobs.pop_front() {
-                // A job that panics drops its reply, which is how its owner learns of it.
-                MutexGuard::unlocked(&mut state, || drop(catch_unwind(AssertUnwindSafe(job))));
+            while state.running < self.max_threads
+                && let Some(job) = state.jobs.pop_front()
+            {
+                run(&mut state, job);
             }
             if state.closed
                 || self.work.wait_for(&mut state, IDLE_THREAD_TIMEOUT).timed_out() && state.jobs.is_empty()
@@ -126,6 +151,13 @@ impl Shared {
             }
         }
     }
+}
+
+/// A job that panics drops its reply, which is how its owner learns of it.
+fn run(state: &mut MutexGuard<'_, State>, job: Job) {
+    state.running += 1;
+    MutexGuard::unlocked(state, || drop(catch_unwind(AssertUnwindSafe(job))));
+    state.running -= 1;
 }
 
 #[cfg(test)]
@@ -143,6 +175,24 @@ mod tests {
         lane.run(|| ()).await.unwrap();
         assert_eq!(broken.await, Err::<(), _>(crate::runtime::Unanswered));
         assert_eq!(*seen.lock(), Vec::from_iter(0..100));
+    }
+
+    #[tokio::test]
+    async fn a_job_that_its_caller_runs_keeps_its_place_in_the_order() {
+        let (lane, (seen, order)) =
+            (Arc::new(Workers::new(&Threads::Os, "test", 1)), std::sync::mpsc::channel());
+        let (queue, caller) = (lane.clone(), std::thread::current().id());
+        let note = move |number| {
+            let seen = seen.clone();
+            move || seen.send((number, std::thread::current().id() == caller)).unwrap()
+        };
+        lane.run_here_if_idle(move || {
+            queue.submit(note(2));
+            queue.run_here_if_idle(note(3));
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            note(1)();
+        });
+        assert_eq!(order.iter().collect::<Vec<_>>(), [(1, true), (2, false), (3, false)]);
     }
 
     #[tokio::test]

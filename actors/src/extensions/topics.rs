@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use klamm_protocol::{ApiError, KafkaError, REMOTE_METADATA_TOPIC, is_internal_topic};
+use klamm_protocol::{ApiError, KafkaError, is_reserved_topic};
 
 use super::context::Context;
 use super::extension::{Actor, Error, Extension};
@@ -70,12 +70,7 @@ pub(crate) async fn check_topic(
     change: Change,
 ) -> Result<(), ApiError> {
     let change = TopicChange { caller, topic: topic.to_owned(), change };
-    for hook in node
-        .extensions
-        .topic_hooks
-        .iter()
-        .filter(|_| !is_internal_topic(topic) && topic != REMOTE_METADATA_TOPIC)
-    {
+    for hook in node.extensions.topic_hooks.iter().filter(|_| !is_reserved_topic(topic)) {
         let why = match hook.ask(&node.meters, tenant, || change.clone()).await {
             Some(Verdict::Refuse(why)) => clip(why),
             None if hook.on_failure == OnFailure::Closed => hook.says_failed(),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use klamm_protocol::codes::{EARLIEST, LATEST};
 use klamm_protocol::messages::ListOffsetsRequest;
 use klamm_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use klamm_protocol::{FullName, LeaderEpoch, NodeId, Offset, TopicPartition};
@@ -11,8 +12,6 @@ use crate::peers::{PeerError, Socket};
 
 /// From the first that checks the leader epoch.
 const VERSIONS: RangeInclusive<i16> = 4..=9;
-const LATEST: i64 = -1;
-pub const EARLIEST: i64 = -2;
 pub const EARLIEST_LOCAL: i64 = -4;
 
 /// The start and the end of each log for which the leader gave both.

@@ -2,6 +2,7 @@
 //!
 //! Each is the operating system's, unless whoever opens the node supplies another.
 
+mod lone;
 mod network;
 mod read_ahead;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 use klamm_storage::{Disk, OsDisk};
 
+pub use lone::LoneWorker;
 pub(crate) use network::{Acceptor, Port};
 pub use network::{Backlog, Connecting, Network, Pipe, Stream, Transport};
 pub use read_ahead::ReadAhead;
@@ -39,6 +41,11 @@ pub trait Executor: Send + Sync {
 pub trait JobQueue: Send + Sync {
     /// It never waits for the job. One that panics harms no other.
     fn submit(&self, job: Job);
+
+    /// As `submit`, but the caller, who may block, does the job itself if it could begin at once.
+    fn run_here_if_idle(&self, job: Job) {
+        self.submit(job);
+    }
 }
 
 pub type Job = Box<dyn FnOnce() + Send>;

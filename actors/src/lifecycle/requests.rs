@@ -11,7 +11,7 @@ use klamm_protocol::messages::{
     AllocateProducerIdsRequest, BrokerHeartbeatRequest, BrokerRegistrationRequest,
     ControllerRegistrationRequest, broker_registration_request, controller_registration_request,
 };
-use klamm_protocol::wire::StrBytes;
+use klamm_protocol::wire::{StrBytes, text};
 use klamm_protocol::{BrokerEpoch, KafkaError};
 
 use crate::Node;
@@ -152,8 +152,4 @@ fn call_timeout(node: &Node) -> Duration {
 
 fn accepted<T>(error_code: i16, answer: T) -> Result<T, CallError> {
     KafkaError::try_from_code(error_code).map_or(Ok(answer), |error| Err(CallError::Refused(error)))
-}
-
-fn text(text: &str) -> StrBytes {
-    StrBytes::from_string(text.to_owned())
 }

@@ -107,12 +107,17 @@ impl Tls {
         }
     }
 
-    /// Whether every listener could go on with these settings. It blocks.
-    pub fn check_change(&self, after: &Settings) -> Result<(), SetupError> {
-        self.0
-            .by_listener
-            .iter()
-            .try_for_each(|(name, current)| current.successor(&after.of_listener(name)).map(drop))
+    /// Whether every listener could go on with these settings.
+    pub async fn check_change(&self, after: Settings) -> Result<(), SetupError> {
+        if self.0.by_listener.is_empty() {
+            return Ok(());
+        }
+        let shared = self.0.clone();
+        let checking = tokio::task::spawn_blocking(move || {
+            let mut listeners = shared.by_listener.iter();
+            listeners.try_for_each(|(name, current)| current.successor(&after.of_listener(name)).map(drop))
+        });
+        checking.await.unwrap_or_else(|failure| panic!("trying certificates failed: {failure}"))
     }
 }
 

@@ -13,6 +13,7 @@ use klamm_config::{TopicSettings, broker, group, quoted, topic};
 use klamm_machines::controller::check_topic_name;
 use klamm_machines::share::{Cause, DeadLetters};
 use klamm_protocol::batch::{BatchBuilder, Record, batches, validate};
+use klamm_protocol::codes::ALL_ACKS;
 use klamm_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
 use klamm_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use klamm_protocol::messages::{ProduceRequest, ProduceResponse};
@@ -31,7 +32,6 @@ use crate::runtime::now_ms;
 const REJECTED: &str = "Offset rejected by client.";
 const EXHAUSTED: &str = "Offset delivery count exceeded the threshold.";
 
-const ALL_ACKS: i16 = -1;
 const PRODUCE_TIMEOUT_MS: i32 = 10_000;
 
 #[derive(Clone, PartialEq)]

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use futures_util::future::join_all;
 use klamm_config::limits::admin::SURVEY_CALL_TIMEOUT;
+use klamm_protocol::codes::LATEST;
 use klamm_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use klamm_protocol::messages::{BrokerId, ListOffsetsRequest, ListOffsetsResponse};
 use klamm_protocol::{FullName, KafkaError, PartitionId, TopicPartition};
@@ -15,7 +16,6 @@ use crate::api::outcome::from_code;
 use crate::peers::Errands;
 use crate::transactions::by_topic;
 
-const LATEST: i64 = -1;
 const CONSUMER: BrokerId = BrokerId(-1);
 
 #[derive(Clone, PartialEq)]

@@ -6,26 +6,22 @@ use futures_util::future::join_all;
 use klamm_config::limits::admin::RESTART_PROBE_TIMEOUT;
 use klamm_config::{Address, broker};
 use klamm_machines::image::Image;
+use klamm_protocol::codes::{DEBUGGING_REPLICA_ID, EARLIEST};
 use klamm_protocol::messages::describe_quorum_request::{PartitionData, TopicData};
 use klamm_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use klamm_protocol::messages::{
     DescribeQuorumRequest, ListOffsetsRequest, TopicName, describe_quorum_response,
 };
 use klamm_protocol::wire::StrBytes;
-use klamm_protocol::{KafkaError, NodeId, TopicPartition};
-use klamm_storage::quorum::METADATA_TOPIC;
+use klamm_protocol::{KafkaError, METADATA_TOPIC, NodeId, TopicPartition};
 use tokio::time::timeout;
 
 use crate::Node;
-use crate::fetcher::ranges::EARLIEST;
 use crate::peers::{Purpose, Socket};
 use crate::quorum::voter_address;
 
 /// The first that says when each voter was last caught up.
 const DESCRIBE_QUORUM_VERSION: i16 = 1;
-
-/// With this id, ListOffsets is answered by any replica.
-const DEBUGGING_REPLICA_ID: i32 = -2;
 
 pub(super) type Quorum = describe_quorum_response::PartitionData;
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use klamm_config::broker;
+use klamm_protocol::codes::EARLIEST;
 use klamm_protocol::messages::OffsetForLeaderEpochRequest;
 use klamm_protocol::messages::offset_for_leader_epoch_request::{
     OffsetForLeaderPartition, OffsetForLeaderTopic,
@@ -15,7 +16,7 @@ use tokio::time::timeout;
 
 use super::TierError;
 use crate::Node;
-use crate::fetcher::ranges::{self, EARLIEST, EARLIEST_LOCAL};
+use crate::fetcher::ranges::{self, EARLIEST_LOCAL};
 use crate::peers::{PeerError, Socket};
 use crate::replica::{Delivery, News, Position, ReplicaHandle};
 use crate::runtime::Gather;

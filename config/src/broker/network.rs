@@ -53,7 +53,7 @@ settings! {
         CONTROLLER_QUOTA_WINDOW_NUM: i32 = 11, at_least(1);
         /// The length of one window for changes to topics.
         CONTROLLER_QUOTA_WINDOW_SIZE_SECONDS: i32 = 1, at_least(1);
-        /// That time doubles with each attempt that runs out, up to this.
+        /// The time allowed for connecting to a peer doubles with each attempt that runs out, up to this.
         SOCKET_CONNECTION_SETUP_TIMEOUT_MAX_MS: i64 = 30_000;
     }
 

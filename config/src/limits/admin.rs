@@ -14,9 +14,6 @@ pub const HEADER_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a connection may last, so that a client that never reads its answer frees its place.
 pub const CONNECTION_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The pause after a failed accept, which usually means that the process is out of descriptors.
-pub const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
-
 /// Histograms keep every sample until an upkeep or a scrape folds it into buckets.
 pub const METRICS_UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
 

@@ -60,6 +60,9 @@ pub const MAX_COPIED_RESPONSE_BYTES: usize = 256 << 10;
 /// A request with more compressed bytes than this is checked off the threads that run actors.
 pub const MAX_INLINE_CODEC_BYTES: usize = 128 << 10;
 
+/// Of lz4 and snappy it may have this many times as much. For less, two changes of thread cost more than the check.
+pub const QUICK_CODEC_FACTOR: usize = 8;
+
 /// A batch that grows past this is checked off those threads too, however small it came.
 pub const MAX_INLINE_DECOMPRESSED_BYTES: usize = 2 << 20;
 

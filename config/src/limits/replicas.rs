@@ -11,6 +11,18 @@ pub const DISK_MAILBOX: usize = 1 << 21;
 /// Write lanes of one directory at most. Below that there is one for every two processors.
 pub const MAX_WRITE_LANES: usize = 4;
 
+/// A lone worker does a lane's writes itself up to this size and number. Waking a thread would cost more than they do.
+pub const MAX_ERRAND_BYTES: usize = 64 << 10;
+pub const MAX_ERRAND_WRITES: usize = 32;
+
+/// When those have taken this long, and at the latest twice that, another thread takes over the actors.
+pub const ERRAND_PATIENCE: Duration = Duration::from_millis(10);
+
+/// After a turn that took longer than this, the lane's thread does all writes for so many times as long. A slow disk
+/// so gets a twentieth of the actors' time at most.
+pub const SLOW_ERRAND: Duration = Duration::from_millis(1);
+pub const SLOW_ERRAND_PAUSE: u32 = 20;
+
 /// Threads of one directory that fsync. A file system joins the syncs that are under way together.
 pub const SYNC_THREADS: usize = 4;
 

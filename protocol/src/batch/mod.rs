@@ -26,4 +26,4 @@ pub use rules::{Rejection, Rules};
 pub use stored::{Batch, Batches, CorruptBatch, Headers, Record, Records, batches};
 pub use thinning::Glimpse;
 pub use valid::ValidBatch;
-pub use validate::{claims_transaction, needs_codec, validate};
+pub use validate::{claims_transaction, has_quick_codec, needs_codec, validate};

@@ -76,6 +76,13 @@ pub fn needs_codec(records: &Bytes, rules: &Rules) -> bool {
     compressed || rules.compression.is_some_and(|target| target.codec != Codec::None)
 }
 
+/// Whether all that [`validate`] would do with a codec is to read lz4 or snappy, which is little more than copying.
+pub fn has_quick_codec(records: &[u8], rules: &Rules) -> bool {
+    let source = records.get(at::ATTRIBUTES + 1).and_then(|flags| Codec::from_id(flags & CODEC_BITS));
+    matches!(source, Some(Codec::Lz4 | Codec::Snappy))
+        && rules.compression.is_none_or(|target| Some(target.codec) == source)
+}
+
 /// Whether the batch would be part of a transaction, if it passed [`validate`].
 pub fn claims_transaction(records: &[u8]) -> bool {
     records.get(at::ATTRIBUTES + 1).is_some_and(|flags| flags & TRANSACTIONAL_BIT != 0)

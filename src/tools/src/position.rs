@@ -7,9 +7,10 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime};
 use klamm_protocol::TopicPartition;
+use klamm_protocol::codes::{EARLIEST, LATEST};
 
 use crate::Failure;
-use crate::client::{Client, EARLIEST, LATEST};
+use crate::client::Client;
 use crate::terminal::remark;
 
 pub const HELP: &str = "A POSITION is earliest, latest, an offset, -N for N records before the end, a time such as\n\

@@ -3,6 +3,7 @@
 use clap::Subcommand;
 use klamm_config::quoted;
 use klamm_protocol::KafkaError;
+use klamm_protocol::codes::{EARLIEST, LATEST};
 use klamm_protocol::messages::create_partitions_request::CreatePartitionsTopic;
 use klamm_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
 use klamm_protocol::messages::delete_records_request::{DeleteRecordsPartition, DeleteRecordsTopic};
@@ -10,7 +11,7 @@ use klamm_protocol::messages::{
     CreatePartitionsRequest, CreateTopicsRequest, DeleteRecordsRequest, DeleteTopicsRequest,
 };
 
-use crate::client::{Client, EARLIEST, LATEST, Topic, text};
+use crate::client::{Client, Topic, text};
 use crate::failure::{Failure, check, check_said, only, unless};
 use crate::position::{self, Position};
 use crate::table::{Table, row};

@@ -2,15 +2,12 @@
 
 use std::path::Path;
 
-use klamm_protocol::{FullName, TopicPartition};
+use klamm_protocol::{FullName, METADATA_TOPIC, TopicPartition};
 use uuid::Uuid;
 
 pub const DELETE_SUFFIX: &str = "-delete";
 pub const FUTURE_SUFFIX: &str = "-future";
 pub const STRAY_SUFFIX: &str = "-stray";
-
-/// The Raft log shares a directory with the partitions, but is none of them.
-pub const METADATA_TOPIC: &str = "__cluster_metadata";
 
 const MAX_NAME_BYTES: usize = 255;
 

@@ -149,6 +149,11 @@ impl Write {
         self.queue.batches.iter().map(|batch| batch.size_bytes()).sum()
     }
 
+    /// Whether it creates, renames and syncs nothing, and so is as quick as the page cache.
+    pub fn only_appends(&self) -> bool {
+        self.queue.steps.iter().all(|step| matches!(step, Step::Append { .. } | Step::Put { .. }))
+    }
+
     fn resume(&mut self) -> Result<(), StorageError> {
         while let Some(step) = self.queue.steps.get(self.steps_done) {
             match step {

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use klamm_protocol::{FullName, TopicPartition};
+use klamm_protocol::{FullName, METADATA_TOPIC, TopicPartition};
 
-use super::{METADATA_TOPIC, QuorumState, Snapshot, SnapshotId};
+use super::{QuorumState, Snapshot, SnapshotId};
 use crate::disk::remove_if_present;
 use crate::error::IoContext;
 use crate::folder::OURS_FILE;

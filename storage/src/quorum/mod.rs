@@ -16,5 +16,3 @@ pub use reserve::Reserve;
 pub use shelf::{Piece, StoredSnapshot};
 pub use snapshot::{Snapshot, SnapshotId};
 pub use state::{QuorumState, StateLayout};
-
-pub use crate::dir::names::METADATA_TOPIC;

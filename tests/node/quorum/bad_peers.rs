@@ -9,8 +9,7 @@ use klamm_protocol::batch::BatchBuilder;
 use klamm_protocol::messages::api_versions_response::ApiVersion;
 use klamm_protocol::messages::*;
 use klamm_protocol::wire::{self, Request};
-use klamm_protocol::{KafkaError, LeaderEpoch, Offset, TopicId};
-use klamm_storage::quorum::METADATA_TOPIC;
+use klamm_protocol::{KafkaError, LeaderEpoch, METADATA_TOPIC, Offset, TopicId};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 

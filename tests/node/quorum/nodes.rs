@@ -15,8 +15,7 @@ use klamm_protocol::messages::describe_quorum_request::{PartitionData, TopicData
 use klamm_protocol::messages::{
     CreateTopicsRequest, DescribeQuorumRequest, TopicName, describe_quorum_response,
 };
-use klamm_protocol::{ClusterId, KafkaError};
-use klamm_storage::quorum::METADATA_TOPIC;
+use klamm_protocol::{ClusterId, KafkaError, METADATA_TOPIC};
 use klamm_supervisors::RunningNode;
 use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};

@@ -3,6 +3,7 @@
 use std::sync::mpsc;
 
 use futures_util::future::join_all;
+use klamm_actors::host::LoneWorker;
 use klamm_protocol::KafkaError::KafkaStorageError;
 use klamm_protocol::NodeId;
 
@@ -11,6 +12,30 @@ use crate::disk::{Position, TOPIC};
 use crate::fixture::{Fixture, REPLICA, free_address, until};
 
 const IMPATIENT: (&str, &str) = ("klamm.stall.timeout.ms", "1500");
+
+fn lone_worker() -> LoneWorker {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    LoneWorker::start(runtime, "test").unwrap()
+}
+
+#[test]
+fn a_lone_worker_whose_small_write_hangs_is_relieved_and_the_write_ends_in_its_place() {
+    lone_worker().handle().block_on(async {
+        let node = Fixture::with_topic(&[]).await;
+        node.client.create_topic("on-the-other-disk", &[]).await;
+        assert_eq!(node.client.produce(TOPIC, 0, "first").await, Ok(0));
+
+        node.disk.writes.set(Position::Hold);
+        let meanwhile = async {
+            until("the write to hang", || (node.disk.writes.calls() > 0).then_some(())).await;
+            assert_eq!(node.client.produce("on-the-other-disk", 0, "other").await, Ok(0));
+            node.disk.writes.set(Position::Pass);
+        };
+        assert_eq!(tokio::join!(node.client.produce(TOPIC, 1, "second"), meanwhile).0, Ok(1));
+        assert_eq!(node.client.produce(TOPIC, 2, "third").await, Ok(2));
+        assert_eq!(node.client.values(TOPIC).await.unwrap(), ["first", "second", "third"]);
+    });
+}
 
 #[tokio::test]
 async fn a_hung_disk_gives_up_its_leaders_and_its_memory_and_is_taken_back_when_it_answers() {
@@ -87,7 +112,8 @@ async fn a_stuck_replica_is_named_and_gives_up_the_lead_until_it_runs_again() {
 
 #[test]
 fn a_node_whose_only_worker_is_stuck_is_neither_healthy_nor_ready() {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+    let worker = lone_worker();
+    let runtime = worker.handle();
     let brokers = runtime.block_on(Brokers::with_topic(&[IMPATIENT], &[]));
     let (node, replica, (_release, released)) =
         (brokers[1].running.node(), brokers.replica(1), mpsc::channel::<()>());

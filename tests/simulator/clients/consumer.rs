@@ -2,6 +2,7 @@
 
 use klamm_protocol::NodeId;
 use klamm_protocol::batch::batches;
+use klamm_protocol::codes::{EARLIEST, LATEST};
 use klamm_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use klamm_protocol::messages::fetch_response::PartitionData;
 use klamm_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
@@ -10,9 +11,6 @@ use klamm_protocol::messages::{BrokerId, FetchRequest, ListOffsetsRequest};
 use super::client::{Client, Route};
 use crate::workload::Place;
 use crate::world::{one_in, pause};
-
-const LATEST: i64 = -1;
-const EARLIEST: i64 = -2;
 
 const CONSUMER: BrokerId = BrokerId(-1);
 /// A follower answers it too.

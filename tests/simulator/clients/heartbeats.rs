@@ -8,7 +8,7 @@ use klamm_protocol::messages::{
     ConsumerGroupHeartbeatRequest, ShareGroupHeartbeatRequest, StreamsGroupHeartbeatRequest,
 };
 use klamm_protocol::records::streams::{Subtopology, TaskIds, TopicInfo};
-use klamm_protocol::wire::StrBytes;
+use klamm_protocol::wire::{StrBytes, text};
 use klamm_protocol::{KafkaError, NodeId};
 
 use super::client::{Client, checked};
@@ -141,8 +141,4 @@ fn partitions(assignment: Assignment) -> BTreeSet<Unit> {
 
 fn units(source: String, indexes: Vec<i32>, is_standby: bool) -> impl Iterator<Item = Unit> {
     indexes.into_iter().map(move |index| Unit { source: source.clone(), index, is_standby })
-}
-
-fn text(text: &str) -> StrBytes {
-    text.to_owned().into()
 }

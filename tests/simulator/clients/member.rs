@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_actors::coordinator::OFFSETS_TOPIC;
-use klamm_protocol::{KafkaError, NodeId};
+use klamm_protocol::{KafkaError, NodeId, OFFSETS_TOPIC};
 use tokio::time::{Instant, sleep};
 
 use super::client::{Client, Role};

@@ -1,6 +1,5 @@
 //! What a transactional producer asks of its two coordinators, in either protocol.
 
-use klamm_actors::coordinator::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use klamm_machines::shard::partition_for;
 use klamm_machines::transaction::{Producer, Protocol};
 use klamm_protocol::messages::add_partitions_to_txn_request::AddPartitionsToTxnTopic;
@@ -13,7 +12,7 @@ use klamm_protocol::messages::{
     InitProducerIdRequest, OffsetFetchRequest, TxnOffsetCommitRequest,
 };
 use klamm_protocol::wire::{Request, StrBytes};
-use klamm_protocol::{KafkaError, NodeId, ProducerEpoch, ProducerId};
+use klamm_protocol::{KafkaError, NodeId, OFFSETS_TOPIC, ProducerEpoch, ProducerId, TRANSACTIONS_TOPIC};
 
 use super::client::{Client, Role};
 use crate::workload::Place;

@@ -9,7 +9,7 @@ use klamm_protocol::messages::create_topics_response::{CreatableTopicConfigs, Cr
 use klamm_protocol::messages::{CreateTopicsRequest, CreateTopicsResponse};
 use klamm_protocol::records::metadata::TopicRecord;
 use klamm_protocol::wire::StrBytes;
-use klamm_protocol::{ApiError, FullName, KafkaError};
+use klamm_protocol::{ApiError, FullName, KafkaError, METADATA_TOPIC};
 
 use super::answers::{code_and_message, invalid, listed_twice, repeated};
 use super::placement::{self, Replicas, bad_assignment};
@@ -17,8 +17,6 @@ use super::setting_changes::{Change, Edit};
 use super::topic_names::check_topic_name;
 use super::{Draft, Operation};
 use crate::image::Image;
-
-const METADATA_TOPIC: &str = "__cluster_metadata";
 
 /// In place of a count: take the controller's default, or the count of a manual assignment.
 const UNSTATED: i32 = -1;

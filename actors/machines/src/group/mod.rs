@@ -43,7 +43,7 @@ pub use self::share::{
 };
 pub use self::sleeping::{committed_offset, committed_topics, has_offsets_for, stored_listing};
 pub use self::streams::check_heartbeat as check_streams_heartbeat;
-pub use crate::shard::Caller;
+use crate::shard::Caller;
 use crate::shard::Entry;
 
 pub struct Group {

@@ -2,12 +2,12 @@
 
 use klamm_config::broker;
 use klamm_machines::replication::Progress;
+use klamm_protocol::codes::{DEBUGGING_REPLICA_ID, READ_COMMITTED};
 use klamm_protocol::messages::FetchRequest;
 use klamm_protocol::{BrokerEpoch, KafkaError, LeaderEpoch, NodeId, Offset};
 
 use super::partition::Wanted;
 use crate::Node;
-use crate::api::logs::{DEBUGGING_REPLICA_ID, READ_COMMITTED};
 use crate::replica::{Interest, ReplicaHandle};
 
 const FIRST_VERSION_FOR_ANY_REPLICA: i16 = 11;

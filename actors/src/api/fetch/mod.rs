@@ -11,6 +11,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use bytes::Bytes;
+use klamm_protocol::codes::{READ_COMMITTED, READ_UNCOMMITTED};
 use klamm_protocol::messages::FetchRequest;
 use klamm_protocol::{KafkaError, wire};
 use tokio::time::Instant;
@@ -21,7 +22,6 @@ use reading::Reading;
 pub use sessions::FetchSessions;
 
 use super::Call;
-use super::logs::{READ_COMMITTED, READ_UNCOMMITTED};
 use crate::connection::{Closed, Output};
 
 pub const VERSIONS: RangeInclusive<i16> = 4..=18;

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use klamm_config::broker;
+use klamm_protocol::codes::{DEBUGGING_REPLICA_ID, EARLIEST, LATEST, READ_COMMITTED};
 use klamm_protocol::messages::list_offsets_request::ListOffsetsPartition;
 use klamm_protocol::messages::list_offsets_response::{
     ListOffsetsPartitionResponse, ListOffsetsTopicResponse,
@@ -15,13 +16,11 @@ use klamm_security::acl::{Operation, ResourceType};
 use klamm_storage::{Log, TimeQuery, TimedOffset};
 use tokio::time::Instant;
 
-use super::{DEBUGGING_REPLICA_ID, READ_COMMITTED, leader_of, replica_of};
+use super::{leader_of, replica_of};
 use crate::api::{Api, Call, Needs};
 use crate::replica::ReplicaHandle;
 use crate::tiering::find_time;
 
-const LATEST: i64 = -1;
-const EARLIEST: i64 = -2;
 const MAX_TIMESTAMP: i64 = -3;
 const EARLIEST_LOCAL: i64 = -4;
 const LATEST_TIERED: i64 = -5;

@@ -19,12 +19,6 @@ pub use offset_for_leader_epoch::OffsetForLeaderEpoch;
 use super::Call;
 use crate::replica::ReplicaHandle;
 
-pub(super) const READ_UNCOMMITTED: i8 = 0;
-pub(super) const READ_COMMITTED: i8 = 1;
-
-/// A reader that any replica serves, whether or not it leads.
-pub(super) const DEBUGGING_REPLICA_ID: i32 = -2;
-
 /// This node's replica, if it leads in the epoch that the client names.
 pub(super) fn leader_of(
     call: &Call,

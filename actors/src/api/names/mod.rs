@@ -8,9 +8,9 @@ mod shapes;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
+use klamm_protocol::is_reserved_topic;
 use klamm_protocol::messages::{GroupId, TopicName, TransactionalId};
 use klamm_protocol::wire::{self, Encodable, StrBytes};
-use klamm_protocol::{REMOTE_METADATA_TOPIC, is_internal_topic};
 use klamm_security::Reach;
 
 use super::Call;
@@ -89,8 +89,7 @@ impl Translator<'_> {
             }
             _ => {}
         }
-        self.oversteps |=
-            !self.reach.has(name) || is_internal_topic(name) || **name == *REMOTE_METADATA_TOPIC;
+        self.oversteps |= !self.reach.has(name) || is_reserved_topic(name);
         self.longest_bytes = self.longest_bytes.max(name.len());
     }
 

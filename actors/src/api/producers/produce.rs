@@ -6,13 +6,14 @@ use std::sync::Arc;
 use bytes::Bytes;
 use klamm_machines::image::TopicImage;
 use klamm_protocol::batch::{self, BatchHeader, Rejection, Rules, ValidBatch};
+use klamm_protocol::codes::ALL_ACKS;
 use klamm_protocol::messages::produce_request::PartitionProduceData;
 use klamm_protocol::messages::produce_response::{
     BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceResponse, TopicProduceResponse,
 };
 use klamm_protocol::messages::{ProduceRequest, ProduceResponse};
 use klamm_protocol::wire::{self, Request, StrBytes};
-use klamm_protocol::{ApiError, FullName, KafkaError, REMOTE_METADATA_TOPIC, TopicId};
+use klamm_protocol::{ApiError, FullName, KafkaError, TopicId, is_reserved_topic};
 use klamm_security::acl::{Operation, Resource};
 use klamm_security::quota::Kind;
 use klamm_storage::Appended;
@@ -33,7 +34,6 @@ const FIRST_VERSION_WITH_LEADER_HINTS: i16 = 10;
 const FIRST_VERSION_THAT_ADDS: i16 = 12;
 const FIRST_VERSION_WITH_IDS: i16 = 13;
 const NO_ACKS: i16 = 0;
-const ALL_ACKS: i16 = -1;
 
 type Answer = Result<Appended, ApiError>;
 
@@ -214,7 +214,7 @@ impl Producing {
                 return Err(ApiError::new(KafkaError::TransactionalIdAuthorizationFailed, why).into());
             }
         };
-        if !call.node.extensions.batch_hooks.is_empty() && topic.as_str() != REMOTE_METADATA_TOPIC {
+        if !call.node.extensions.batch_hooks.is_empty() && !is_reserved_topic(topic) {
             Box::pin(ask_hooks(call, replica, &batch)).await?;
         }
         admit_batch(call, replica, *batch.header()).await?;

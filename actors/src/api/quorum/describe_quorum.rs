@@ -6,9 +6,8 @@ use klamm_protocol::messages::describe_quorum_response::{
 };
 use klamm_protocol::messages::{DescribeQuorumRequest, DescribeQuorumResponse};
 use klamm_protocol::wire::StrBytes;
-use klamm_protocol::{ApiError, KafkaError, Offset};
+use klamm_protocol::{ApiError, KafkaError, METADATA_TOPIC, Offset};
 use klamm_security::acl::Operation;
-use klamm_storage::quorum::METADATA_TOPIC;
 
 use super::{ForLeader, only, topic_name};
 use crate::Node;

@@ -12,9 +12,8 @@ use bytes::Bytes;
 use klamm_machines::raft::{Endpoint, Leadership};
 use klamm_protocol::messages::*;
 use klamm_protocol::wire::{self, Message, Request, StrBytes};
-use klamm_protocol::{ApiError, KafkaError, NodeId};
+use klamm_protocol::{ApiError, KafkaError, METADATA_TOPIC, NodeId};
 use klamm_security::acl::Operation;
-use klamm_storage::quorum::METADATA_TOPIC;
 
 use super::controller::enclose;
 use super::forward::forward_within;

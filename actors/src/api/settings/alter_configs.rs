@@ -46,7 +46,7 @@ pub(super) async fn alter_configs<Reply: Future<Output = Result<AlterConfigsResp
             .map(|config| (config.name.as_str(), Edit::set(&config.name, config.value.as_deref())));
         ((resource.resource_type, resource.resource_name.as_str()), edits)
     });
-    let screened = screen(local, Manner::Replace, resources);
+    let screened = screen(local, Manner::Replace, resources).finish(local).await;
     let reply = match request.undecided(&screened) {
         Some(open) => forward(open).await,
         None => Ok(AlterConfigsResponse::default()),

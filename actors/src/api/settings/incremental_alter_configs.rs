@@ -84,7 +84,8 @@ pub(super) async fn incremental_alter_configs<
         });
         ((resource.resource_type, resource.resource_name.as_str()), edits)
     });
-    let screened = screen(local, Manner::Edit { validate_only: request.validate_only }, resources);
+    let screened =
+        screen(local, Manner::Edit { validate_only: request.validate_only }, resources).finish(local).await;
     let reply = match request.undecided(&screened) {
         Some(open) => forward(open).await,
         None => Ok(IncrementalAlterConfigsResponse::default()),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use klamm_config::{Edit, KLAMM_PREFIX, Overrides, ResourceKind, quoted, validate_broker_change};
+use klamm_config::{Edit, KLAMM_PREFIX, Overrides, ResourceKind, Settings, quoted, validate_broker_change};
 use klamm_machines::image::ResourceType;
 use klamm_protocol::wire::StrBytes;
 use klamm_protocol::{ApiError, KafkaError};
@@ -27,12 +27,38 @@ pub(super) enum Manner {
     },
 }
 
-/// For each resource, its answer; or `None` if the controller must give that.
+/// For each resource, what is known of it without reading a file.
+pub(super) struct Screening(Vec<Verdict>);
+
+enum Verdict {
+    Answered(Answer),
+    /// The controller must decide, unless a listener could not use the certificates of these settings.
+    Open(Option<Settings>),
+}
+
+impl Screening {
+    /// For each resource, its answer; or `None` if the controller must give that.
+    pub async fn finish(self, local: Local<'_>) -> Vec<Option<Answer>> {
+        let mut answers = Vec::with_capacity(self.0.len());
+        for verdict in self.0 {
+            answers.push(match (verdict, local.node) {
+                (Verdict::Answered(answer), _) => Some(answer),
+                (Verdict::Open(Some(after)), Some(node)) => {
+                    let tried = node.security.tls.check_change(after).await;
+                    tried.err().map(|error| refused(&invalid_request(error.0)))
+                }
+                (Verdict::Open(_), _) => None,
+            });
+        }
+        answers
+    }
+}
+
 pub(super) fn screen<'a, E: Iterator<Item = (&'a str, Result<Edit<'a>, ApiError>)>>(
     local: Local<'_>,
     manner: Manner,
     resources: impl Iterator<Item = (Resource<'a>, E)> + Clone,
-) -> Vec<Option<Answer>> {
+) -> Screening {
     let mut mentions = HashMap::<Resource, usize>::new();
     resources.clone().for_each(|(resource, _)| *mentions.entry(resource).or_default() += 1);
     let decide = |(resource, edits)| {
@@ -41,7 +67,8 @@ pub(super) fn screen<'a, E: Iterator<Item = (&'a str, Result<Edit<'a>, ApiError>
         }
         screen_one(local, manner, resource, &gather(edits)?)
     };
-    resources.map(|resource| decide(resource).unwrap_or_else(|refusal| Some(refused(&refusal)))).collect()
+    let refuse = |refusal| Verdict::Answered(refused(&refusal));
+    Screening(resources.map(|resource| decide(resource).unwrap_or_else(refuse)).collect())
 }
 
 /// Fills in what `screen` left open from the controller's reply.
@@ -65,16 +92,18 @@ fn screen_one(
     manner: Manner,
     (code, name): Resource,
     edits: &Edits,
-) -> Result<Option<Answer>, ApiError> {
+) -> Result<Verdict, ApiError> {
     match (resource_kind(code)?, manner) {
-        (ResourceKind::Broker, _) => check_broker(local, manner, name, edits).map(|()| None),
+        (ResourceKind::Broker, _) => check_broker(local, manner, name, edits).map(Verdict::Open),
         (ResourceKind::BrokerLogger, Manner::Replace) => {
             Err(invalid_request("Log levels change only through IncrementalAlterConfigs."))
         }
         (ResourceKind::BrokerLogger, Manner::Edit { validate_only }) => {
-            loggers::change(local, name, edits, validate_only).map(|()| Some((0, None)))
+            loggers::change(local, name, edits, validate_only).map(|()| Verdict::Answered((0, None)))
         }
-        (ResourceKind::Topic | ResourceKind::Group | ResourceKind::ClientMetrics, _) => Ok(None),
+        (ResourceKind::Topic | ResourceKind::Group | ResourceKind::ClientMetrics, _) => {
+            Ok(Verdict::Open(None))
+        }
     }
 }
 
@@ -90,7 +119,13 @@ fn gather<'a>(
     Ok(edits)
 }
 
-fn check_broker(local: Local<'_>, manner: Manner, name: &str, edits: &Edits) -> Result<(), ApiError> {
+/// Gives the resulting settings, if they may change a certificate.
+fn check_broker(
+    local: Local<'_>,
+    manner: Manner,
+    name: &str,
+    edits: &Edits,
+) -> Result<Option<Settings>, ApiError> {
     if !name.is_empty() {
         local.check_is_named(name)?;
     }
@@ -106,23 +141,11 @@ fn check_broker(local: Local<'_>, manner: Manner, name: &str, edits: &Edits) -> 
     let after = validate_broker_change(&resulting, edits.keys(), name.is_empty(), local.settings)?;
     let touches_tls =
         current.iter().map(|(key, _)| key).chain(edits.keys().copied()).any(|key| key.contains("ssl."));
-    let Some(node) = local.node else { return Ok(()) };
+    let Some(node) = local.node else { return Ok(None) };
     if !Arc::ptr_eq(after.tenants(), local.settings.tenants()) {
         node.tenancy.check(after.tenants()).map_err(|error| invalid_request(error.0))?;
     }
-    if touches_tls {
-        off_the_runtime(|| node.security.tls.check_change(&after))
-            .map_err(|error| invalid_request(error.0))?;
-    }
-    Ok(())
-}
-
-/// Hands this worker's other tasks to another thread meanwhile, if there can be one.
-fn off_the_runtime<T>(work: impl FnOnce() -> T) -> T {
-    match tokio::runtime::Handle::current().runtime_flavor() {
-        tokio::runtime::RuntimeFlavor::MultiThread => tokio::task::block_in_place(work),
-        _ => work(),
-    }
+    Ok(touches_tls.then_some(after))
 }
 
 fn refused(refusal: &ApiError) -> Answer {

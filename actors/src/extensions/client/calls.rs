@@ -37,7 +37,7 @@ impl Session {
         if !settings.is_broker() {
             return Err(no_broker());
         }
-        let patience = wait + Duration::from_millis(settings.get(&broker::REQUEST_TIMEOUT_MS).max(0) as u64);
+        let patience = wait + self.node.request_timeout();
         let answer = async {
             match broker == self.node.id {
                 true => answer_own(&self.node, request, version).await.map_err(unreachable),

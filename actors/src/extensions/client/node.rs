@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use klamm_config::limits::extensions::CLIENT_BATCH_BYTES;
+use klamm_protocol::codes::LATEST;
 use klamm_protocol::messages::create_topics_request::CreatableTopic;
 use klamm_protocol::wire::Request;
 use klamm_protocol::{ApiError, NodeId};
 
-use super::reading::{LATEST, committed};
+use super::reading::committed;
 use super::{Partition, Record, Session, Shared, persist};
 use crate::Node;
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use klamm_config::limits::extensions::{CLIENT_BATCH_BYTES, CLIENT_PATIENCE};
 use klamm_protocol::batch::{BatchBuilder, ValidBatch};
+use klamm_protocol::codes::ALL_ACKS;
 use klamm_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use klamm_protocol::messages::{ProduceRequest, TopicName};
 use klamm_protocol::{ApiError, KafkaError, ProducerEpoch, ProducerId};
@@ -16,7 +17,6 @@ use super::{Client, ClientError, Partition, Record, Session, failure, persist};
 use crate::runtime::now_ms;
 
 const VERSION: i16 = 9;
-const ALL_ACKS: i16 = -1;
 
 /// For each partition, its producer id and next sequence. After a failure neither is of any more use.
 pub(super) type Producers = Mutex<HashMap<Partition, Arc<tokio::sync::Mutex<Option<(ProducerId, i32)>>>>>;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use klamm_config::broker;
 use klamm_config::limits::extensions::CLIENT_BATCH_BYTES;
 use klamm_protocol::batch::{AbortFilter, CorruptBatch, batches};
+use klamm_protocol::codes::{EARLIEST, LATEST, READ_COMMITTED};
 use klamm_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use klamm_protocol::messages::fetch_response::PartitionData;
 use klamm_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
@@ -16,9 +17,6 @@ use super::{Client, ClientError, Partition, Record, Records, Session, failure, p
 
 const FETCH_VERSION: i16 = 12;
 const LIST_OFFSETS_VERSION: i16 = 7;
-const READ_COMMITTED: i8 = 1;
-pub(super) const LATEST: i64 = -1;
-const EARLIEST: i64 = -2;
 
 impl Client {
     /// Committed records from `from` on, or from the log's start if that is later. It waits up to `wait` for some.

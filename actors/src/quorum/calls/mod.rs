@@ -13,8 +13,8 @@ use klamm_machines::raft::{Answer, Endpoint, Leadership, Outcome, Request, Voter
 use klamm_protocol::batch::ValidBatch;
 use klamm_protocol::messages::{BrokerId, TopicName};
 use klamm_protocol::wire::StrBytes;
-use klamm_protocol::{KafkaError, LeaderEpoch, NodeId, Offset};
-use klamm_storage::quorum::{METADATA_TOPIC, MetadataBatch};
+use klamm_protocol::{KafkaError, LeaderEpoch, METADATA_TOPIC, NodeId, Offset};
+use klamm_storage::quorum::MetadataBatch;
 
 use crate::Node;
 use crate::peers::{PeerError, Socket};

@@ -15,6 +15,8 @@ fn a_sound_batch_keeps_its_body_in_the_request() {
         assert_eq!(valid.body().as_ptr(), request[HEADER_BYTES..].as_ptr());
         assert_eq!(valid.to_bytes(), request);
         assert_eq!(needs_codec(&request, &RULES), codec != Codec::None);
+        assert_eq!(has_quick_codec(&request, &RULES), matches!(codec, Codec::Lz4 | Codec::Snappy));
+        assert!(!has_quick_codec(&request, &Rules { compression: Some(Codec::Gzip.into()), ..RULES }));
     }
 }
 

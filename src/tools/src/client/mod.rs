@@ -23,7 +23,6 @@ pub use self::connection::Connection;
 use self::connection::Dialler;
 pub use self::groups::assigned_partitions;
 pub use self::metadata::{Broker, Partition, Topic, broker_ids, by_topic, partition_of};
-pub use self::offsets::{EARLIEST, LATEST};
 pub use self::settings::{DEFAULT_SOURCE, FILE_SOURCE, GROUP_SOURCE, Resource, is_klamm, source_name};
 use crate::failure::{Failure, check_said};
 use crate::terminal::remark;

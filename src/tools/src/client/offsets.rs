@@ -8,8 +8,6 @@ use super::{Client, by_topic, partition_of, text};
 use crate::failure::{Failure, check};
 use crate::position::Offsets;
 
-pub const LATEST: i64 = -1;
-pub const EARLIEST: i64 = -2;
 const CONSUMER: i32 = -1;
 
 impl Client {

@@ -1,17 +1,16 @@
 //! The nodes of a cluster: its brokers and its quorum.
 
 use klamm_config::Address;
-use klamm_protocol::DirectoryId;
 use klamm_protocol::messages::describe_cluster_response::DescribeClusterBroker;
 use klamm_protocol::messages::describe_quorum_request::{PartitionData, TopicData};
 use klamm_protocol::messages::{DescribeClusterRequest, DescribeQuorumRequest, UnregisterBrokerRequest};
+use klamm_protocol::{DirectoryId, METADATA_TOPIC};
 
 use crate::client::{Client, is_klamm, text};
 use crate::failure::{Failure, check_said, only};
 use crate::table::{Table, row};
 use crate::terminal::Terminal;
 
-const METADATA_TOPIC: &str = "__cluster_metadata";
 const FIRST_VERSION_WITH_FENCED_BROKERS: i16 = 2;
 
 pub(super) fn brokers(client: &mut Client) -> Result<Table, Failure> {

@@ -10,12 +10,13 @@ use std::time::Instant;
 use clap::Args;
 use klamm_config::limits::tools::GROWTH_CHECK_INTERVAL;
 use klamm_protocol::TopicPartition;
+use klamm_protocol::codes::LATEST;
 
 use self::fetching::Fetcher;
 use self::member::Member;
 use self::printing::Printer;
 use crate::Failure;
-use crate::client::{Client, LATEST};
+use crate::client::Client;
 use crate::position::{self, Offsets, Position};
 use crate::terminal::Stop;
 

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use bytes::Bytes;
 use klamm_config::{ResourceKind, is_shown};
+use klamm_protocol::METADATA_TOPIC;
 use klamm_protocol::batch::Record;
 use klamm_protocol::records::control::ControlRecord;
 use klamm_protocol::records::internal::InternalTopic;
@@ -28,9 +29,7 @@ impl Decoder {
         let topic = folder.split('-').next().unwrap_or_default();
         match InternalTopic::named(topic) {
             Some(topic) => Self::Internal(topic),
-            None if topic == "__cluster_metadata"
-                || path.extension().is_some_and(|it| it == "checkpoint") =>
-            {
+            None if topic == METADATA_TOPIC || path.extension().is_some_and(|it| it == "checkpoint") => {
                 Self::Metadata
             }
             None => Self::Plain,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use clap::Args;
 use klamm_config::quoted;
 use klamm_protocol::TopicPartition;
+use klamm_protocol::codes::LATEST;
 use klamm_protocol::messages::offset_delete_request::{
     OffsetDeleteRequestPartition, OffsetDeleteRequestTopic,
 };
@@ -16,7 +17,7 @@ use klamm_protocol::messages::{
 use serde_json::Value;
 
 use super::{Group, Kind, find, members};
-use crate::client::{Client, Key, LATEST, by_topic, partition_of, text};
+use crate::client::{Client, Key, by_topic, partition_of, text};
 use crate::failure::{Failure, check, check_said, only};
 use crate::position::{Offsets, Position, within_logs};
 use crate::table::{Table, row};

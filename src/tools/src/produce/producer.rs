@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use klamm_config::limits::tools::BATCH_BYTES;
 use klamm_protocol::batch::{BatchBuilder, ValidBatch};
+use klamm_protocol::codes::ALL_ACKS;
 use klamm_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use klamm_protocol::messages::{InitProducerIdRequest, ProduceRequest};
 use klamm_protocol::{KafkaError, ProducerEpoch, ProducerId, TopicPartition, partition_for_key};
@@ -10,8 +11,6 @@ use klamm_protocol::{KafkaError, ProducerEpoch, ProducerId, TopicPartition, part
 use super::lines::Record;
 use crate::client::{Client, text};
 use crate::failure::{Failure, check, check_said, only, unless};
-
-const ALL_ACKS: i16 = -1;
 
 pub(super) struct Producer<'a> {
     client: &'a mut Client,
