@@ -21,9 +21,11 @@ use crate::replica::{ReplicaHandle, Tidying};
 use crate::runtime::{Actor, Child, Context, Fault, Handle};
 use crate::telemetry::{Meters, metric};
 
-/// `None` if `log.cleaner.enable` turns it off.
+/// `None` if the settings turn it off.
 pub fn cleaner_child(node: &Arc<Node>) -> Option<Child> {
-    let (own, is_enabled) = (node.clone(), node.settings().get(&broker::LOG_CLEANER_ENABLE));
+    let (own, settings) = (node.clone(), node.settings());
+    let is_enabled =
+        settings.get(&broker::LOG_CLEANER_ENABLE) && settings.get(&broker::LOG_CLEANER_THREADS) > 0;
     let cleaner = move || Cleaner {
         node: own.clone(),
         meters: CleanerMeters::new(&own.meters),

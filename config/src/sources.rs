@@ -94,6 +94,14 @@ impl Sources {
         self
     }
 
+    /// The variables from which a setting has its value.
+    pub fn variables_in_use(&self) -> impl Iterator<Item = &str> {
+        self.written.values().filter_map(|written| match &written.origin {
+            Origin::Variable(name) => Some(name.as_str()),
+            _ => None,
+        })
+    }
+
     /// Adds `KEY=VALUE` arguments.
     pub fn with_overrides(mut self, overrides: &[String]) -> Result<Self, SettingsError> {
         for (argument, position) in overrides.iter().zip(1..) {

@@ -14,7 +14,8 @@ groups:
             If it runs, check klamm.admin.listener, which by default listens on loopback alone.
 
       - alert: KlammNoActiveController
-        expr: sum by (job) (klamm_controller_active) != 1
+        # With every controller down, there is no series to sum.
+        expr: (sum by (job) (klamm_controller_active) or 0 * count by (job) (up{job=~"klamm.*"})) != 1
         for: 1m
         labels: {severity: critical}
         annotations:

@@ -5,6 +5,7 @@ import base64
 import pytest
 from kafka.protocol.admin import DescribeQuorumRequest
 
+from probes.command import Command
 from probes.wire import ask
 from rig import COMBINED, CONTROLLER, Cluster, Node, free_port, tool
 
@@ -101,11 +102,15 @@ def test_a_voter_on_a_new_disk_has_no_vote_until_it_is_added_again(clusters, nam
     create(cluster, name, [2, 3])
 
 
-def test_a_static_quorum_becomes_dynamic_and_a_voter_then_moves_to_another_port(clusters, name):
+@pytest.mark.parametrize("by", ["klamm", pytest.param("kafka", marks=pytest.mark.slow)])
+def test_a_static_quorum_becomes_dynamic_and_a_voter_then_moves_to_another_port(clusters, name, by):
     cluster = clusters.new(3)
     assert features(cluster.node(1)).get("kraft.version", 0) == 0
     wait_for_voters(cluster, cluster.nodes)
-    cluster.tool("features", "upgrade", "--feature", "kraft.version=1")
+    if by == "klamm":
+        Command(cluster.bootstrap).output("cluster", "upgrade", "kraft.version=1", "--yes")
+    else:
+        cluster.tool("features", "upgrade", "--feature", "kraft.version=1")
     for node in cluster.nodes:
         until("the new level", lambda node=node: features(node).get("kraft.version") == 1)
     assert voter_directories(quorum(cluster)) == {node.id: node.directory_id() for node in cluster.nodes}

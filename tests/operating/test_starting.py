@@ -104,10 +104,10 @@ def test_an_event_of_the_controller_that_takes_longer_than_the_threshold_is_logg
 
 
 def test_a_misspelt_key_and_a_setting_without_effect_each_get_a_warning(new_cluster):
-    cluster = new_cluster({"num.partitons": 3, "log.cleaner.threads": 4})
+    cluster = new_cluster({"num.partitons": 3, "num.io.threads": 4})
     warnings = [line for line in cluster.nodes[0].output().splitlines() if "WARN" in line]
     assert [line for line in warnings if "num.partitons" in line and "num.partitions" in line]
-    assert [line for line in warnings if "log.cleaner.threads" in line]
+    assert [line for line in warnings if "num.io.threads" in line]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """`klamm check` names each obstacle, and `klamm start` refuses the same ones."""
 
+import shutil
 import struct
 
 import pytest
@@ -10,6 +11,7 @@ from conftest import EAGER_TIDYING
 from probes.admin import Admin
 from probes.command import Command
 from probes.records import consume, numbered, read, write
+from probes.telemetry import Telemetry
 from rig import wait_for
 from security.certificates import Authority, new_key
 from security.setups import pem_stores, secure
@@ -180,3 +182,45 @@ def test_going_back_names_what_kafka_would_drop_or_not_start_with(new_cluster, t
     file.write_text(file.read_text(), encoding="utf-8-sig", newline="\r\n")
     assert b"byte order mark" in Command("").run("check", file, "--back").stdout
     assert Command("").run("check", file).returncode == 0
+
+
+def test_going_back_needs_kafkas_handlers_for_a_providers_tokens(used):
+    (node,) = used.nodes
+    urls = {f"sasl.oauthbearer.{it}.endpoint.url": f"file://{node.dir}/{it}" for it in ("jwks", "token")}
+    secure(used, "SASL_PLAINTEXT", {**urls, "listener.name.secure.sasl.enabled.mechanisms": "OAUTHBEARER"})
+    obstacles = findings(node, "--back")
+    assert ["unsigned tokens" in it["what"] for it in obstacles] == [True, True]
+    node.settings |= dict(it["remedy"].removeprefix("Set ").removesuffix(".").split("=") for it in obstacles)
+    assert "listener.name.secure.oauthbearer.sasl.server.callback.handler.class" in node.settings
+    assert findings(node, "--back") == []
+
+
+def test_a_key_store_that_was_set_live_must_load(new_cluster, tmp_path):
+    cluster, authority = new_cluster(start=False), Authority(tmp_path)
+    (node,), identity = cluster.nodes, authority.issue("node")
+    secure(cluster, "SSL", pem_stores(identity.store, authority.pem))
+    cluster.format()
+    cluster.start()
+    renewed = shutil.copy(identity.store, tmp_path / "renewed.pem")
+    configure(cluster, BROKER_RESOURCE, 1, "listener.name.secure.ssl.keystore.location", renewed)
+    node.stop()
+    (node.data / MARK).unlink()
+    assert findings(node) == []
+    renewed.unlink()
+    assert "renewed.pem" in refused(node, "live-settings")
+
+
+def test_what_the_two_would_read_differently_is_a_warning(used, monkeypatch):
+    (node,) = used.nodes
+    file = node.properties()
+    file.write_text(f"super.users=User:Zoë\n# Zoë\n{file.read_text()}", encoding="utf-8-sig")
+    monkeypatch.setenv("KAFKA_NUM_PARTITIONS", "3")
+    printed = Command("").output("check", file).decode()
+    assert all(it in printed for it in ("byte order mark", 'differ on "line 1".', '"KAFKA_NUM_PARTITIONS"'))
+    assert printed.endswith("Obstacles: 0. Warnings: 3.\n")
+
+
+@pytest.mark.parametrize(("threads", "cleaners"), [(0, 0), (4, 1)])
+def test_no_cleaner_threads_means_no_compaction_as_on_kafka(new_cluster, threads, cleaners):
+    (node,) = new_cluster({"log.cleaner.threads": threads}).nodes
+    assert len(Telemetry(node).actors("cleaner")) == cleaners

@@ -107,6 +107,18 @@ def test_a_copy_that_the_metadata_names_takes_the_place_of_a_log_that_is_gone(ne
     assert not found(node, "*-future")
 
 
+def test_the_directory_of_a_broker_that_came_from_zookeeper_is_served(new_cluster, name):
+    cluster = new_cluster()
+    (node,) = cluster.nodes
+    write(cluster, Admin(cluster).create_topic(name), numbered(5))
+    node.stop()
+    meta = node.data / "meta.properties"
+    meta.write_text(meta.read_text().replace("version=1", "version=0").replace("node.id=", "broker.id="))
+    assert findings(node) == []
+    cluster.start()
+    assert read(cluster, name) == numbered(5)
+
+
 def test_offsets_in_the_record_versions_of_old_releases_are_loaded(new_cluster, name):
     cluster = new_cluster(SETTINGS)
     (node,) = cluster.nodes

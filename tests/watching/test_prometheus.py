@@ -35,7 +35,7 @@ SETTINGS = {
 }
 # For each alert, what one node reports when it should fire: a first value, and what each minute adds.
 FAULTS = {
-    "KlammNodeDown": {"up": "0+0"},
+    "KlammNodeDown": {"up": "0+0", "klamm_controller_active": "1+0"},
     "KlammNoActiveController": {"klamm_controller_active": "0+0"},
     "KlammQuorumUnstable": {"klamm_quorum_elections_total": "0+1"},
     "KlammQuorumLagging": {"klamm_quorum_lag_records": "5000+0"},
@@ -117,9 +117,9 @@ def test_promtool_accepts_the_rules_and_the_settings():
 
 
 def test_each_alert_fires_on_its_own_fault_and_no_other_does(tmp_path):
-    def case(alert):
+    def case(alert, fault):
         series = []
-        for written, values in FAULTS[alert].items():
+        for written, values in fault.items():
             metric, _, labels = written.partition(" ")
             series.append({"series": f'{metric}{{job="klamm",instance="one",{labels}}}', "values": f"{values}x45"})
         firing = {"expr": 'count by (alertname) (ALERTS{alertstate="firing"})', "eval_time": "45m"}
@@ -127,7 +127,9 @@ def test_each_alert_fires_on_its_own_fault_and_no_other_does(tmp_path):
         return {"interval": "1m", "input_series": series, "promql_expr_test": [firing | {"exp_samples": only_this}]}
 
     cases = tmp_path / "cases.json"
-    cases.write_text(json.dumps({"rule_files": [str(SHIPPED / "alerts.yml")], "tests": list(map(case, ALERTS))}))
+    only_brokers = case("KlammNoActiveController", {"up": "1+0"})
+    tests = [only_brokers, *(case(alert, FAULTS[alert]) for alert in ALERTS)]
+    cases.write_text(json.dumps({"rule_files": [str(SHIPPED / "alerts.yml")], "tests": tests}))
     run("promtool", "test", "rules", cases)
 
 

@@ -22,10 +22,7 @@ use klamm_machines::group::{Answer, Request};
 use klamm_machines::image::Image;
 use klamm_machines::shard::{Stamp, partition_for};
 use klamm_protocol::batch::Marker;
-use klamm_protocol::{
-    ApiError, FullName, KafkaError, LeaderEpoch, NodeId, OFFSETS_TOPIC, PartitionId, ProducerId,
-    SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC,
-};
+use klamm_protocol::{ApiError, FullName, KafkaError, LeaderEpoch, NodeId, PartitionId, ProducerId};
 use parking_lot::{Mutex, RwLock};
 
 pub use assignment::{Assignment, ShardChange};

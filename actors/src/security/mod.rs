@@ -74,6 +74,11 @@ impl Guards {
             .into_iter()
             .flatten()
     }
+
+    /// Why the certificates that the live values in `settings` name would not come into use. It blocks.
+    pub fn fault_with(&self, settings: &Settings) -> Option<SetupError> {
+        self.tls.as_ref().ok()?.try_settings(settings).err()
+    }
 }
 
 impl Security {

@@ -112,12 +112,15 @@ impl Tls {
         if self.0.by_listener.is_empty() {
             return Ok(());
         }
-        let shared = self.0.clone();
-        let checking = tokio::task::spawn_blocking(move || {
-            let mut listeners = shared.by_listener.iter();
-            listeners.try_for_each(|(name, current)| current.successor(&after.of_listener(name)).map(drop))
-        });
+        let tls = Self(self.0.clone());
+        let checking = tokio::task::spawn_blocking(move || tls.try_settings(&after));
         checking.await.unwrap_or_else(|failure| panic!("trying certificates failed: {failure}"))
+    }
+
+    /// The same, but it blocks.
+    pub(super) fn try_settings(&self, after: &Settings) -> Result<(), SetupError> {
+        let mut listeners = self.0.by_listener.iter();
+        listeners.try_for_each(|(name, current)| current.successor(&after.of_listener(name)).map(drop))
     }
 }
 

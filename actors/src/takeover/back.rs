@@ -2,8 +2,11 @@
 
 use std::path::Path;
 
-use klamm_config::{KLAMM_PREFIX, ListenerSettings, Settings, TENANT_KEY_PREFIX, broker, group, read_text};
+use klamm_config::{
+    ClassName, KLAMM_PREFIX, ListenerSettings, Settings, TENANT_KEY_PREFIX, broker, group, read_text,
+};
 use klamm_machines::image::{Image, ResourceType};
+use klamm_security::sasl::Mechanism;
 use klamm_storage::foreign_folders;
 
 use super::finding::some_of;
@@ -117,6 +120,7 @@ fn of_security(settings: &Settings) -> Vec<Finding> {
             "Convert it with `openssl pkcs8 -topk8 -nocrypt`.",
         ));
     }
+    found.extend(served(settings).flat_map(|listener| of_tokens(&listener)));
     let controller = settings.of_listener(&settings.controller_listener_name());
     if controller.protocol().has_sasl()
         && controller.get(&broker::SASL_MECHANISM_CONTROLLER_PROTOCOL).starts_with("SCRAM")
@@ -137,6 +141,46 @@ fn of_security(settings: &Settings) -> Vec<Finding> {
         found.push(Finding::warning(Kind::Settings, "The audit trail would end.", remedy));
     }
     found
+}
+
+/// For Klamm a provider's URL is enough. Kafka also needs a handler, under the key of that listener and mechanism.
+fn of_tokens(listener: &ListenerSettings) -> Vec<Finding> {
+    let mechanism = Mechanism::OAuthBearer.name();
+    let is_offered = listener.get(&broker::SASL_ENABLED_MECHANISMS).iter().any(|it| it == mechanism);
+    let listener = listener.for_mechanism(mechanism);
+    let uses = [
+        (
+            &broker::SASL_OAUTHBEARER_JWKS_ENDPOINT_URL,
+            &broker::SASL_SERVER_CALLBACK_HANDLER_CLASS,
+            "Validator",
+            "take",
+        ),
+        (
+            &broker::SASL_OAUTHBEARER_TOKEN_ENDPOINT_URL,
+            &broker::SASL_LOGIN_CALLBACK_HANDLER_CLASS,
+            "Login",
+            "make",
+        ),
+    ];
+    let lacks = uses.into_iter().filter_map(|(url, handler, role, verb)| {
+        let (key, class) = (listener.narrowest_key(handler), format!(".OAuthBearer{role}CallbackHandler"));
+        let is_named = listener.key_of(handler) == key
+            && listener.get(handler).is_some_and(|ClassName(named)| named.ends_with(&class));
+        (is_offered && listener.protocol().has_sasl() && listener.get(url).is_some() && !is_named).then(
+            || {
+                Finding::obstacle(
+                    Kind::Settings,
+                    format!(
+                        "On the listener {}, Kafka would ignore {} and {verb} unsigned tokens.",
+                        listener.name(),
+                        url.name()
+                    ),
+                    format!("Set {key}=org.apache.kafka.common.security.oauthbearer{class}."),
+                )
+            },
+        )
+    });
+    lacks.collect()
 }
 
 fn has_bare_key(listener: &ListenerSettings) -> bool {

@@ -77,7 +77,7 @@ impl Kind {
 }
 
 /// The first few in quotes, and how many more there are. `None` if there is none.
-pub(super) fn some_of(names: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
+pub fn some_of(names: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
     let mut names = names.into_iter();
     let shown: Vec<_> = names.by_ref().take(MAX_NAMES).map(|name| format!("{:?}", name.as_ref())).collect();
     match (shown.join(", "), names.count()) {

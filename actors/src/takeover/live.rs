@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use klamm_config::{Departure, KLAMM_PREFIX, ResourceKind, departure};
+use klamm_config::{Departure, KLAMM_PREFIX, ResourceKind, Settings, departure};
 use klamm_machines::image::{Image, ResourceType};
 
 use super::finding::some_of;
 use super::{Finding, Inspection, Kind};
+use crate::node::with_live_values;
+use crate::security::Guards;
 
 const REMEDY: &str = "While Kafka runs, change it or delete it with `kafka-configs.sh --alter`. Write a broker's value \
                       in its file first.";
@@ -44,4 +46,14 @@ impl Inspection<'_> {
             }
         }
     }
+}
+
+/// A node starts with its file's certificates, and would keep them.
+pub(super) fn of_certificates(guards: &Guards, settings: &Settings, image: &Image) -> Option<Finding> {
+    let fault = guards.fault_with(&with_live_values(settings, image))?;
+    Some(Finding::obstacle(
+        Kind::LiveSettings,
+        format!("With the values that were set live: {fault}"),
+        REMEDY,
+    ))
 }

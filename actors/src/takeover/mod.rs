@@ -15,7 +15,7 @@ use klamm_machines::image::Image;
 use klamm_storage::Disk;
 use klamm_storage::quorum::QuorumFiles;
 
-pub use self::finding::{Finding, Kind, Obstacles};
+pub use self::finding::{Finding, Kind, Obstacles, some_of};
 use crate::extensions::{Extensions, Installer};
 use crate::format;
 use crate::host::Threads;
@@ -46,9 +46,11 @@ pub fn check(
     let mut it = Inspection::new(files, settings);
     let extensions =
         Extensions::install(extensions, settings).map_err(|error| it.findings.push(Finding::setting(error)));
-    if let (Ok(extensions), Direction::ToKlamm) = (&extensions, direction) {
-        it.check_setup(extensions, &Guards::open(settings, &Threads::Os, &Arc::default(), extensions));
-    }
+    let guards = extensions.as_ref().ok().filter(|_| direction == Direction::ToKlamm).map(|extensions| {
+        let guards = Guards::open(settings, &Threads::Os, &Arc::default(), extensions);
+        it.check_setup(extensions, &guards);
+        guards
+    });
     if let Err(error) = format::verify(files, settings) {
         let remedy =
             "Run this on the node's machine, as its user, and with its file, variables and overrides.";
@@ -61,7 +63,7 @@ pub fn check(
         it.findings.push(Finding::warning(Kind::Metadata, what, "Check a node that has run."));
     }
     match direction {
-        Direction::ToKlamm => it.check_stored(image.as_ref()),
+        Direction::ToKlamm => it.check_stored(image.as_ref(), guards.as_ref()),
         Direction::Back => it.check_return(&image.unwrap_or_default(), extensions.ok().as_ref()),
     }
     it.findings
@@ -82,7 +84,7 @@ pub(crate) fn refuse_obstacles(
     if image.is_some() {
         it.check_setup(extensions, guards);
     }
-    it.check_stored(image.as_ref());
+    it.check_stored(image.as_ref(), Some(guards));
     let (obstacles, warnings): (Vec<_>, Vec<_>) =
         it.findings.into_iter().partition(|finding| finding.is_obstacle);
     warnings.iter().for_each(|warning| tracing::warn!("{}", warning.what));
@@ -104,10 +106,12 @@ impl<'a> Inspection<'a> {
         self.findings.extend(Tiering::check(self.settings, extensions).err().map(Finding::setting));
     }
 
-    fn check_stored(&mut self, image: Option<&Image>) {
+    fn check_stored(&mut self, image: Option<&Image>, guards: Option<&Guards>) {
         let copies = self.check_logs();
         if let Some(image) = image {
             self.check_live_settings(image);
+            self.findings
+                .extend(guards.and_then(|guards| live::of_certificates(guards, self.settings, image)));
             self.check_copies(image, &copies);
         }
     }

@@ -77,6 +77,8 @@ settings! {
         LOG_RETENTION_CHECK_INTERVAL_MS: i64 = 300_000, at_least(1);
         /// Whether any log is compacted.
         LOG_CLEANER_ENABLE: bool = true;
+        /// With 0 at the start no log is compacted. Any other number gives one cleaner.
+        LOG_CLEANER_THREADS: i32 = 1, at_least(0), live();
         /// The most that compaction reads and writes a second.
         LOG_CLEANER_IO_MAX_BYTES_PER_SECOND: f64 = f64::MAX, live();
         /// Memory for the table of each key's latest offset.
@@ -107,8 +109,6 @@ settings! {
     NoEffect(THREADS) => {
         /// Threads that open and close one directory's logs.
         NUM_RECOVERY_THREADS_PER_DATA_DIR: i32 = 2, at_least(1), live();
-        /// Threads that compact logs.
-        LOG_CLEANER_THREADS: i32 = 1, at_least(0), live();
     }
 
     NoEffect(GROWING_FILES) => {

@@ -45,14 +45,16 @@ impl MetaProperties {
     }
 
     fn parse(text: &str) -> Result<Self, String> {
-        let version: u8 = parsed(text, "version")?.unwrap_or(0);
-        if version != 1 {
-            return Err(format!("it has version {version}, and a KRaft node needs version 1"));
-        }
+        let id_key = match parsed::<u8>(text, "version")?.unwrap_or(0) {
+            // A broker that was moved from ZooKeeper keeps this one.
+            0 => "broker.id",
+            1 => "node.id",
+            version => return Err(format!("it has version {version}, and Klamm reads versions 0 and 1")),
+        };
         let cluster_id: String = parsed(text, "cluster.id")?.ok_or("it has no cluster.id")?;
         Ok(Self {
             cluster_id: ClusterId::new(&cluster_id),
-            node_id: NodeId(parsed(text, "node.id")?.ok_or("it has no node.id")?),
+            node_id: NodeId(parsed(text, id_key)?.ok_or_else(|| format!("it has no {id_key}"))?),
             directory_id: parsed(text, "directory.id")?.unwrap_or(DirectoryId::MIGRATING),
         })
     }

@@ -116,3 +116,23 @@ impl Console {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_module_that_the_page_imports_is_served() {
+        let (mut wanted, mut next) = (vec!["/console.js"], 0);
+        while let Some(&path) = wanted.get(next) {
+            let file = File::at(path).unwrap_or_else(|| panic!("{path} is not served"));
+            for (import, _) in file.text.split("from \".").skip(1).filter_map(|rest| rest.split_once('"')) {
+                if !wanted.contains(&import) {
+                    wanted.push(import);
+                }
+            }
+            next += 1;
+        }
+        assert!(wanted.contains(&"/tree.js"), "{wanted:?}");
+    }
+}

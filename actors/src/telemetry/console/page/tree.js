@@ -32,7 +32,7 @@ export async function treePage() {
   const top = await askList("tree");
   const troubled = await askList("tree", { trouble: 1 }, troubleOffset, TROUBLE_ROWS);
   const list = route.q ? await askPage("tree") : top;
-  const rows = await actorRows(list.items, 0, "");
+  const rows = await actorRows(list.items, 0);
   const sum = (of) => top.items.reduce((total, actor) => total + of(actor), 0);
   return [
     tiles({
@@ -46,29 +46,27 @@ export async function treePage() {
   ];
 }
 
-/** A search can list an actor both by itself and in its parent's branch, so a row's key has its ancestors' too. */
-async function actorRows(actors, depth, parentKey) {
+async function actorRows(actors, depth) {
   const rows = [];
   for (const actor of actors) {
-    const key = `${parentKey} ${actor.path}`;
-    const label = route.q && depth === 0 ? actor.path : actor.name;
-    const attributes = { "data-key": key, "data-path": actor.path, "--depth": depth, tabindex: -1 };
+    const label = route.q ? actor.path : actor.name;
+    const attributes = { "data-key": actor.path, "data-path": actor.path, "--depth": depth, tabindex: -1 };
     rows.push(row(TREE_COLUMNS, { ...actor, label }, attributes));
-    if (isOpen(actor)) rows.push(...(await branchRows(actor.path, depth + 1, key)));
+    if (isOpen(actor)) rows.push(...(await branchRows(actor.path, depth + 1)));
   }
   return rows;
 }
 
-async function branchRows(path, depth, key) {
+async function branchRows(path, depth) {
   const children = await askList("tree", { path }, openBranches.get(path));
-  const rows = await actorRows(children.items, depth, key);
+  const rows = await actorRows(children.items, depth);
   const pages = pager(children, (offset) => {
     openBranches.set(path, offset);
     redraw();
   });
   if (!pages) return rows;
   const cell = element("td", { colspan: TREE_COLUMNS.length }, pages);
-  return [element("tr", { "data-key": `pages ${key}`, "--depth": depth }, cell), ...rows];
+  return [element("tr", { "data-key": `pages ${path}`, "--depth": depth }, cell), ...rows];
 }
 
 function actorLabel(actor) {
