@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-from rig import Node
+from rig import Node, cache_dir
 
 from .browser import Console, chromium
 
@@ -17,8 +17,11 @@ def browser() -> Iterator[Any]:
 
 
 @pytest.fixture
-def new_console(browser: Any) -> Iterator[Callable[..., Console]]:
-    """Fails the test if a tab has left its node's origin, or has logged an error that is not `expected`."""
+def new_console(browser: Any, request: pytest.FixtureRequest) -> Iterator[Callable[..., Console]]:
+    """Fails the test if a tab has left its node's origin, or has logged an error that is not `expected`.
+
+    It leaves a picture of each tab in the cache's `screenshots`.
+    """
     made: list[tuple[Console, str | None]] = []
 
     def make(node: Node, host: str | None = None, expected: str | None = None, **options: object) -> Console:
@@ -26,7 +29,8 @@ def new_console(browser: Any) -> Iterator[Callable[..., Console]]:
         return made[-1][0]
 
     yield make
-    for console, _ in made:
+    for number, (console, _) in enumerate(made):
+        console.page.screenshot(path=cache_dir() / "screenshots" / f"{request.node.name}-{number}.png")
         console.close()
     for console, expected in made:
         assert [url for url in console.requests if not url.startswith(f"{console.origin}/")] == []

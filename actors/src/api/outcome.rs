@@ -80,7 +80,7 @@ refusable! {
     ShareGroupHeartbeatResponse share_groups::DescribedShareGroup share_groups::GroupOffsets share_groups::PartitionOffset
     AlterShareGroupOffsetsResponse share_groups::AlteredPartition DeleteShareGroupOffsetsResponse share_groups::DeletedTopic
     DescribeAclsResponse DescribeClientQuotasResponse DescribeUserScramCredentialsResponse DescribeClusterResponse
-    describe_user_scram_credentials_response::DescribeUserScramCredentialsResult
+    describe_user_scram_credentials_response::DescribeUserScramCredentialsResult delete_groups_response::DeletableGroupResult
     ShareFetchResponse ShareAcknowledgeResponse share_fetch::AcknowledgedPartition
 }
 

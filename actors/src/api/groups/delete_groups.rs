@@ -10,6 +10,7 @@ use klamm_protocol::{ApiError, FullName, KafkaError};
 use klamm_security::acl::{Operation, ResourceType};
 
 use super::asking::ask_each_in_words;
+use crate::api::outcome::Refusable;
 use crate::api::shares::state_work;
 use crate::api::{Api, Call, Needs};
 use crate::coordinator::ask_in_words;
@@ -38,8 +39,7 @@ impl Api for DeleteGroups {
                 Ok(Deleted::Share(work)) => finish_share_group(call, FullName::new(&group_id), work).await,
                 answer => answer.map(drop),
             };
-            let error_code = outcome.err().map_or(0, |failure| failure.code());
-            results.push(DeletableGroupResult { group_id, error_code, error_message: None });
+            results.push(DeletableGroupResult { group_id, ..Default::default() }.with_outcome(outcome));
         }
         DeleteGroupsResponse { throttle_time_ms: 0, results }
     }

@@ -16,7 +16,7 @@ metrics! {
     }
     "Actors" {
         ACTOR_HANDLING_SECONDS: Histogram "klamm_actor_handling_seconds" ["kind"],
-            "How long the same messages took. A long poll counts as 0.";
+            "How long messages took to handle, of one in 64. A long poll counts as 0.";
         ACTOR_MAILBOX_MESSAGES: Gauge "klamm_actor_mailbox_messages" ["kind"],
             "Messages that wait in mailboxes.";
         ACTOR_QUARANTINES: Counter "klamm_actor_quarantines_total" ["kind"],
