@@ -104,7 +104,7 @@ class Production:
         node.kind = "kafka" if node.kind == "klamm" else "klamm"
         self.cluster.start(node)
         wait_until_whole(self.cluster)
-        until("the voters to be level", self._quorum_lags, lambda lags: lags and None not in lags and max(lags) < 10)
+        until("the voters to be level", self._is_quorum_level)
         if node.is_broker:
             until("the preferred leaders", lambda: self.klamm.run("cluster", "elect").returncode == 0)
             guest = Client(self.addresses[node], self.tls).named("guest")
@@ -134,9 +134,9 @@ class Production:
         wait_until_replicas_agree(self.cluster, "app.in")
         return len(stored)
 
-    def _quorum_lags(self) -> list[int | None]:
+    def _is_quorum_level(self) -> bool:
         is_led = self.klamm.run("cluster", "quorum").returncode == 0
-        return [lag for (lag,) in self.klamm.cells("lag", "cluster", "quorum")] if is_led else []
+        return is_led and all(lag is not None and lag < 10 for (lag,) in self.klamm.cells("lag", "cluster", "quorum"))
 
 
 SETTINGS = {"share.coordinator.state.topic.num.partitions": 3, "default.replication.factor": 3}
