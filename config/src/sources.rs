@@ -36,6 +36,7 @@ const LAUNCHER_VARIABLES: &[&str] = &[
     "JVM_PERFORMANCE_OPTS",
     "JMX_OPTS",
     "JMX_HOSTNAME",
+    "JMX_PORT",
     "LOG4J_OPTS",
     "LOG4J_LOGGERS",
     "TOOLS_LOG4J_LOGLEVEL",

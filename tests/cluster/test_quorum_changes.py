@@ -108,7 +108,9 @@ def test_a_static_quorum_becomes_dynamic_and_a_voter_then_moves_to_another_port(
     assert features(cluster.node(1)).get("kraft.version", 0) == 0
     wait_for_voters(cluster, cluster.nodes)
     if by == "klamm":
-        Command(cluster.bootstrap).output("cluster", "upgrade", "kraft.version=1", "--yes")
+        klamm = Command(cluster.bootstrap)
+        # It is refused until each voter has told the leader its directory.
+        until("the upgrade", lambda: klamm.run("cluster", "upgrade", "kraft.version=1", "--yes").returncode == 0)
     else:
         cluster.tool("features", "upgrade", "--feature", "kraft.version=1")
     for node in cluster.nodes:

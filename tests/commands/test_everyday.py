@@ -118,8 +118,17 @@ def test_lines_are_records_however_the_file_was_saved(klamm, node, name):
         (it, [("a", b"b")]) for it in (b"one", b"", b"\xfftwo")
     ]
     assert "UTF-16" in klamm.refusal("produce", name, stdin="one\n".encode("utf-16"))
-    assert "line 2: it lacks the key separator" in klamm.refusal("produce", name, "-k", ":", stdin=b"k:v\nv\nk:w\n")
+    assert "line 3: it lacks the key separator" in klamm.refusal("produce", name, "-k", ":", stdin=b"k:v\n\nv\nk:w\n")
     assert read(node, name, start=3) == [b"v"]
+
+
+def test_consuming_ends_when_its_reader_has_left_though_no_record_follows(klamm, name):
+    klamm.output("topic", "create", name)
+    klamm.output("produce", name, stdin=b"one")
+    with klamm.start("consume", name) as reader:
+        assert reader.stdout.readline() == b"one\n"
+        reader.stdout.close()
+        assert reader.wait(60) == 0
 
 
 def test_json_carries_any_record_from_one_topic_to_another(klamm, name):
@@ -327,9 +336,11 @@ def test_settings_are_set_shown_and_unset(klamm, name, subject, key, value, sour
     eventually(is_shown, False)
 
 
-def test_settings_of_what_does_not_exist_fail_at_once_and_secrets_stay_hidden(klamm, name):
+def test_settings_of_what_does_not_exist_fail_at_once_and_secrets_stay_hidden(klamm, node, name):
     assert "UNKNOWN_TOPIC_OR_PARTITION" in klamm.refusal("config", "get", "--topic", name, "--timeout", 3600)
     assert "is not set" in klamm.refusal("config", "unset", "--broker", 1, "log.retension.ms")
+    assert b"Did you mean log.retention.ms?" in klamm.run("config", "set", "--broker", 1, "log.retension.ms=1").stderr
+    assert "name a broker" in Command(node.nodes[0].controller_address).refusal("topic", "list")
     assert "Broker 9 is not running" in klamm.refusal("config", "get", "--broker", 9, "--timeout", 3600)
     assert "s3cret" not in klamm.refusal("config", "set", "--broker", 1, "s3cret", status=USAGE)
     assert klamm.cells("value secret", "config", "get", "--broker", 1, "ssl.key.password") == [(None, True)]

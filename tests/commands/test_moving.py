@@ -77,7 +77,8 @@ def test_a_broker_is_drained_under_load_and_filled_again_by_a_balance(cluster, n
         traffic.advance()
         assert [sorted(it) for it in layout(klamm)] == [[1, 2]] * len(before)
         klamm.output("topic", "create", f"{name}-new", "-p", 3, "-r", 2)
-        klamm.output("cluster", "balance", "--yes")
+        assert klamm.cells("broker state", "cluster", "brokers") == [(1, "active"), (2, "active"), (3, "cordoned")]
+        assert b"Broker 3 is cordoned" in klamm.run("cluster", "balance", "--yes").stderr
         assert 3 not in {broker for it in layout(klamm) for broker in it}, "it is cordoned"
 
         klamm.output("config", "unset", "--broker", 3, "cordoned.log.dirs")

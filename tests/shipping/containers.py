@@ -24,9 +24,9 @@ PRIVATE = ["--net", "--mount", "--uts"]
 RUNNING = "Transitioning from RECOVERY to RUNNING"
 GET = """
 import http.client, sys
-host, port, target = sys.argv[1:]
+host, port, target, token = sys.argv[1:]
 connection = http.client.HTTPConnection(host, int(port), timeout=20)
-connection.request("GET", target)
+connection.request("GET", target, headers={"Authorization": f"Bearer {token}"} if token else {})
 response = connection.getresponse()
 print(response.status, response.read().decode())
 """
@@ -83,9 +83,9 @@ class Container:
     def is_healthy(self) -> bool:
         return subprocess.run(self.command(*instruction("HEALTHCHECK")), capture_output=True).returncode == 0
 
-    def get(self, address: str, port: int, target: str) -> tuple[int, str]:
+    def get(self, address: str, port: int, target: str, token: str = "") -> tuple[int, str]:
         """The status and the body that an HTTP request from here gets."""
-        answer = run(*self.enter, "--net", sys.executable, "-c", GET, address, port, target)
+        answer = run(*self.enter, "--net", sys.executable, "-c", GET, address, port, target, token)
         status, _, body = answer.partition(" ")
         return int(status), body
 

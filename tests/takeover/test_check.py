@@ -11,6 +11,7 @@ from conftest import EAGER_TIDYING
 from probes.admin import Admin
 from probes.command import Command
 from probes.records import consume, numbered, read, write
+from probes.segments import batches_in
 from probes.telemetry import Telemetry
 from rig import wait_for
 from security.certificates import Authority, new_key
@@ -86,11 +87,37 @@ def test_a_feature_level_out_of_range_is_an_obstacle(used, name, level, said):
     record = bytes([1, 12, 0, len(name) + 1]) + name.encode() + struct.pack(">hb", level, 0)
     forging.append(node.data / MARK.parent, b"", record)
     assert said in refused(node, "features")
+    assert findings(node, "--back") == []
 
 
 def test_a_metadata_record_of_a_later_kafka_is_an_obstacle(used):
     forging.append(used.nodes[0].data / MARK.parent, b"", bytes([1, 99, 0, 0]))
     assert "99" in refused(used.nodes[0], "metadata")
+
+
+@pytest.mark.parametrize("within", [10, 30], ids=["length", "checksummed"])
+def test_damage_in_the_middle_of_the_metadata_log_is_an_obstacle(used, within):
+    (node,) = used.nodes
+    (segment,) = (node.data / MARK.parent).glob("*.log")
+    position = batches_in(segment)[3].position
+    with segment.open("r+b") as file:
+        file.seek(position + within)
+        file.write(b"rot")
+    assert f"at byte {position}" in refused(node, "metadata")
+
+
+def test_a_directory_that_the_file_has_lost_is_named(new_cluster):
+    cluster = new_cluster(start=False)
+    (node,) = cluster.nodes
+    node.settings["log.dirs"] = f"{node.data},{node.data}2"
+    cluster.format()
+    cluster.start()
+    node.stop()
+    assert findings(node, severity="warning") == []
+    node.settings["log.dirs"] = node.data
+    assert "which log.dirs lacks" in str(findings(node, severity="warning"))
+    node.settings["log.dirs"] = f"{node.data}2"
+    assert "neither metadata nor" in refused(node, "metadata")
 
 
 def test_a_record_version_is_an_obstacle_until_its_key_is_deleted(used):
@@ -167,6 +194,7 @@ def test_going_back_names_what_kafka_would_drop_or_not_start_with(new_cluster, t
     Command(cluster.bootstrap).output("tenant", "set", "acme", "principals=User:a", "namespace=acme.")
     node.stop()
     (node.data / "lost+found").mkdir()
+    (node.data / f"moving-0.{'0' * 32}-future").mkdir()
     (node.data / "orders-0" / "klamm-suspect").touch()
     bare = key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption())
     identity.store.write_bytes(bare + identity.certificate.read_bytes())
@@ -174,7 +202,7 @@ def test_going_back_names_what_kafka_would_drop_or_not_start_with(new_cluster, t
     before, said = fingerprint(node), [it["what"] for it in findings(node, "--back")]
     assert len(said) == 5
     assert all(any(word in it for it in said) for word in ('"acme"', "lost+found", "orders-0", "SEC1", "balanced"))
-    assert "audit trail" in str(findings(node, "--back", severity="warning"))
+    assert all(it in str(findings(node, "--back", severity="warning")) for it in ("audit trail", '"moving-0"'))
     assert findings(node) == []
     assert fingerprint(node) == before
 

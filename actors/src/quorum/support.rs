@@ -39,8 +39,8 @@ pub(super) fn check<'a>(levels: impl Iterator<Item = (&'a str, i16)>) -> Result<
             lacking.join(", ")
         ),
         remedy: format!(
-            "While Apache Kafka runs the cluster, run {}. Then start this node again, on blank directories if it has \
-             none of its own.",
+            "While Apache Kafka runs the cluster, run {}. Then start this node again. If it is new to the cluster, \
+             empty and format its directories first.",
             commands.join(" and "),
         ),
     })

@@ -7,7 +7,7 @@ use klamm_config::{
 };
 use klamm_machines::image::{Image, ResourceType};
 use klamm_security::sasl::Mechanism;
-use klamm_storage::foreign_folders;
+use klamm_storage::{arriving_partitions, foreign_folders};
 
 use super::finding::some_of;
 use super::logs::UNTIER;
@@ -47,6 +47,12 @@ impl Inspection<'_> {
                     what,
                     "Move it out of the log directory.",
                 ));
+            }
+            let arriving = arriving_partitions(&**self.files, dir).unwrap_or_default();
+            if let Some(names) = some_of(arriving.iter().map(ToString::to_string)) {
+                let what =
+                    format!("Kafka would drop the move of {names} to {dir:?}, and keep each copy as -stray.");
+                self.findings.push(Finding::warning(Kind::Directories, what, "Let the move end first."));
             }
         }
         self.each_log(|it, log| {

@@ -44,8 +44,8 @@ impl Finding {
 
     /// A value in the node's file that stops a start.
     pub fn setting(what: impl Display) -> Self {
-        let remedy = "Change or remove the setting, in a copy of the file if Kafka still needs it. If the cluster \
-                      depends on a Java plug-in, write an extension in its place, or leave this node on Kafka.";
+        let remedy = "Correct or remove the setting, in a copy of the file if Kafka still needs it. If it names a \
+                      Java plug-in that you need, write an extension in its place, or leave this node on Kafka.";
         Self::obstacle(Kind::Settings, what, remedy)
     }
 }

@@ -20,12 +20,26 @@ impl Inspection<'_> {
         let replayed = (1..ATTEMPTS).fold(self.replay(), |outcome, _| outcome.or_else(|_| self.replay()));
         let replay = replayed.map_err(|finding| self.findings.push(finding)).ok()?;
         if replay.image.features().level(METADATA_VERSION) == 0 {
+            self.findings.extend(self.of_lost_metadata());
             return None;
         }
         if let Err(lacking) = replay.check_features() {
             self.findings.push(Finding::obstacle(Kind::Features, lacking.what, lacking.remedy));
         }
         Some(replay.image)
+    }
+
+    /// Any other node can fetch it.
+    fn of_lost_metadata(&self) -> Option<Finding> {
+        let is_sole_voter = matches!(self.settings.voters(), [voter] if voter.id == self.settings.node_id());
+        let what = format!(
+            "The only voter has neither metadata nor a bootstrap checkpoint in {:?}.",
+            self.quorum.folder()
+        );
+        let remedy = "See that metadata.log.dir, or else the first of log.dirs, is the one that it used. If its files \
+                      were lost, restore them.";
+        (is_sole_voter && matches!(self.quorum.read_bootstrap(), Ok(None)))
+            .then(|| Finding::obstacle(Kind::Metadata, what, remedy))
     }
 
     fn replay(&self) -> Result<Replay, Finding> {

@@ -12,8 +12,8 @@ use std::sync::Arc;
 
 use klamm_config::Settings;
 use klamm_machines::image::Image;
-use klamm_storage::Disk;
 use klamm_storage::quorum::QuorumFiles;
+use klamm_storage::{Disk, MetaProperties};
 
 pub use self::finding::{Finding, Kind, Obstacles, some_of};
 use crate::extensions::{Extensions, Installer};
@@ -52,19 +52,23 @@ pub fn check(
         guards
     });
     if let Err(error) = format::verify(files, settings) {
-        let remedy =
-            "Run this on the node's machine, as its user, and with its file, variables and overrides.";
+        let remedy = "See that the file, variables and overrides are this node's, and run this on its machine, as its user.";
         it.findings.push(Finding::obstacle(Kind::Directories, error, remedy));
         return it.findings;
     }
     let image = it.read_metadata();
     if image.is_none() && it.findings.iter().all(|finding| finding.kind != Kind::Metadata) {
         let what = "This node has none of the cluster's metadata yet, so feature levels and live settings were not checked.";
-        it.findings.push(Finding::warning(Kind::Metadata, what, "Check a node that has run."));
+        let remedy = "If it has run, see that metadata.log.dir, or else the first of log.dirs, is the one that it used.";
+        it.findings.push(Finding::warning(Kind::Metadata, what, remedy));
     }
+    it.findings.extend(image.as_ref().and_then(|image| it.of_missing_directories(image)));
     match direction {
         Direction::ToKlamm => it.check_stored(image.as_ref(), guards.as_ref()),
-        Direction::Back => it.check_return(&image.unwrap_or_default(), extensions.ok().as_ref()),
+        Direction::Back => {
+            it.findings.retain(|finding| finding.kind != Kind::Features);
+            it.check_return(&image.unwrap_or_default(), extensions.ok().as_ref());
+        }
     }
     it.findings
 }
@@ -99,6 +103,17 @@ impl<'a> Inspection<'a> {
 
     fn is_ours(&self) -> bool {
         self.quorum.is_ours().unwrap_or(false)
+    }
+
+    fn of_missing_directories(&self, image: &Image) -> Option<Finding> {
+        let read = |dir| MetaProperties::read(&**self.files, dir).ok().flatten().map(|it| it.directory_id);
+        let named: Vec<_> = self.settings.log_dirs().iter().filter_map(|dir| read(dir)).collect();
+        let registered = image.broker(self.settings.node_id())?.directories.iter();
+        let missing = some_of(registered.filter(|id| !named.contains(id)).map(ToString::to_string))?;
+        let what = format!(
+            "This broker has had the directories {missing}, which log.dirs lacks. Their replicas would be gone."
+        );
+        Some(Finding::warning(Kind::Directories, what, "Name them there, unless they have been given up."))
     }
 
     fn check_setup(&mut self, extensions: &Extensions, guards: &Guards) {

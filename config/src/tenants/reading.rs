@@ -96,9 +96,13 @@ impl<'a> Draft<'a> {
             written,
             principals: Vec::new(),
         };
-        for principal in
-            draft.get(&tenant::PRINCIPALS, faults).split(';').map(trim).filter(|it| !it.is_empty())
-        {
+        let written = draft.get(&tenant::PRINCIPALS, faults);
+        // Other commas may be part of a certificate's name.
+        let listed = written.replace(",User:", ";User:").replace(", User:", ";User:");
+        if listed != written {
+            draft.blame(&tenant::PRINCIPALS, "has a comma between principals. Separate them with ;", faults);
+        }
+        for principal in listed.split(';').map(trim).filter(|it| !it.is_empty()) {
             if principal.contains(':') {
                 draft.principals.push(principal.to_owned());
             } else {

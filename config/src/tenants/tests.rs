@@ -44,6 +44,7 @@ fn a_live_value_for_all_brokers_wins_and_an_empty_one_takes_the_files_back() {
 fn a_fault_is_refused_at_the_start_and_live_and_shuts_its_tenant_out_if_it_gets_in() {
     for (lines, cause, shut_out) in [
         ("b.principals=bob", "lacks its type", &["bob"][..]),
+        ("b.principals=User:cy,User:bob", "Separate them with ;", &["bob"]),
         ("b.principals=User:ann;User:bob", "in the tenant acme too", &["ann", "al", "bob"]),
         ("b.principals=User:bob b.namespace=acme_b", "begins with the namespace", &["ann", "al", "bob"]),
         ("b.principals=User:bob b.namespace=__", "begin with neither", &["bob"]),

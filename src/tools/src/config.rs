@@ -6,7 +6,7 @@ use klamm_config::{ResourceKind, quoted};
 use crate::Failure;
 use crate::client::{Client, DEFAULT_SOURCE, Resource, source_name};
 use crate::table::{Table, row};
-use crate::terminal::{Terminal, pairs};
+use crate::terminal::{Terminal, pairs, remark};
 
 pub const EXAMPLES: &str = "Examples:
   klamm config get --topic orders
@@ -90,6 +90,10 @@ pub fn run(command: Command, client: &mut Client, _: &Terminal) -> Result<Table,
         }
     }
     resource.change(client, &changes)?;
+    if resource.0 != ResourceKind::BrokerLogger {
+        let given = changes.iter().filter(|(_, value)| value.is_some());
+        given.filter_map(|(key, _)| resource.0.caveat(key)).for_each(|it| remark(&format!("In Klamm, {it}")));
+    }
     // A value is not repeated, since it may be a secret.
     Ok(Table::of(
         &["key", "outcome"],

@@ -94,10 +94,14 @@ impl LogCopy {
         let files = self.prune()?;
         let last_base = files.iter().filter_map(|file| file.segment()).max();
         let mut done_bytes = 0;
-        // The last segment's indexes change with every few batches.
-        for file in
-            files.into_iter().filter(|it| matches!(it, LogFile::Records(_)) || it.segment() != last_base)
-        {
+        let is_due = |file: &LogFile| match file {
+            LogFile::Records(_) => true,
+            // With this, Kafka would go on from a copy that may still lack an index of aborted transactions.
+            LogFile::PartitionMetadata => false,
+            // The last segment's indexes change with every few batches.
+            _ => file.segment() != last_base,
+        };
+        for file in files.into_iter().filter(is_due) {
             if done_bytes < max_bytes {
                 done_bytes += self.copy(file, max_bytes - done_bytes)?;
             }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use klamm_protocol::batch::{Batch, OLD_HEADER_BYTES, old_format};
 use klamm_protocol::{Offset, TopicPartition};
 
+use super::repair::search::next_sound;
 use super::{folders_in, names};
 use crate::error::IoContext;
 use crate::folder::{Folder, LogFile, SUSPECT_FILE};
@@ -34,6 +35,11 @@ pub struct OldMessages {
 /// The folders in a log directory at which Kafka would refuse to start.
 pub fn foreign_folders(disk: &dyn Disk, dir: &Path) -> Result<Vec<PathBuf>, StorageError> {
     Ok(folders_in(disk, dir)?.filter(|it| !names::is_kafkas(it)).map(|it| dir.join(it)).collect())
+}
+
+/// The partitions that are being moved into a log directory.
+pub fn arriving_partitions(disk: &dyn Disk, dir: &Path) -> Result<Vec<TopicPartition>, StorageError> {
+    Ok(folders_in(disk, dir)?.filter_map(|it| names::retired_partition(&it, names::FUTURE_SUFFIX)).collect())
 }
 
 impl LogView {
@@ -70,7 +76,7 @@ impl LogView {
     }
 
     /// Shows the batches that end after `from`. The last segment ends where it stops making sense: there the writer
-    /// is at work, or has crashed.
+    /// is at work, or has crashed. In the metadata log, which is never preallocated, nothing sound may follow.
     pub fn walk<B>(
         &self,
         from: Offset,
@@ -96,7 +102,15 @@ impl LogView {
             };
             match walk() {
                 Ok(None) => {}
-                Err(error) if error.is_corruption() && Some(&base) == self.bases.last() => {}
+                Err(error) if error.is_corruption() && Some(&base) == self.bases.last() => {
+                    let (bytes, offsets) =
+                        (cursor.position()..size_bytes, cursor.next_offset()..Offset(i64::MAX));
+                    if names::is_metadata_log(&self.name)
+                        && next_sound(&mut cursor, bytes, offsets)?.is_some()
+                    {
+                        return Err(error);
+                    }
+                }
                 ended => return ended,
             }
         }

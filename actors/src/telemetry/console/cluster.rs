@@ -40,11 +40,17 @@ pub(super) fn brokers(node: &Node, window: &Window) -> Value {
         image.brokers().filter(|it| window.wants(&format!("{} {:?} {:?}", it.id, it.rack, endpoints(it))));
     let Listing { total, items } = window.cut(wanted).map(|broker| {
         let [replicas, leaders, out_of_sync] = loads.get(&broker.id).copied().unwrap_or_default();
+        let state = match () {
+            () if broker.fenced => "fenced",
+            () if !broker.is_active() => "stopping",
+            () if !broker.takes_new_replicas() => "cordoned",
+            () => "active",
+        };
         json!({
             "id": broker.id.0,
             "rack": broker.rack,
             "endpoints": endpoints(broker),
-            "state": if broker.fenced { "fenced" } else if broker.is_active() { "active" } else { "stopping" },
+            "state": state,
             "replicas": replicas,
             "leaders": leaders,
             "out_of_sync": out_of_sync,

@@ -153,11 +153,10 @@ impl Connection {
         let theirs = self.versions.api_keys.iter().find(|api| api.api_key == R::KEY);
         let shared = theirs.map(|api| api.min_version.max(R::VERSIONS.min)..=api.max_version.min(newest));
         shared.and_then(Iterator::last).ok_or_else(|| {
-            Failure::new(format!(
-                "{} does not serve {}",
-                self.address,
-                wire::api_name(R::KEY).unwrap_or_default()
-            ))
+            let (address, api) = (&self.address, wire::api_name(R::KEY).unwrap_or_default());
+            let hint =
+                if R::KEY == MetadataRequest::KEY { ". If it is a controller, name a broker" } else { "" };
+            Failure::new(format!("{address} does not serve {api}{hint}"))
         })
     }
 

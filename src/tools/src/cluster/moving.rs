@@ -5,20 +5,20 @@ use std::path::Path;
 
 use clap::Args;
 use klamm_config::broker;
+use klamm_protocol::messages::AlterPartitionReassignmentsRequest;
 use klamm_protocol::messages::alter_partition_reassignments_request::{
     ReassignablePartition, ReassignableTopic,
 };
-use klamm_protocol::messages::{AlterPartitionReassignmentsRequest, DescribeLogDirsRequest};
 use klamm_protocol::{KafkaError, TopicPartition};
 
 use super::elections::hold_elections;
-use super::nodes::registered;
+use super::nodes::{is_cordoned, registered};
 use super::plan::{self, Brokers, Layout};
 use super::progress::{Move, follow, under_way};
 use super::requested::{parse_move, read_moves};
 use super::throttles::{set_throttles, throttled_replicas};
 use crate::client::{Client, Resource, by_topic, partition_of, text};
-use crate::failure::{Failure, check, check_said, unless};
+use crate::failure::{Failure, check_said, unless};
 use crate::table::{Table, row};
 use crate::terminal::{Terminal, counted, remark};
 
@@ -92,11 +92,18 @@ fn cordon(client: &mut Client, id: i32) {
     let is_known =
         Resource::broker(id).settings(client).is_ok_and(|all| all.iter().any(|it| *it.name == *key));
     match is_known && Resource::broker(id).change(client, &[(key, Some("*".to_owned()))]).is_ok() {
-        true => remark(&format!("Broker {id} is cordoned, until `klamm config unset --broker {id} {key}`.")),
+        true => tell_of_cordon(id),
         false => {
             remark(&format!("Broker {id} cannot be cordoned, so new partitions may still be put on it."))
         }
     }
+}
+
+fn tell_of_cordon(id: i32) {
+    let key = broker::CORDONED_LOG_DIRS.name();
+    remark(&format!(
+        "Broker {id} is cordoned and gets no replica, until `klamm config unset --broker {id} {key}`."
+    ));
 }
 
 pub(super) fn balance(
@@ -272,15 +279,12 @@ fn brokers(client: &mut Client) -> Result<Brokers, Failure> {
         .filter_map(|it| Some((it.broker_id.0, it.rack?.to_string())))
         .collect();
     let mut open = BTreeSet::new();
-    for broker in client.brokers()? {
-        let directories = client.ask_broker(broker.id, &DescribeLogDirsRequest::default(), |it| {
-            check(it.error_code).map(|()| it.results)
-        })?;
-        // Kafka may list no directory when no partition is asked about.
-        open.extend(
-            (directories.is_empty() || directories.iter().any(|it| it.error_code == 0 && !it.is_cordoned))
-                .then_some(broker.id),
-        );
+    for id in client.brokers()?.iter().map(|it| it.id) {
+        if is_cordoned(client, id)? {
+            tell_of_cordon(id);
+        } else {
+            open.insert(id);
+        }
     }
     Ok(Brokers { open, racks })
 }

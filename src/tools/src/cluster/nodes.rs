@@ -3,11 +3,13 @@
 use klamm_config::Address;
 use klamm_protocol::messages::describe_cluster_response::DescribeClusterBroker;
 use klamm_protocol::messages::describe_quorum_request::{PartitionData, TopicData};
-use klamm_protocol::messages::{DescribeClusterRequest, DescribeQuorumRequest, UnregisterBrokerRequest};
+use klamm_protocol::messages::{
+    DescribeClusterRequest, DescribeLogDirsRequest, DescribeQuorumRequest, UnregisterBrokerRequest,
+};
 use klamm_protocol::{DirectoryId, METADATA_TOPIC};
 
 use crate::client::{Client, is_klamm, text};
-use crate::failure::{Failure, check_said, only};
+use crate::failure::{Failure, check, check_said, only};
 use crate::table::{Table, row};
 use crate::terminal::Terminal;
 
@@ -28,10 +30,12 @@ pub(super) fn brokers(client: &mut Client) -> Result<Table, Failure> {
             broker.rack.as_deref(),
             if broker.is_fenced {
                 "fenced"
-            } else if is_up {
-                "active"
-            } else {
+            } else if !is_up {
                 "unreachable"
+            } else if is_cordoned(client, id).unwrap_or(false) {
+                "cordoned"
+            } else {
+                "active"
             },
             is_up.then(|| is_klamm(client, id).ok()).flatten().map(|it| if it { "klamm" } else { "kafka" }),
             held().count(),
@@ -40,6 +44,14 @@ pub(super) fn brokers(client: &mut Client) -> Result<Table, Failure> {
         ]);
     }
     Ok(table)
+}
+
+/// Whether none of its directories takes new replicas.
+pub(super) fn is_cordoned(client: &mut Client, broker: i32) -> Result<bool, Failure> {
+    let request = DescribeLogDirsRequest::default();
+    let directories = client.ask_broker(broker, &request, |it| check(it.error_code).map(|()| it.results))?;
+    // Kafka may list no directory when no partition is asked about.
+    Ok(!directories.is_empty() && directories.iter().all(|it| it.error_code != 0 || it.is_cordoned))
 }
 
 /// In order of id. Before Kafka 4.0 the fenced ones are missing.

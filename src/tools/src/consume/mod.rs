@@ -168,6 +168,7 @@ impl Reading<'_> {
     }
 
     fn print_some(&mut self, client: &mut Client) -> Result<(), Failure> {
+        self.printer.check_heard()?;
         self.fetcher.poll(client, &mut |partition, record| self.printer.print(partition, record))?;
         self.printer.flush()
     }

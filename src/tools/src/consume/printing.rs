@@ -4,6 +4,7 @@ use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
 use klamm_protocol::TopicPartition;
 use klamm_protocol::batch::Record;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::Failure;
 use crate::record_json::{field_json, headers_json};
@@ -41,6 +42,15 @@ impl Printer {
         let Some(left) = self.left.checked_sub(1) else { return Ok(false) };
         self.left = left;
         self.write(partition, record).map(|()| true).map_err(Failure::of_output)
+    }
+
+    /// Fails if whoever read the output has left, which without a record to print would go unnoticed.
+    pub fn check_heard(&self) -> Result<(), Failure> {
+        let mut output = [PollFd::new(self.output.get_ref(), PollFlags::empty())];
+        match poll(&mut output, Some(&Timespec::default())) {
+            Ok(1) => Err(Failure::of_output(io::ErrorKind::BrokenPipe.into())),
+            _ => Ok(()),
+        }
     }
 
     pub fn flush(&mut self) -> Result<(), Failure> {

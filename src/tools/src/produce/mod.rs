@@ -81,6 +81,7 @@ fn copy_lines(arguments: &Arguments, producer: &mut Producer) -> Result<(), Fail
                 Err("the input is UTF-16. Save it as UTF-8".to_owned())
             }
             _ if arguments.from_json && content.trim_ascii().is_empty() => continue,
+            [] if arguments.key_separator.is_some() => continue,
             _ if arguments.from_json => Record::from_json(content),
             _ => Record::from_text(content, arguments.key_separator.as_deref()),
         };

@@ -59,8 +59,15 @@ pub(super) fn run(
         )));
     }
     let (mut owned, mut table) = (survey(client, namespace, &principals)?, Table::new(&["kind", "name"]));
+    // A user's credentials for two mechanisms make one row.
+    let mut shown = BTreeSet::new();
+    let mut show = |it: &Owned| {
+        if shown.insert((it.kind(), it.name())) {
+            table.push(row![it.kind(), it.name()]);
+        }
+    };
     if dry_run {
-        owned.iter().for_each(|it| table.push(row![it.kind(), it.name()]));
+        owned.iter().for_each(&mut show);
         table.push(row!["tenant", name]);
         return Ok(table);
     }
@@ -76,14 +83,11 @@ pub(super) fn run(
         apply(client, &[&moves[..], &[declaration.removal(name, tenant::PRINCIPALS.name())]].concat())?;
     }
     // Requests that were under way may have made more, and a broker may still list what is gone.
-    let mut shown = BTreeSet::new();
     client.persist(|client| {
         owned = survey(client, namespace, &principals)?;
         for it in &owned {
             it.remove(client).map_err(|failure| failure.about(format!("{} {}", it.kind(), it.name())))?;
-            if shown.insert((it.kind(), it.name())) {
-                table.push(row![it.kind(), it.name()]);
-            }
+            show(it);
         }
         match survey(client, namespace, &principals)?.as_slice() {
             [] => Ok(()),

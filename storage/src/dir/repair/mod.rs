@@ -3,7 +3,7 @@
 //! The lost offsets go to batches without records, so no offset changes and none is given out twice.
 
 mod rewrite;
-mod search;
+pub(super) mod search;
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;

@@ -34,7 +34,7 @@ pub(super) fn pass_sound(
 }
 
 /// The first sound batch after the start of `bytes` that lies within `offsets`, with its position.
-pub(super) fn next_sound(
+pub(in crate::dir) fn next_sound(
     cursor: &mut Cursor<'_>,
     bytes: Range<u64>,
     offsets: Range<Offset>,
