@@ -15,7 +15,7 @@ mod tests;
 mod thinning;
 mod valid;
 mod validate;
-mod varint;
+pub mod varint;
 
 pub use aborts::AbortFilter;
 pub use builder::BatchBuilder;

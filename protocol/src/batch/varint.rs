@@ -11,18 +11,18 @@ pub(super) fn read_int(input: &mut &[u8]) -> Option<i32> {
 }
 
 #[inline(always)]
-pub(super) fn read_long(input: &mut &[u8]) -> Option<i64> {
+pub fn read_long(input: &mut &[u8]) -> Option<i64> {
     let raw = read_raw(input, MAX_LONG_BYTES)?;
     Some((raw >> 1) as i64 ^ -((raw & 1) as i64))
 }
 
-pub(super) fn write(out: &mut Vec<u8>, value: i64) {
+pub fn write(out: &mut impl Extend<u8>, value: i64) {
     let mut raw = zigzag(value);
     while raw >= 0x80 {
-        out.push(raw as u8 | 0x80);
+        out.extend([raw as u8 | 0x80]);
         raw >>= 7;
     }
-    out.push(raw as u8);
+    out.extend([raw as u8]);
 }
 
 pub(super) fn size_bytes(value: i64) -> usize {

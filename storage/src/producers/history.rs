@@ -4,7 +4,7 @@ use klamm_config::limits::storage::MAX_PRODUCER_HISTORY_BYTES;
 use klamm_protocol::batch::BatchHeader;
 use klamm_protocol::{Offset, ProducerEpoch, ProducerId};
 
-use super::{Producers, REMEMBERED_BATCHES, SeenBatch};
+use super::{Producers, REMEMBERED_BATCHES, SeenBatch, Window};
 use crate::StorageError;
 use crate::segment::{Segment, vouch};
 
@@ -93,8 +93,7 @@ impl Producers {
     pub fn absorb(&mut self, history: History) {
         let Some(producer) = self.known.get_mut(&history.id) else { return };
         if producer.epoch == history.epoch && std::mem::take(&mut producer.lacks_history) {
-            let surplus = (history.batches.len() + producer.batches.len()).saturating_sub(REMEMBERED_BATCHES);
-            producer.batches.insert_from_slice(0, &history.batches[surplus..]);
+            producer.window = Window::of(&[&history.batches[..], &producer.window.batches()].concat());
         }
     }
 }

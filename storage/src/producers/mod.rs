@@ -3,17 +3,16 @@
 mod history;
 mod snapshot;
 mod transactions;
+mod window;
 
 use foldhash::HashMap;
 use klamm_protocol::batch::BatchHeader;
 use klamm_protocol::{ApiError, KafkaError, Offset, ProducerEpoch, ProducerId};
-use smallvec::SmallVec;
 
 pub use self::history::{History, HistoryJob};
 use self::transactions::Unsettled;
-
-/// An idempotent producer has at most five requests in flight, so only its last five batches can come again.
-const REMEMBERED_BATCHES: usize = 5;
+pub(crate) use self::window::SeenBatch;
+use self::window::{REMEMBERED_BATCHES, Window};
 
 /// One producer, as DescribeProducers shows it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,20 +52,11 @@ pub(crate) enum Verdict {
     MaybeBefore(SeenBatch),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct SeenBatch {
-    pub last_offset: Offset,
-    pub timestamp_ms: i64,
-    last_sequence: i32,
-    offset_delta: i32,
-}
-
 #[derive(Debug)]
 struct Producer {
     epoch: ProducerEpoch,
-    /// Oldest first.
-    batches: SmallVec<[SeenBatch; REMEMBERED_BATCHES]>,
-    /// A snapshot keeps one batch only, so the log may hold earlier ones that belong in `batches`.
+    window: Window,
+    /// A snapshot keeps one batch only, so the log may hold earlier ones that belong in `window`.
     lacks_history: bool,
     last_timestamp_ms: i64,
     coordinator_epoch: i32,
@@ -83,7 +73,7 @@ impl Producers {
         };
         let (epoch, sequence) = (header.producer_epoch(), header.base_sequence());
         producer.check_epoch(id, epoch)?;
-        let known = if epoch == producer.epoch { &producer.batches[..] } else { &[] };
+        let known = if epoch == producer.epoch { producer.window.batches() } else { Default::default() };
         let expected = known.last().map_or(0, |last| last.last_sequence.wrapping_add(1) & i32::MAX);
         let repeats = |seen: &&SeenBatch| {
             (seen.first_sequence(), seen.last_sequence) == (sequence, header.last_sequence())
@@ -113,10 +103,7 @@ impl Producers {
 
     fn add(&mut self, header: &BatchHeader) {
         let Some(producer) = self.touch(header) else { return };
-        if producer.batches.len() == REMEMBERED_BATCHES {
-            producer.batches.remove(0);
-        }
-        producer.batches.push(SeenBatch::of(header));
+        producer.window.push(SeenBatch::of(header));
         if header.is_transactional() && producer.transaction_start.is_none() {
             producer.transaction_start = Some(header.base_offset());
             self.unsettled.begin(header.base_offset());
@@ -124,7 +111,7 @@ impl Producers {
     }
 
     pub fn last_traces(&self) -> HashMap<ProducerId, LastTrace> {
-        let trace = |producer: &Producer| match producer.batches.last() {
+        let trace = |producer: &Producer| match producer.window.last() {
             Some(last) => LastTrace::Data { last_offset: last.last_offset },
             None => LastTrace::Marker(producer.epoch),
         };
@@ -132,7 +119,7 @@ impl Producers {
     }
 
     pub fn has_batches_of(&self, id: ProducerId) -> bool {
-        self.known.get(&id).is_some_and(|producer| !producer.batches.is_empty())
+        self.known.get(&id).is_some_and(|producer| !producer.window.is_empty())
     }
 
     /// Forgets those that have written nothing after `cutoff_ms`, and have no transaction open.
@@ -147,7 +134,7 @@ impl Producers {
         let summary = |(id, producer): (ProducerId, &Producer)| ProducerSummary {
             id,
             epoch: producer.epoch,
-            last_sequence: producer.batches.last().map_or(-1, |last| last.last_sequence),
+            last_sequence: producer.window.last().map_or(-1, |last| last.last_sequence),
             last_timestamp_ms: producer.last_timestamp_ms,
             coordinator_epoch: producer.coordinator_epoch,
             transaction_start: producer.transaction_start,
@@ -167,7 +154,7 @@ impl Producers {
         let producer = self.known.entry(header.producer_id()?).or_insert_with(|| {
             Box::new(Producer {
                 epoch,
-                batches: SmallVec::new(),
+                window: Window::default(),
                 lacks_history: false,
                 last_timestamp_ms: -1,
                 coordinator_epoch: -1,
@@ -176,7 +163,7 @@ impl Producers {
         });
         if producer.epoch != epoch {
             (producer.epoch, producer.lacks_history) = (epoch, false);
-            producer.batches.clear();
+            producer.window = Window::default();
         }
         producer.last_timestamp_ms = header.max_timestamp_ms();
         Some(producer)
@@ -193,25 +180,6 @@ impl Producer {
             self.epoch
         );
         Err(ApiError::new(KafkaError::InvalidProducerEpoch, message))
-    }
-}
-
-impl SeenBatch {
-    pub fn first_offset(&self) -> Offset {
-        self.last_offset - i64::from(self.offset_delta)
-    }
-
-    fn of(header: &BatchHeader) -> Self {
-        Self {
-            last_offset: header.last_offset(),
-            timestamp_ms: header.max_timestamp_ms(),
-            last_sequence: header.last_sequence(),
-            offset_delta: header.last_offset_delta(),
-        }
-    }
-
-    fn first_sequence(&self) -> i32 {
-        self.last_sequence.wrapping_sub(self.offset_delta) & i32::MAX
     }
 }
 

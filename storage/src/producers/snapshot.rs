@@ -3,7 +3,7 @@
 use bytes::{Buf, BufMut};
 use klamm_protocol::{Offset, ProducerEpoch, ProducerId};
 
-use super::{Producer, Producers, SeenBatch};
+use super::{Producer, Producers, SeenBatch, Window};
 use crate::folder::{Folder, LogFile};
 use crate::{StorageError, read_file};
 
@@ -26,7 +26,7 @@ impl Producers {
         out.put_u32(0);
         out.put_u32(self.known.len() as u32);
         for (id, producer) in self.by_id() {
-            let last = producer.batches.last();
+            let last = producer.window.last();
             out.put_i64(id.0);
             out.put_i16(producer.epoch.0);
             out.put_i32(last.map_or(-1, |last| last.last_sequence));
@@ -70,7 +70,7 @@ fn decode_entry(mut bytes: &[u8]) -> (ProducerId, Box<Producer>) {
     };
     let producer = Producer {
         epoch,
-        batches: (last.last_offset >= Offset::ZERO).then_some(last).into_iter().collect(),
+        window: Window::of((last.last_offset >= Offset::ZERO).then_some(last).as_slice()),
         lacks_history: true,
         last_timestamp_ms: last.timestamp_ms,
         coordinator_epoch: bytes.get_i32(),
