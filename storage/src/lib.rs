@@ -19,8 +19,8 @@ mod segment;
 mod tests;
 
 pub use dir::repair::{Damage, Examination, partition_folders};
-pub use dir::view::{LogView, OldMessages, arriving_partitions, foreign_folders};
-pub use dir::{CheckpointEntry, FoundLog, LogCopy, LogDir, MetaProperties, RemoveJob};
+pub use dir::view::{LogView, OldMessages, foreign_folders};
+pub use dir::{CheckpointEntry, FoundLog, LogCopy, LogDir, MetaProperties, RemoveJob, arriving_partitions};
 pub use disk::{
     DirEntry, Disk, DiskFile, MemoryDisk, OpenMode, OsDisk, create_dirs, read_file, replace_file, sync_dir,
 };

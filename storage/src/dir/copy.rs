@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{ErrorKind, IoSlice};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use klamm_protocol::{TopicId, TopicPartition};
@@ -12,7 +12,7 @@ use super::{KnownLog, LogDir, RemoveJob, folders_in};
 use crate::disk::{remove_if_present, sync_dir};
 use crate::error::IoContext;
 use crate::folder::{Folder, LogFile};
-use crate::{OpenMode, StorageError};
+use crate::{Disk, OpenMode, StorageError};
 
 const BUFFER_BYTES: u64 = 1 << 20;
 
@@ -33,7 +33,7 @@ pub struct LogCopy {
 impl LogDir {
     /// The partitions that were being moved here when the node stopped.
     pub fn unfinished_moves(&self) -> Result<Vec<TopicPartition>, StorageError> {
-        Ok(self.future_folders()?.into_iter().map(|(name, _)| name).collect())
+        arriving_partitions(&*self.disk, &self.path)
     }
 
     /// Makes the copy that a stop left here the log itself, if there is no other. Kafka tells the controller of a
@@ -52,11 +52,16 @@ impl LogDir {
         tracing::warn!(log = %name, "the log that was moving to another directory is gone, and its copy takes its place");
         sync_dir(&*self.disk, &self.path)
     }
+}
 
-    fn future_folders(&self) -> Result<Vec<(TopicPartition, PathBuf)>, StorageError> {
-        let future = |it: String| Some((names::retired_partition(&it, FUTURE_SUFFIX)?, self.path.join(it)));
-        Ok(folders_in(&*self.disk, &self.path)?.filter_map(future).collect())
-    }
+/// The partitions that are being moved into a log directory.
+pub fn arriving_partitions(disk: &dyn Disk, dir: &Path) -> Result<Vec<TopicPartition>, StorageError> {
+    Ok(future_folders(disk, dir)?.into_iter().map(|(name, _)| name).collect())
+}
+
+fn future_folders(disk: &dyn Disk, dir: &Path) -> Result<Vec<(TopicPartition, PathBuf)>, StorageError> {
+    let future = |it: String| Some((names::retired_partition(&it, FUTURE_SUFFIX)?, dir.join(it)));
+    Ok(folders_in(disk, dir)?.filter_map(future).collect())
 }
 
 impl LogCopy {
@@ -70,7 +75,7 @@ impl LogCopy {
         let source = from.logs.lock().get(name).map(|log| log.folder.clone());
         let source =
             source.ok_or_else(|| StorageError::unusable(&from.path, format!("it has no log {name}")))?;
-        for (_, path) in to.future_folders()?.into_iter().filter(|(other, _)| other == name) {
+        for (_, path) in future_folders(&*to.disk, &to.path)?.into_iter().filter(|(other, _)| other == name) {
             to.remove_folder(path)?;
         }
         let path = to.path.join(names::retired(name, FUTURE_SUFFIX));

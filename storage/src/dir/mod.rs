@@ -19,7 +19,7 @@ use parking_lot::Mutex;
 
 pub use self::checkpoints::CheckpointEntry;
 use self::checkpoints::{CLEANED_END, Checkpoints, Marks, NO_MARKS};
-pub use self::copy::LogCopy;
+pub use self::copy::{LogCopy, arriving_partitions};
 pub use self::meta::MetaProperties;
 use self::names::{DELETE_SUFFIX, FUTURE_SUFFIX, STRAY_SUFFIX, is_metadata_log};
 pub(crate) use self::open_files::{FileSlot, OpenFiles};

@@ -37,11 +37,6 @@ pub fn foreign_folders(disk: &dyn Disk, dir: &Path) -> Result<Vec<PathBuf>, Stor
     Ok(folders_in(disk, dir)?.filter(|it| !names::is_kafkas(it)).map(|it| dir.join(it)).collect())
 }
 
-/// The partitions that are being moved into a log directory.
-pub fn arriving_partitions(disk: &dyn Disk, dir: &Path) -> Result<Vec<TopicPartition>, StorageError> {
-    Ok(folders_in(disk, dir)?.filter_map(|it| names::retired_partition(&it, names::FUTURE_SUFFIX)).collect())
-}
-
 impl LogView {
     /// `None` if there is no such partition's folder.
     pub fn of(disk: &Arc<dyn Disk>, path: &Path) -> Result<Option<Self>, StorageError> {

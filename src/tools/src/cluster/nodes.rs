@@ -46,12 +46,13 @@ pub(super) fn brokers(client: &mut Client) -> Result<Table, Failure> {
     Ok(table)
 }
 
-/// Whether none of its directories takes new replicas.
+/// Whether a cordon leaves it no directory for new replicas.
 pub(super) fn is_cordoned(client: &mut Client, broker: i32) -> Result<bool, Failure> {
     let request = DescribeLogDirsRequest::default();
     let directories = client.ask_broker(broker, &request, |it| check(it.error_code).map(|()| it.results))?;
+    let mut working = directories.iter().filter(|it| it.error_code == 0).peekable();
     // Kafka may list no directory when no partition is asked about.
-    Ok(!directories.is_empty() && directories.iter().all(|it| it.error_code != 0 || it.is_cordoned))
+    Ok(working.peek().is_some() && working.all(|it| it.is_cordoned))
 }
 
 /// In order of id. Before Kafka 4.0 the fenced ones are missing.
