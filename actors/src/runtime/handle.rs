@@ -18,7 +18,8 @@ pub struct Address<M> {
 }
 
 pub(super) enum Envelope<M> {
-    Message(M, Option<Instant>),
+    /// Boxed, because ractor's loop has room for several envelopes, which every actor holds and each message crosses.
+    Message(Box<M>, Option<Instant>),
     /// For the pool with this index.
     Notice(usize, Notice),
     Fail(Fault),
@@ -174,14 +175,15 @@ impl<M: Send + 'static> AnyMailbox for Mailbox<M> {
         change(&mut route.standing);
         let Route { standing, waiting } = &mut *route;
         let undelivered: Vec<_> = match (standing.state, &standing.life) {
-            (State::Quarantined | State::Stopped, _) => {
-                std::mem::take(waiting).into_iter().map(|message| Envelope::Message(message, None)).collect()
-            }
+            (State::Quarantined | State::Stopped, _) => std::mem::take(waiting)
+                .into_iter()
+                .map(|message| Envelope::Message(Box::new(message), None))
+                .collect(),
             // Under the lock, so that no later message overtakes them.
             (_, Some(life)) => std::mem::take(waiting)
                 .into_iter()
                 .filter_map(|message| {
-                    match life.cell.send_message(Envelope::Message(message, life.note_sent())) {
+                    match life.cell.send_message(Envelope::Message(Box::new(message), life.note_sent())) {
                         Err(ractor::MessagingErr::SendErr(envelope)) => Some(envelope),
                         _ => None,
                     }
@@ -216,5 +218,5 @@ impl State {
 }
 
 fn deliver<M: Send + 'static>(life: &Life, message: M) -> bool {
-    life.cell.send_message(Envelope::Message(message, life.note_sent())).is_ok()
+    life.cell.send_message(Envelope::Message(Box::new(message), life.note_sent())).is_ok()
 }

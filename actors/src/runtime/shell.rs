@@ -104,7 +104,7 @@ impl<A: Actor> ractor::Actor for Shell<A> {
         let outcome = match envelope {
             Envelope::Message(message, sent) => {
                 let _stepping = entry.begin_step();
-                span.in_scope(|| catch_unwind(AssertUnwindSafe(|| live.handle(message, sent))))
+                span.in_scope(|| catch_unwind(AssertUnwindSafe(|| live.handle(*message, sent))))
             }
             Envelope::Notice(pool, notice) => {
                 span.in_scope(|| live.ctx.pass_on(pool, notice));
