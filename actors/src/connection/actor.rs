@@ -241,7 +241,7 @@ impl Conversation<'_> {
 
     pub async fn run_alone(
         &mut self,
-        Frame { bytes, permit }: Frame,
+        Frame { bytes, permit, .. }: Frame,
         mut stopwatch: Stopwatch,
     ) -> Result<(), Closed> {
         let body = self.call.begin(bytes.into(), Some(permit))?;

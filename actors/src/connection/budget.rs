@@ -5,13 +5,14 @@ use std::sync::Arc;
 use klamm_config::limits::logins::STRANGER_BUDGET_BYTES;
 use klamm_config::limits::network::{
     BRIEF_BUDGET_BYTES, CONTROL_BUDGET_BYTES, INBOX_BYTES, LARGE_FRAME_BYTES, LARGEST_BUDGET_DIVISOR,
-    LARGEST_FRAME_DIVISOR, MAX_CONTROL_FRAME_BYTES, PARKED_BUDGET_BYTES, PARKED_OVERHEAD_BYTES,
-    PEER_BUDGET_BYTES, PRODUCE_BUDGET_BYTES_PER_WORKER, SLOW_BUDGET_BYTES,
+    LARGEST_FRAME_DIVISOR, MAX_CONTROL_FRAME_BYTES, MIN_LARGE_BUDGET_BYTES, PARKED_BUDGET_BYTES,
+    PARKED_OVERHEAD_BYTES, PEER_BUDGET_BYTES, PRODUCE_BUDGET_BYTES_PER_WORKER, SLOW_BUDGET_BYTES,
 };
 use klamm_config::{Settings, broker};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Closed;
+use super::spares::Spares;
 use crate::sizing::Sizing;
 
 /// Gives its bytes back when it is dropped.
@@ -33,6 +34,7 @@ pub struct Budgets {
     parked: Budget,
     /// Only a tenant has it, or one client that does not read would hold up all.
     responses: Option<Budget>,
+    pub(super) spares: Spares,
 }
 
 pub(super) struct Budget {
@@ -86,13 +88,14 @@ impl Budgets {
             memory,
             produce_bytes,
             responses: None,
+            spares: Spares::default(),
             produce: budget(produce_bytes),
             control: budget(CONTROL_BUDGET_BYTES),
             brief: budget(BRIEF_BUDGET_BYTES),
             slow: budget(SLOW_BUDGET_BYTES),
             peers: budget(PEER_BUDGET_BYTES),
             strangers: [STRANGER_BUDGET_BYTES; 2].map(budget),
-            large: budget(produce_bytes),
+            large: budget(produce_bytes.max(MIN_LARGE_BUDGET_BYTES)),
             parked: budget(PARKED_BUDGET_BYTES),
         }
     }
@@ -191,6 +194,14 @@ mod tests {
         assert!(reserve(5 * MIB).is_none() && reserve(MIB).is_some());
         drop(huge);
         assert!(reserve(5 * MIB).is_some());
+    }
+
+    #[tokio::test]
+    async fn large_frames_are_read_side_by_side() {
+        let budgets = budgets(1024 * MIB);
+        let reserve =
+            || budgets.for_frame(Traffic::Produce, 5 * MIB).unwrap().reserve(5 * MIB).now_or_never();
+        assert_eq!(Vec::from_iter(std::iter::from_fn(reserve)).len(), 3);
     }
 
     #[test]

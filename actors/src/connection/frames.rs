@@ -5,7 +5,10 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
-use klamm_config::limits::network::{FIRST_FRAME_BUFFER_BYTES, INBOX_BYTES, RESERVATION_GRACE};
+use klamm_config::limits::network::{
+    BYTES_PER_GRACE, FIRST_FRAME_BUFFER_BYTES, INBOX_BYTES, LARGE_FRAME_BYTES, LONGEST_RESERVATION_GRACE,
+    RESERVATION_GRACE,
+};
 use klamm_protocol::messages::ProduceRequest;
 use klamm_protocol::wire::Request;
 use parking_lot::Mutex;
@@ -13,6 +16,7 @@ use tokio::io::AsyncReadExt;
 use tokio::time::{Instant, Sleep, sleep_until, timeout_at};
 
 use super::budget::Traffic;
+use super::spares::Share;
 use super::{Budgets, Closed, Permit};
 use crate::host::Stream;
 
@@ -25,6 +29,7 @@ const SHORTEST_HEADER_BYTES: i32 = 10;
 pub(super) struct Frame {
     pub bytes: Vec<u8>,
     pub permit: Permit,
+    share: Option<Share>,
 }
 
 /// What is kept of a frame whose buffer has gone to the logs.
@@ -35,6 +40,7 @@ pub(super) struct Loan {
 
 struct Lent {
     bytes: Vec<u8>,
+    share: Option<Share>,
     _permit: Arc<Mutex<Option<Permit>>>,
 }
 
@@ -66,7 +72,7 @@ struct Arriving {
 /// What a frame's permit covers. A slow sender must not keep from others what it has only claimed.
 #[derive(Clone, Copy)]
 enum Reservation {
-    /// Its whole size, until this time. `None` before its first wait.
+    /// Its whole size, for a grace that began at this time. `None` before its first wait.
     Whole(Option<Instant>),
     /// Its buffer as it is now.
     Buffer,
@@ -89,7 +95,7 @@ impl Frame {
     pub fn lend(self) -> (Bytes, Loan) {
         let permit = Arc::new(Mutex::new(Some(self.permit)));
         let loan = Loan { bytes: self.bytes.len(), permit: Arc::downgrade(&permit) };
-        (Bytes::from_owner(Lent { bytes: self.bytes, _permit: permit }), loan)
+        (Bytes::from_owner(Lent { bytes: self.bytes, share: self.share, _permit: permit }), loan)
     }
 }
 
@@ -97,6 +103,14 @@ impl Loan {
     /// For a request that has been answered. A hung disk may hold its buffer, and must not keep others from writing.
     pub fn write_off(self) {
         self.permit.upgrade().into_iter().for_each(|permit| drop(permit.lock().take()));
+    }
+}
+
+impl Drop for Lent {
+    fn drop(&mut self) {
+        if let Some(share) = &self.share {
+            share.give(std::mem::take(&mut self.bytes));
+        }
     }
 }
 
@@ -177,13 +191,17 @@ impl Frames {
 
         // The time that we make a client wait is not held against it.
         self.patience.deadline = None;
+        let share = (traffic == Traffic::Produce).then(|| budgets.spares.share(size)).flatten();
         let permit = budget.reserve(size).await;
         let arrived = &body[..size.min(body.len())];
-        let mut bytes = Vec::with_capacity(size.min(FIRST_FRAME_BUFFER_BYTES));
+        let mut bytes = match &share {
+            Some(share) => share.take(size),
+            None => Vec::with_capacity(size.min(FIRST_FRAME_BUFFER_BYTES)),
+        };
         bytes.extend_from_slice(arrived);
         self.consumed += SIZE_BYTES + arrived.len();
         self.arriving = Some(Arriving {
-            frame: Frame { bytes, permit },
+            frame: Frame { bytes, permit, share },
             size,
             traffic,
             reservation: Reservation::Whole(None),
@@ -204,7 +222,7 @@ impl Arriving {
         budgets: &Budgets,
         patience: &mut Patience,
     ) -> Result<(), Closed> {
-        let Frame { bytes, permit } = &mut self.frame;
+        let Frame { bytes, permit, .. } = &mut self.frame;
         let (missing, doubled) = (self.size - bytes.len(), self.size.min(2 * bytes.len()));
         if bytes.len() == bytes.capacity() {
             if let Reservation::Buffer = self.reservation {
@@ -223,17 +241,17 @@ impl Arriving {
             bytes.reserve_exact(doubled - bytes.len());
         }
 
-        let mut room = bytes.limit(missing);
+        let (grace, mut room) = (grace(self.size, bytes.len()), bytes.limit(missing));
         let more = patience.bear(true, read(socket, &mut room));
         // A stranger never gets at the budget that clients' slow frames share.
-        let (Reservation::Whole(until), Traffic::Produce | Traffic::Control | Traffic::Peer) =
+        let (Reservation::Whole(since), Traffic::Produce | Traffic::Control | Traffic::Peer) =
             (&mut self.reservation, self.traffic)
         else {
             return more.await;
         };
-        match timeout_at(*until.get_or_insert_with(|| Instant::now() + RESERVATION_GRACE), more).await {
+        match timeout_at(*since.get_or_insert_with(Instant::now) + grace, more).await {
             Ok(outcome) => return outcome,
-            Err(_) => *until = None,
+            Err(_) => *since = None,
         }
         if let Some(smaller) = budgets.for_slow_frame(doubled.min(bytes.capacity())) {
             bytes.shrink_to(doubled);
@@ -273,9 +291,28 @@ impl Patience {
     }
 }
 
+/// A large frame takes longer to come, and holds up only others like it.
+fn grace(size: usize, arrived: usize) -> Duration {
+    let earned = if size > LARGE_FRAME_BYTES { arrived / BYTES_PER_GRACE } else { 0 };
+    (RESERVATION_GRACE * (1 + earned as u32)).min(LONGEST_RESERVATION_GRACE)
+}
+
 async fn read(socket: &mut Stream, buffer: &mut impl BufMut) -> Result<(), Closed> {
     match socket.read_buf(buffer).await? {
         0 => Err(Closed::HungUp),
         _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_large_frame_earns_time_and_only_with_bytes_that_have_come() {
+        let millis =
+            |size_kib: usize, arrived_kib: usize| grace(size_kib << 10, arrived_kib << 10).as_millis();
+        assert_eq!([millis(4096, 4000), millis(100_000, 16)], [100, 100]);
+        assert_eq!([millis(6000, 1024), millis(100_000, 99_000)], [500, 1000]);
     }
 }

@@ -4,6 +4,7 @@
 //! Bounded by: `max.connections` and `max.connections.per.ip`.
 //! A restart loses: those connections. The port stays with the node.
 
+use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use klamm_config::broker;
@@ -11,9 +12,10 @@ use klamm_config::limits::network::ACCEPT_RETRY_DELAY;
 
 use super::actor::{Accepted, connection_child};
 use super::admission::Admitted;
+use super::send_buffer;
 use super::sockets::Endpoint;
 use crate::Node;
-use crate::host::Acceptor;
+use crate::host::{Acceptor, Stream};
 use crate::runtime::{Actor, Child, Context, Fault, Handle, Members, Pool};
 use crate::telemetry::metric;
 
@@ -112,6 +114,11 @@ async fn accept(listener: &Acceptor, node: &Node, endpoint: &Endpoint) -> Accept
                 continue;
             }
         };
+        if let Stream::Tcp(socket) = &socket
+            && !node.settings().is_set(&broker::SOCKET_SEND_BUFFER_BYTES)
+        {
+            send_buffer::fit(socket.as_fd());
+        }
         client.set_ip(client.ip().to_canonical());
         if endpoint.is_controller {
             return Accepted { socket, client, admitted: Admitted::UNCOUNTED, penalty: None };

@@ -9,7 +9,9 @@ mod listener;
 mod login;
 mod output;
 mod rates;
+mod send_buffer;
 mod sockets;
+mod spares;
 mod stopwatch;
 
 pub(crate) use budget::{Budgets, Permit};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
 use klamm_config::limits::identity::TLS_WRITE_BYTES;
-use klamm_config::limits::network::INBOX_BYTES;
+use klamm_config::limits::network::{INBOX_BYTES, SEND_TURN_BYTES};
 use klamm_config::limits::tiering::REMOTE_SEND_BYTES;
 use klamm_protocol::wire::{self, Encodable, EncodeError};
 use klamm_storage::Region;
@@ -69,7 +69,7 @@ impl Output {
     /// Sends everything. A client that takes nothing for `patience` is given up.
     pub(super) async fn flush(&mut self, stream: &mut Stream, patience: Duration) -> Result<(), Closed> {
         match stream {
-            Stream::Tcp(socket) => self.send_from_files(Sender { socket, patience }).await?,
+            Stream::Tcp(socket) => self.send_from_files(Sender { socket, patience, turn_bytes: 0 }).await?,
             _ => Box::pin(self.send_copied(Copier { stream, patience, piece: Vec::new() })).await?,
         }
         self.bytes.clear();
@@ -79,7 +79,7 @@ impl Output {
         Ok(())
     }
 
-    async fn send_from_files(&mut self, socket: Sender<'_>) -> Result<(), Closed> {
+    async fn send_from_files(&mut self, mut socket: Sender<'_>) -> Result<(), Closed> {
         let mut sent = 0;
         for (at, region) in self.regions.drain(..) {
             socket.send(&self.bytes[sent..at], SendFlags::MORE).await?;
@@ -102,6 +102,8 @@ impl Output {
 struct Sender<'a> {
     socket: &'a TcpStream,
     patience: Duration,
+    /// Sent from files since it last gave way.
+    turn_bytes: usize,
 }
 
 /// For a stream that cannot take bytes straight from a file. Small parts share a piece, and so a system call.
@@ -122,7 +124,7 @@ impl Sender<'_> {
         Ok(())
     }
 
-    async fn send_region(&self, region: &Region) -> Result<(), Closed> {
+    async fn send_region(&mut self, region: &Region) -> Result<(), Closed> {
         if let Some(slices) = region.slices() {
             for piece in slices.flat_map(|slice| slice.chunks(REMOTE_SEND_BYTES)) {
                 self.send(piece, SendFlags::empty()).await?;
@@ -135,12 +137,18 @@ impl Sender<'_> {
         };
         let (mut position, end) = (region.position(), region.position() + region.len() as u64);
         while position < end {
+            if self.turn_bytes >= SEND_TURN_BYTES {
+                self.turn_bytes = 0;
+                tokio::task::yield_now().await;
+            }
             let rest = (end - position) as usize;
-            let sent =
-                self.when_writable(|| rustix::fs::sendfile(self.socket, file, Some(&mut position), rest));
-            if sent.await? == 0 || !region.is_intact() {
+            let sent = self
+                .when_writable(|| rustix::fs::sendfile(self.socket, file, Some(&mut position), rest))
+                .await?;
+            if sent == 0 || !region.is_intact() {
                 return Err(Closed::Truncated);
             }
+            self.turn_bytes += sent;
         }
         Ok(())
     }

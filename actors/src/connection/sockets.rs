@@ -129,7 +129,7 @@ fn bind(listener: &Listener, settings: &Settings) -> io::Result<TcpListener> {
         if listener.host.is_empty() && address.is_ipv6() {
             sockopt::set_ipv6_v6only(&socket, false)?;
         }
-        // Accepted sockets inherit all of these. Sizes that nobody chose are left to the kernel, which tunes them.
+        // Accepted sockets inherit all of these. The kernel tunes sizes that nobody chose, but see `send_buffer`.
         sockopt::set_tcp_nodelay(&socket, true)?;
         sockopt::set_socket_keepalive(&socket, true)?;
         let chosen =

@@ -19,7 +19,7 @@ settings! {
         /// Picks that listener by its protocol instead.
         SECURITY_INTER_BROKER_PROTOCOL: String = "PLAINTEXT",
             one_of(&["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]);
-        /// The kernel's send buffer for a connection; unset or -1 leaves it to the system.
+        /// The kernel's send buffer for a connection; -1 leaves it to the system, as does unset for a distant client.
         SOCKET_SEND_BUFFER_BYTES: i32 = 102_400;
         /// The kernel's receive buffer for a connection; unset or -1 leaves it to the system.
         SOCKET_RECEIVE_BUFFER_BYTES: i32 = 102_400;

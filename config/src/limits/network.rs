@@ -20,10 +20,22 @@ pub const SLOW_BUDGET_BYTES: u64 = 64 << 20;
 /// The budget of requests on controller listeners.
 pub const PEER_BUDGET_BYTES: u64 = 16 << 20;
 
-/// Frames above this have a second budget of that size, so that a few slow ones cannot hold up the usual ones.
+/// Frames above this have a budget of their own, so that a few slow ones cannot hold up the usual ones.
 pub const LARGE_FRAME_BYTES: usize = 4 << 20;
 
-/// A frame that exceeds that budget takes all of it, and may be one part in this many of the node's memory.
+/// It is as large as that for Produce, and at least this. Such frames often touch the same partitions, and those that
+/// are there together share their writes.
+pub const MIN_LARGE_BUDGET_BYTES: u64 = 16 << 20;
+
+/// A large frame earns another `RESERVATION_GRACE` with so many bytes that have come, up to this time in all.
+pub const BYTES_PER_GRACE: usize = 256 << 10;
+pub const LONGEST_RESERVATION_GRACE: Duration = Duration::from_secs(1);
+
+/// Up to this size, such a frame passes its buffer on to the next, and so many buffers may wait for that.
+pub const MAX_REUSED_FRAME_BYTES: usize = 8 << 20;
+pub const MAX_SPARE_FRAMES: usize = 3;
+
+/// A frame that exceeds the budget for large ones takes all of it, and may be one part in this many of the node's memory.
 pub const LARGEST_FRAME_DIVISOR: u64 = 4;
 
 /// No budget is more than one part in this many of the node's memory.
@@ -50,6 +62,14 @@ pub const MAX_IN_FLIGHT_REQUESTS: usize = 64;
 
 /// Nor while they have this many batches. The messages and the answer of each take about a kilobyte, however small it is.
 pub const MAX_IN_FLIGHT_BATCHES: usize = 256;
+
+/// A client whose handshake took no longer than this gets a send buffer of that size, which is ample for 800 MB/s.
+/// The kernel would let it grow to megabytes, which it then sends on timers and long after they have left the cache.
+pub const NEAR_ROUND_TRIP: Duration = Duration::from_micros(500);
+pub const NEAR_SEND_BUFFER_BYTES: usize = 256 << 10;
+
+/// A response lets other tasks have their turn whenever it has sent this much from files, however fast it is read.
+pub const SEND_TURN_BYTES: usize = 256 << 10;
 
 /// Records up to this size are copied into the response, which costs less than a `sendfile` of their own.
 pub const MAX_COPIED_REGION_BYTES: usize = 8 << 10;
