@@ -34,7 +34,8 @@ pub struct Budgets {
     parked: Budget,
     /// Only a tenant has it, or one client that does not read would hold up all.
     responses: Option<Budget>,
-    pub(super) spares: Spares,
+    /// The node's, for a tenant too.
+    pub(super) spares: Arc<Spares>,
 }
 
 pub(super) struct Budget {
@@ -68,7 +69,11 @@ impl Budgets {
     pub(crate) fn for_tenant(&self, memory_bytes: u64) -> Self {
         let memory = self.memory.min((memory_bytes, "a quarter of its tenant's max.memory.bytes"));
         let responses = Some(Budget::new((memory.0 / LARGEST_BUDGET_DIVISOR).min(u32::MAX.into())));
-        Self { responses, ..Self::within(memory, self.produce_bytes, self.max_frame_bytes) }
+        Self {
+            responses,
+            spares: self.spares.clone(),
+            ..Self::within(memory, self.produce_bytes, self.max_frame_bytes)
+        }
     }
 
     pub(crate) fn held_bytes(&self) -> usize {
@@ -88,7 +93,7 @@ impl Budgets {
             memory,
             produce_bytes,
             responses: None,
-            spares: Spares::default(),
+            spares: Arc::default(),
             produce: budget(produce_bytes),
             control: budget(CONTROL_BUDGET_BYTES),
             brief: budget(BRIEF_BUDGET_BYTES),

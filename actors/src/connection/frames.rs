@@ -1,14 +1,11 @@
-//! Cuts a socket's bytes into requests, spending memory only on bytes that have really come.
+//! Cuts a socket's bytes into requests, taking new memory only for bytes that have really come.
 
 use std::pin::Pin;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
-use klamm_config::limits::network::{
-    BYTES_PER_GRACE, FIRST_FRAME_BUFFER_BYTES, INBOX_BYTES, LARGE_FRAME_BYTES, LONGEST_RESERVATION_GRACE,
-    RESERVATION_GRACE,
-};
+use klamm_config::limits::network::{FIRST_FRAME_BUFFER_BYTES, INBOX_BYTES, RESERVATION_GRACE};
 use klamm_protocol::messages::ProduceRequest;
 use klamm_protocol::wire::Request;
 use parking_lot::Mutex;
@@ -72,7 +69,7 @@ struct Arriving {
 /// What a frame's permit covers. A slow sender must not keep from others what it has only claimed.
 #[derive(Clone, Copy)]
 enum Reservation {
-    /// Its whole size, for a grace that began at this time. `None` before its first wait.
+    /// Its whole size, until this time. `None` before its first wait.
     Whole(Option<Instant>),
     /// Its buffer as it is now.
     Buffer,
@@ -241,17 +238,17 @@ impl Arriving {
             bytes.reserve_exact(doubled - bytes.len());
         }
 
-        let (grace, mut room) = (grace(self.size, bytes.len()), bytes.limit(missing));
+        let mut room = bytes.limit(missing);
         let more = patience.bear(true, read(socket, &mut room));
         // A stranger never gets at the budget that clients' slow frames share.
-        let (Reservation::Whole(since), Traffic::Produce | Traffic::Control | Traffic::Peer) =
+        let (Reservation::Whole(until), Traffic::Produce | Traffic::Control | Traffic::Peer) =
             (&mut self.reservation, self.traffic)
         else {
             return more.await;
         };
-        match timeout_at(*since.get_or_insert_with(Instant::now) + grace, more).await {
+        match timeout_at(*until.get_or_insert_with(|| Instant::now() + RESERVATION_GRACE), more).await {
             Ok(outcome) => return outcome,
-            Err(_) => *since = None,
+            Err(_) => *until = None,
         }
         if let Some(smaller) = budgets.for_slow_frame(doubled.min(bytes.capacity())) {
             bytes.shrink_to(doubled);
@@ -291,28 +288,9 @@ impl Patience {
     }
 }
 
-/// A large frame takes longer to come, and holds up only others like it.
-fn grace(size: usize, arrived: usize) -> Duration {
-    let earned = if size > LARGE_FRAME_BYTES { arrived / BYTES_PER_GRACE } else { 0 };
-    (RESERVATION_GRACE * (1 + earned as u32)).min(LONGEST_RESERVATION_GRACE)
-}
-
 async fn read(socket: &mut Stream, buffer: &mut impl BufMut) -> Result<(), Closed> {
     match socket.read_buf(buffer).await? {
         0 => Err(Closed::HungUp),
         _ => Ok(()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_large_frame_earns_time_and_only_with_bytes_that_have_come() {
-        let millis =
-            |size_kib: usize, arrived_kib: usize| grace(size_kib << 10, arrived_kib << 10).as_millis();
-        assert_eq!([millis(4096, 4000), millis(100_000, 16)], [100, 100]);
-        assert_eq!([millis(6000, 1024), millis(100_000, 99_000)], [500, 1000]);
     }
 }

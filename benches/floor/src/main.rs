@@ -17,6 +17,8 @@ use self::data::Topic;
 use self::wire::{FETCH, PRODUCE, Reader, Writer};
 
 const READ_BYTES: usize = 256 << 10;
+/// As Klamm gives a near client. The kernel's own choice costs more.
+const SEND_BUFFER_BYTES: usize = 256 << 10;
 
 /// Its arguments are a port on loopback and a folder.
 fn main() -> io::Result<()> {
@@ -35,6 +37,7 @@ fn main() -> io::Result<()> {
 /// The answers to all requests of one read leave together.
 async fn serve(mut socket: TcpStream, topic: Rc<Topic>, port: u16) -> io::Result<()> {
     socket.set_nodelay(true)?;
+    rustix::net::sockopt::set_socket_send_buffer_size(&socket, SEND_BUFFER_BYTES)?;
     let (mut input, mut output) = (Vec::new(), Writer::default());
     loop {
         input.reserve(READ_BYTES);

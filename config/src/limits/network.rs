@@ -27,11 +27,7 @@ pub const LARGE_FRAME_BYTES: usize = 4 << 20;
 /// are there together share their writes.
 pub const MIN_LARGE_BUDGET_BYTES: u64 = 16 << 20;
 
-/// A large frame earns another `RESERVATION_GRACE` with so many bytes that have come, up to this time in all.
-pub const BYTES_PER_GRACE: usize = 256 << 10;
-pub const LONGEST_RESERVATION_GRACE: Duration = Duration::from_secs(1);
-
-/// Up to this size, such a frame passes its buffer on to the next, and so many buffers may wait for that.
+/// Up to this size, such a frame passes its buffer on to the next, and so many may wait for that on a node.
 pub const MAX_REUSED_FRAME_BYTES: usize = 8 << 20;
 pub const MAX_SPARE_FRAMES: usize = 3;
 
@@ -53,7 +49,7 @@ pub const PARKED_OVERHEAD_BYTES: usize = 1 << 10;
 /// The buffer into which a connection reads. Smaller requests share it, and cost one system call together.
 pub const INBOX_BYTES: usize = 16 << 10;
 
-/// A frame's buffer starts no larger than this, and doubles as its bytes really arrive.
+/// A frame's buffer starts no larger than this, and doubles as its bytes really arrive, unless it is one to be reused.
 pub const FIRST_FRAME_BUFFER_BYTES: usize = 2 << 20;
 
 /// A connection reads no further request while its unanswered ones hold this much, or are this many.
@@ -68,7 +64,7 @@ pub const MAX_IN_FLIGHT_BATCHES: usize = 256;
 pub const NEAR_ROUND_TRIP: Duration = Duration::from_micros(500);
 pub const NEAR_SEND_BUFFER_BYTES: usize = 256 << 10;
 
-/// A response lets other tasks have their turn whenever it has sent this much from files, however fast it is read.
+/// Once a response has sent this much from files, other tasks have their turn before its next `sendfile`.
 pub const SEND_TURN_BYTES: usize = 256 << 10;
 
 /// Records up to this size are copied into the response, which costs less than a `sendfile` of their own.
