@@ -46,6 +46,7 @@ def many_partitions(count: int) -> Figures:
             figures[f"down_{name}_s"] = timed(stop)
             figures[f"restart_{name}_s"] = start_and_load(cluster, f"{flags} -drain")
             figures[f"first_write_{name}_s"] = timed(lambda: load(cluster, flags))
+            figures[f"peak_rss_{name}_mib"] = node.memory_mib("VmHWM")
         return figures
 
 
@@ -64,9 +65,9 @@ def crowd(kind: str, count: int) -> Figures:
         return figures if kind == "connections" else figures | restarts(cluster, f"-crowd {kind} -records 100")
 
 
-def stored(mib: int) -> Figures:
-    """In segments of 64 MiB."""
-    with Cluster(["klamm"], {"log.segment.bytes": 64 << 20}) as cluster:
+def stored(mib: int, segment_mib: int) -> Figures:
+    """In two partitions. After a kill, the last segment of each is verified."""
+    with Cluster(["klamm"], {"log.segment.bytes": segment_mib << 20}) as cluster:
         load(cluster, f"-records {mib << 10} -partitions 2 -linger 5ms -consumers 0")
         os.sync()
         time.sleep(2)
@@ -125,7 +126,8 @@ SCALE: dict[str, Callable[[], Figures]] = {
     "many-connections": lambda: at_sizes(1_000, lambda count: crowd("connections", count)),
     "many-groups": lambda: at_sizes(10_000, lambda count: crowd("groups", count)),
     "many-producers": lambda: at_sizes(100_000, lambda count: crowd("producers", count)),
-    "stored": lambda: at_sizes(512, stored),
+    "stored": lambda: at_sizes(512, lambda mib: stored(mib, 1024)),
+    "stored-finely": lambda: at_sizes(512, lambda mib: stored(mib, 64)),
     "controller": lambda: at_sizes(20, controller),
     "backlog": backlog,
     "steady": steady,

@@ -1,5 +1,5 @@
 // Command load writes records to a topic with franz-go, reads them all back, and prints one line of JSON.
-// It fails unless every record is acknowledged and every consumer sees every byte.
+// It fails unless every record is acknowledged and every consumer sees as many records and bytes.
 package main
 
 import (

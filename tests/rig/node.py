@@ -9,6 +9,7 @@ import signal
 import socket
 import struct
 import subprocess
+import time
 from collections.abc import Iterator
 from http.client import HTTPConnection
 from pathlib import Path
@@ -170,8 +171,9 @@ class Node:
         return Path(f"/proc/{self.process.pid}/{name}").read_text()
 
     def cpu_seconds(self) -> float:
-        fields = self._proc("stat").rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        """From the clock that `clock_getcpuclockid` would name. `/proc` counts only hundredths."""
+        assert self.process, "it does not run"
+        return time.clock_gettime(~self.process.pid << 3 | 2)
 
     def memory_mib(self, field: str = "VmRSS") -> float:
         """`VmRSS` is resident memory now, `VmHWM` its peak."""
