@@ -65,9 +65,9 @@ def crowd(kind: str, count: int) -> Figures:
         return figures if kind == "connections" else figures | restarts(cluster, f"-crowd {kind} -records 100")
 
 
-def stored(mib: int, segment_mib: int) -> Figures:
+def stored(mib: int) -> Figures:
     """In two partitions. After a kill, the last segment of each is verified."""
-    with Cluster(["klamm"], {"log.segment.bytes": segment_mib << 20}) as cluster:
+    with Cluster(["klamm"]) as cluster:
         load(cluster, f"-records {mib << 10} -partitions 2 -linger 5ms -consumers 0")
         os.sync()
         time.sleep(2)
@@ -126,8 +126,7 @@ SCALE: dict[str, Callable[[], Figures]] = {
     "many-connections": lambda: at_sizes(1_000, lambda count: crowd("connections", count)),
     "many-groups": lambda: at_sizes(10_000, lambda count: crowd("groups", count)),
     "many-producers": lambda: at_sizes(100_000, lambda count: crowd("producers", count)),
-    "stored": lambda: at_sizes(512, lambda mib: stored(mib, 1024)),
-    "stored-finely": lambda: at_sizes(512, lambda mib: stored(mib, 64)),
+    "stored": lambda: at_sizes(512, stored),
     "controller": lambda: at_sizes(20, controller),
     "backlog": backlog,
     "steady": steady,
