@@ -73,7 +73,8 @@ pub fn tell_systemd(state: &str) -> io::Result<()> {
 pub fn tune_allocator(worker_threads: usize) {
     let settings = [
         (libc::M_ARENA_MAX, worker_threads as i32),
-        (libc::M_MMAP_THRESHOLD, 4 << 20),
+        // The buffers of larger frames are reused by the connections themselves.
+        (libc::M_MMAP_THRESHOLD, klamm_config::limits::network::LARGE_FRAME_BYTES as i32),
         (libc::M_TRIM_THRESHOLD, 16 << 20),
     ];
     for (parameter, value) in settings {

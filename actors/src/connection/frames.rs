@@ -219,7 +219,7 @@ impl Arriving {
         budgets: &Budgets,
         patience: &mut Patience,
     ) -> Result<(), Closed> {
-        let Frame { bytes, permit, .. } = &mut self.frame;
+        let Frame { bytes, permit, share } = &mut self.frame;
         let (missing, doubled) = (self.size - bytes.len(), self.size.min(2 * bytes.len()));
         if bytes.len() == bytes.capacity() {
             if let Reservation::Buffer = self.reservation {
@@ -252,7 +252,7 @@ impl Arriving {
         }
         if let Some(smaller) = budgets.for_slow_frame(doubled.min(bytes.capacity())) {
             bytes.shrink_to(doubled);
-            (*permit, self.reservation) = (smaller, Reservation::Buffer);
+            (*permit, *share, self.reservation) = (smaller, None, Reservation::Buffer);
         }
         Ok(())
     }
