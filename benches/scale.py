@@ -7,7 +7,8 @@ import statistics
 import subprocess
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 
 from loading import LOAD, Figures, load, start_and_load, timed
 
@@ -20,6 +21,13 @@ TAIL = "-topic tail -partitions 4 -size 100 -rate 2000 -records"
 
 def at_sizes(usual: int, measure: Callable[[int], Figures]) -> Figures:
     return {f"{size}_{name}": value for size in (usual, 10 * usual) for name, value in measure(size).items()}
+
+
+def evict(paths: Iterable[Path]) -> None:
+    """Puts what is synced of these files out of the page cache."""
+    for path in paths:
+        with path.open() as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def restarts(cluster: Cluster, flags: str) -> Figures:
@@ -35,7 +43,7 @@ def scrape_ms(node: Node) -> float:
 
 
 def many_partitions(count: int) -> Figures:
-    """All hold data. A restart ends when every one answers. Then each takes the first record of its new epoch."""
+    """All hold data. A restart is cold, and ends when every one answers. Then each takes a record in its new epoch."""
     with contextlib.closing(Cluster(["klamm"])) as cluster:
         (node,), flags = cluster.nodes, f"-crowd partitions -records {count}"
         node.wrapper = ["prlimit", f"--nofile={OPEN_FILES}"]
@@ -44,6 +52,9 @@ def many_partitions(count: int) -> Figures:
         figures |= {"scrape_ms": scrape_ms(node), "peak_rss_mib": node.memory_mib("VmHWM")}
         for name, stop in (("after_kill", node.kill), ("after_stop", lambda: node.stop(timeout=600))):
             figures[f"down_{name}_s"] = timed(stop)
+            # Otherwise the machine would keep the smaller size's files cached, and only some of the larger's.
+            os.sync()
+            evict(node.data.glob("*/*"))
             figures[f"restart_{name}_s"] = start_and_load(cluster, f"{flags} -drain")
             figures[f"first_write_{name}_s"] = timed(lambda: load(cluster, flags))
             figures[f"peak_rss_{name}_mib"] = node.memory_mib("VmHWM")
@@ -66,12 +77,12 @@ def crowd(kind: str, count: int) -> Figures:
 
 
 def stored(mib: int) -> Figures:
-    """In two partitions. After a kill, the last segment of each is verified."""
-    with Cluster(["klamm"]) as cluster:
-        load(cluster, f"-records {mib << 10} -partitions 2 -linger 5ms -consumers 0")
+    """In eight partitions, which then rest for as long as their bookmarks can take."""
+    with Cluster(["klamm"], {"log.flush.offset.checkpoint.interval.ms": 1000}) as cluster:
+        load(cluster, f"-records {mib << 10} -partitions 8 -linger 5ms -consumers 0")
         os.sync()
-        time.sleep(2)
-        return restarts(cluster, "-records 2 -partitions 2")
+        time.sleep(5)
+        return restarts(cluster, "-records 8 -partitions 8")
 
 
 def backlog() -> Figures:
@@ -84,9 +95,7 @@ def backlog() -> Figures:
 
         def drain() -> None:
             while not done.is_set():
-                for path in cluster.nodes[0].data.glob("old-*/*.log"):
-                    with path.open() as file:
-                        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                evict(cluster.nodes[0].data.glob("old-*/*.log"))
                 # A real consumer would not run on the broker's processors.
                 passes.append(json.loads(run("chrt", "--idle", 0, LOAD, "-brokers", cluster.bootstrap, *old, "-drain")))
 

@@ -11,6 +11,7 @@ use futures_util::future::join_all;
 use klamm_config::broker;
 use klamm_config::limits::replicas::{IDLE_SWEEP_INTERVAL, MIN_CHECKPOINT_INTERVAL, MIN_TIDYING_INTERVAL};
 use klamm_protocol::PartitionId;
+use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::Node;
 use crate::disk::Disk;
@@ -24,6 +25,7 @@ pub fn housekeeping_child(node: &Arc<Node>) -> Child {
 
 enum Chore {
     Checkpoint,
+    Bookmark,
     Sweep,
     Retain,
     ExpireProducers,
@@ -46,6 +48,7 @@ impl Actor for Housekeeping {
         ctx.send_after(initial_delay, Chore::Retain);
         ctx.send_after(initial_delay.min(self.expiry_interval()), Chore::ExpireProducers);
         ctx.send_after(self.checkpoint_interval(), Chore::Checkpoint);
+        ctx.send_after(self.bookmark_interval(), Chore::Bookmark);
         ctx.send_after(IDLE_SWEEP_INTERVAL, Chore::Sweep);
         Ok(())
     }
@@ -62,8 +65,23 @@ impl Actor for Housekeeping {
                 let interval = self.checkpoint_interval();
                 ctx.spawn(async move {
                     written.await;
-                    tokio::time::sleep(interval).await;
+                    sleep(interval).await;
                     Chore::Checkpoint
+                });
+            }
+            Chore::Bookmark => {
+                let (mut due, interval) = (self.node.replicas.all(), self.bookmark_interval());
+                due.retain(|replica| replica.cell.wants_bookmark());
+                due.shrink_to_fit();
+                ctx.spawn(async move {
+                    // One at a time, or their syncs would hold up those for which writes wait.
+                    let (began, pause) = (Instant::now(), interval / due.len().max(1) as u32);
+                    for (replica, nth) in due.into_iter().zip(0..) {
+                        sleep_until(began + pause * nth).await;
+                        replica.tidy(Tidying::Bookmark { min_age_ms: interval.as_millis() as i64 });
+                    }
+                    sleep_until(began + interval).await;
+                    Chore::Bookmark
                 });
             }
             Chore::Sweep => {
@@ -131,6 +149,11 @@ impl Housekeeping {
             .min(settings.get(&broker::LOG_FLUSH_OFFSET_CHECKPOINT_INTERVAL_MS).into())
             .min(settings.get(&broker::LOG_FLUSH_START_OFFSET_CHECKPOINT_INTERVAL_MS).into());
         milliseconds(shortest_ms).max(MIN_CHECKPOINT_INTERVAL)
+    }
+
+    fn bookmark_interval(&self) -> Duration {
+        let interval_ms = self.node.settings().get(&broker::LOG_FLUSH_OFFSET_CHECKPOINT_INTERVAL_MS);
+        milliseconds(interval_ms.into()).max(MIN_CHECKPOINT_INTERVAL)
     }
 
     fn expiry_interval(&self) -> Duration {

@@ -1,6 +1,7 @@
 """Apache Kafka starts on a directory that Klamm wrote, and the reverse."""
 
 import re
+from pathlib import Path
 
 import pytest
 from confluent_kafka.admin import OffsetSpec
@@ -9,7 +10,7 @@ from probes.admin import Admin
 from probes.frames import Connection, batch, record
 from probes.records import consume, numbered, read, write
 from probes.segments import partition_folder, segments, stored_batches
-from rig import Cluster
+from rig import Cluster, wait_for
 
 PARTITIONS = 4
 BULK = 150
@@ -89,3 +90,29 @@ def test_the_two_brokers_take_turns_on_one_set_of_directories(kafka_first, stop,
     assert len(segments(node, "bulk")) > 4
     assert {partition_folder(node, "turn-0", index).parent.name for index in range(PARTITIONS)} == {"one", "two"}
     assert len({stored.producer_id for stored in stored_batches(node, "bulk")}) == 3, "no producer id is given twice"
+
+
+@pytest.mark.klamm_only
+def test_a_bookmark_spares_a_start_after_a_kill_and_survives_a_turn_of_kafka(new_cluster, name):
+    brisk = {"broker.session.timeout.ms": 3000, "broker.heartbeat.interval.ms": 500}
+    cluster = new_cluster({**brisk, "log.flush.offset.checkpoint.interval.ms": 100})
+    (node,), values = cluster.nodes, numbered(1000, size=20000)
+    write(cluster, Admin(cluster).create_topic(name), values)
+    folder, synced = partition_folder(node, name, 0), node.data / "recovery-point-offset-checkpoint"
+
+    def is_most_bookmarked() -> bool:
+        end = max((int(path.stem) for path in folder.glob("*.snapshot")), default=0)
+        return end > 580 and any(int(it) >= end for it in re.findall(rf"{name} 0 (\d+)", synced.read_text()))
+
+    wait_for("a bookmark below the recovery point", is_most_bookmarked)
+    for turn, kind in enumerate(["klamm", "kafka", "klamm"]):
+        node.kill()
+        node.kind = kind
+        cluster.start()
+        assert Admin(cluster).wait_for_topic(name, 1) == [len(values)]
+        if turn == 0:
+            counts = Path(f"/proc/{node.process.pid}/io").read_text()
+            assert int(re.findall(r"rchar: (\d+)", counts)[0]) < 19_000_000
+        assert read(cluster, name) == values
+        values += numbered(10, start=len(values))
+        write(cluster, name, values[-10:])

@@ -31,6 +31,7 @@ pub struct Cell {
     mending: AtomicBool,
     /// A write has found the disk full twice in a row.
     stalled: AtomicBool,
+    wants_bookmark: AtomicBool,
     /// The cleaner is at work on it.
     cleaning: AtomicBool,
     /// A restart inside a leader epoch must not forget the ISR that the controller has, or may have, agreed to.
@@ -86,6 +87,10 @@ impl Cell {
 
     pub fn size_bytes(&self) -> u64 {
         self.size_bytes.load(Relaxed)
+    }
+
+    pub(crate) fn wants_bookmark(&self) -> bool {
+        self.wants_bookmark.load(Relaxed)
     }
 
     pub fn is_serving(&self) -> bool {
@@ -156,6 +161,7 @@ impl Cell {
         let trimmed = has_moved(&self.log_start, log.start_offset());
         self.synced_end.store(log.synced_end_offset().0, Relaxed);
         self.size_bytes.store(log.size_bytes(), Relaxed);
+        self.wants_bookmark.store(log.wants_bookmark(), Relaxed);
         self.busy.store(true, Relaxed);
         self.known.store(true, Release);
         let written = has_moved(&self.written_end, log.written_end_offset());

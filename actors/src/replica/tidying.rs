@@ -1,4 +1,4 @@
-//! What a replica does to keep its log small: retention, DeleteRecords, and its part in compaction.
+//! What a replica does to keep its log small: retention, DeleteRecords and its part in compaction. And bookmarks.
 
 use std::sync::Arc;
 
@@ -14,6 +14,7 @@ use crate::runtime::{Answer, Fault, Reply, now_ms};
 
 pub(crate) enum Tidying {
     Retain,
+    Bookmark { min_age_ms: i64 },
     ExpireProducers { expiration_ms: i64 },
     DeleteBefore(Option<Offset>, LeaderEpoch, Reply<Result<Offset, KafkaError>>),
     Survey(Reply<Option<f64>>),
@@ -77,6 +78,8 @@ impl OpenReplica {
         match tidying {
             Tidying::Retain if self.replica.cell.is_being_cleaned() => {}
             Tidying::Retain => self.retain(now_ms, ctx),
+            Tidying::Bookmark { .. } if self.disk_is_full => {}
+            Tidying::Bookmark { min_age_ms } => self.log.bookmark(now_ms.saturating_sub(min_age_ms)),
             Tidying::ExpireProducers { expiration_ms } => {
                 self.log.expire_producers(now_ms, expiration_ms);
                 self.waiters.newcomers.forget_idle(self.node.replicas.now_ms().saturating_sub(expiration_ms));

@@ -43,7 +43,7 @@ settings! {
         LOG_FLUSH_INTERVAL_MS: Option<i64> = None, live(), or_else(&LOG_FLUSH_SCHEDULER_INTERVAL_MS, 1);
         /// Used when `log.flush.interval.ms` is unset.
         LOG_FLUSH_SCHEDULER_INTERVAL_MS: i64 = i64::MAX;
-        /// How often recovery points are written down.
+        /// How often recovery points are written down, and logs that have grown are synced and bookmarked.
         LOG_FLUSH_OFFSET_CHECKPOINT_INTERVAL_MS: i32 = 60_000, at_least(0);
         /// How often log start offsets are written down.
         LOG_FLUSH_START_OFFSET_CHECKPOINT_INTERVAL_MS: i32 = 60_000, at_least(0);

@@ -6,6 +6,16 @@ pub const MAX_OPEN_FILES_PER_DIRECTORY: usize = 8_192;
 /// A directory also keeps to one in this many of the process's file descriptors, since sockets need them too.
 pub const DESCRIPTOR_SHARE_DIVISOR: u64 = 4;
 
+/// Threads that find a directory's logs at a start, each for at least so many. Every log takes a read from the disk.
+pub const LISTING_THREADS: usize = 8;
+pub const MIN_LOGS_PER_LISTING_THREAD: usize = 500;
+
+/// A segment takes this much between two bookmarks. Verifying it takes about as long as a bookmark's syncs.
+pub const BOOKMARK_DISTANCE_BYTES: u64 = 8 << 20;
+
+/// And this much for each producer, so that the snapshots that go with bookmarks stay a small part of what is written.
+pub const BOOKMARK_DISTANCE_BYTES_PER_PRODUCER: u64 = 1 << 10;
+
 /// Index entries that wait in memory before they are written. Recovery rebuilds those that a crash loses.
 pub const BUFFERED_INDEX_ENTRIES: usize = 128;
 

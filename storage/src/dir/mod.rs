@@ -13,7 +13,9 @@ use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use klamm_config::limits::storage::{LISTING_THREADS, MIN_LOGS_PER_LISTING_THREAD};
 use klamm_protocol::{BrokerEpoch, DirectoryId, Offset, TopicId, TopicPartition};
 use parking_lot::Mutex;
 
@@ -258,23 +260,41 @@ impl LogDir {
     }
 
     fn find_logs(&self, clean: bool) -> Result<(), StorageError> {
-        for folder in folders_in(&*self.disk, &self.path)? {
-            let Some(name) = names::partition_of(&folder) else {
-                if let Some(name) = names::retired_partition(&folder, FUTURE_SUFFIX) {
-                    self.futures.lock().insert(name, self.path.join(&folder));
-                } else if !names::is_ignored(&folder) {
-                    tracing::warn!(dir = ?self.path, ?folder, "skipping a folder that is not a partition's");
-                }
-                continue;
-            };
-            // The clean-shutdown file does not speak for the metadata log.
-            let folder = self.folder(&name, clean && !is_metadata_log(&name));
-            // Opening the log reports the error, which then costs that partition alone.
-            let topic_id = folder.read_topic_id().unwrap_or(None);
-            let marks = self.checkpoints.lock().get(&name);
-            self.logs.lock().insert(name, KnownLog { folder, topic_id, marks });
-        }
+        let mut folders: Vec<_> = folders_in(&*self.disk, &self.path)?.collect();
+        // A topic's folders were made together, and so lie close on the disk.
+        folders.sort_unstable();
+        let threads = (folders.len() / MIN_LOGS_PER_LISTING_THREAD).min(LISTING_THREADS);
+        let next = AtomicUsize::new(0);
+        let look = || {
+            while let Some(folder) = folders.get(next.fetch_add(1, Relaxed)) {
+                self.find_log(folder, clean);
+            }
+        };
+        std::thread::scope(|scope| {
+            for _ in 1..threads {
+                let _only_help =
+                    std::thread::Builder::new().name("klamm-list".into()).spawn_scoped(scope, look);
+            }
+            look();
+        });
         Ok(())
+    }
+
+    fn find_log(&self, folder: &str, clean: bool) {
+        let Some(name) = names::partition_of(folder) else {
+            if let Some(name) = names::retired_partition(folder, FUTURE_SUFFIX) {
+                self.futures.lock().insert(name, self.path.join(folder));
+            } else if !names::is_ignored(folder) {
+                tracing::warn!(dir = ?self.path, ?folder, "skipping a folder that is not a partition's");
+            }
+            return;
+        };
+        // The clean-shutdown file does not speak for the metadata log.
+        let folder = self.folder(&name, clean && !is_metadata_log(&name));
+        // Opening the log reports the error, which then costs that partition alone.
+        let topic_id = folder.read_topic_id().unwrap_or(None);
+        let marks = self.checkpoints.lock().get(&name);
+        self.logs.lock().insert(name, KnownLog { folder, topic_id, marks });
     }
 
     fn folder(&self, name: &TopicPartition, clean: bool) -> Arc<Folder> {

@@ -27,6 +27,7 @@ pub enum LogFile {
     Snapshot(Offset),
     /// Empty. A tiered log has given up all that lies before this, so the remote tier need not have it.
     Start(Offset),
+    Bookmarks,
     Epochs,
     PartitionMetadata,
 }
@@ -69,7 +70,9 @@ impl LogFile {
             | Self::OffsetIndex(base)
             | Self::TimeIndex(base)
             | Self::TransactionIndex(base) => Some(base),
-            Self::Snapshot(_) | Self::Start(_) | Self::Epochs | Self::PartitionMetadata => None,
+            Self::Snapshot(_) | Self::Start(_) | Self::Bookmarks | Self::Epochs | Self::PartitionMetadata => {
+                None
+            }
         }
     }
 
@@ -81,6 +84,7 @@ impl LogFile {
             Self::TransactionIndex(base) => format!("{:020}.txnindex", base.0),
             Self::Snapshot(offset) => format!("{:020}.snapshot", offset.0),
             Self::Start(offset) => format!("{:020}.klamm-start", offset.0),
+            Self::Bookmarks => "klamm-bookmarks".to_owned(),
             Self::Epochs => "leader-epoch-checkpoint".to_owned(),
             Self::PartitionMetadata => "partition.metadata".to_owned(),
         }

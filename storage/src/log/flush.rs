@@ -44,8 +44,8 @@ pub(super) struct Durability {
     pub unsynced_since_ms: Option<i64>,
     /// Recovery could not yet write the indexes or epochs that it rebuilt.
     pub awaits_repairs: bool,
-    /// A finished segment has not been synced.
-    rolled: bool,
+    /// A finished segment or a bookmark has not been synced.
+    is_asked_for: bool,
     changes: Changes,
     /// The outstanding flush: how far it reaches, and what it covers.
     flushing: Option<(Offset, Changes)>,
@@ -62,7 +62,7 @@ struct Changes {
 }
 
 impl Log {
-    /// Whether the topic's settings, or a finished segment, call for a flush of what is written.
+    /// Whether the topic's settings, a finished segment or a bookmark call for a flush of what is written.
     pub fn flush_due(&self, now_ms: i64) -> FlushDue {
         let unsynced = self.written_end - self.durability.synced_end;
         if unsynced >= self.config.flush_messages.max(1) {
@@ -72,7 +72,7 @@ impl Log {
             .durability
             .unsynced_since_ms
             .map_or(i64::MAX, |since| since.saturating_add(self.config.flush_ms));
-        if self.durability.rolled || unsynced > 0 && deadline_ms <= now_ms {
+        if self.durability.is_asked_for || unsynced > 0 && deadline_ms <= now_ms {
             FlushDue::Now { blocks_acks: false }
         } else if unsynced > 0 && self.config.flush_ms < i64::MAX && deadline_ms < i64::MAX {
             FlushDue::At(deadline_ms)
@@ -96,7 +96,7 @@ impl Log {
 
         let state = &mut self.durability;
         let changes = mem::take(&mut state.changes);
-        (state.flushing, state.rolled) = (Some((end, changes.clone())), false);
+        (state.flushing, state.is_asked_for) = (Some((end, changes.clone())), false);
         state.unsynced_since_ms = None;
         Some(Flush { folder: self.folder.clone(), segments, changes, end })
     }
@@ -159,7 +159,7 @@ impl Durability {
             synced_end,
             unsynced_since_ms: None,
             awaits_repairs: false,
-            rolled: false,
+            is_asked_for: false,
             changes,
             flushing: None,
         }
@@ -181,8 +181,8 @@ impl Durability {
         }
     }
 
-    pub fn note_roll(&mut self) {
-        (self.rolled, self.changes.names) = (true, true);
+    pub fn ask_for_flush(&mut self) {
+        (self.is_asked_for, self.changes.names) = (true, true);
     }
 
     /// The folder may never have been synced.

@@ -5,6 +5,7 @@
 
 mod abort_check;
 mod append;
+mod bookmarks;
 mod cleaner;
 mod config;
 mod find_time;
@@ -72,7 +73,7 @@ pub struct Log {
     /// The epochs differ from their file. It is written with the next batch: an epoch without one matters to nobody.
     epochs_unsaved: bool,
     producers: Producers,
-    /// The offset of the newest producer snapshot.
+    /// The offset of the newest producer snapshot. Those of bookmarks do not count, since they may have failed.
     snapshot: Option<Offset>,
     queue: Queue,
     /// Where the last segment begins that a completed write has created.
@@ -189,6 +190,7 @@ impl Log {
         if self.end_offset() > self.local_start_offset() {
             self.queue_snapshot();
         }
+        self.bookmark(i64::MAX);
         self.write_now()?;
         self.flush_now()?;
         self.folder.set_clean(true);

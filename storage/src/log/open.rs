@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use klamm_config::limits::storage::BOOKMARK_DISTANCE_BYTES;
 use klamm_protocol::{Offset, TopicId, TopicPartition};
 
 use super::flush::Durability;
@@ -14,7 +15,7 @@ use super::shorten::cut_files;
 use super::write::{Queue, Step, create_segment};
 use super::{Log, LogConfig};
 use crate::folder::{Folder, LogFile};
-use crate::segment::{Scanned, Segment, SegmentFile};
+use crate::segment::{Bookmark, Scanned, Segment, SegmentFile};
 use crate::{LogDir, StorageError};
 
 /// What is known of a log before it is opened. The default knows nothing, and has all of it verified.
@@ -109,7 +110,7 @@ impl Log {
             log.durability.note_new_folder();
         }
         if synced_end < last_base {
-            log.durability.note_roll();
+            log.durability.ask_for_flush();
         }
         log.durability.unsynced_since_ms = (synced_end < end).then_some(0);
         if !is_new {
@@ -142,9 +143,13 @@ impl Recovery<'_> {
             let below = later.first().copied().unwrap_or(Offset(i64::MAX));
             let is_synced = clean || below <= recovery_point;
             if is_synced
-                && let Some(segment) =
+                && let Some(mut segment) =
                     Segment::glance(self.folder, base, below, self.config.index_interval_bytes)?
             {
+                if later.is_empty() && segment.size_bytes >= BOOKMARK_DISTANCE_BYTES {
+                    let latest = self.bookmarks_of(base).find(|it| it.size_bytes <= segment.size_bytes);
+                    segment.bookmarked_bytes = latest.map_or(0, |it| it.size_bytes);
+                }
                 self.segments.push(segment);
             } else if !self.recover(base, later, is_synced)? {
                 break;
@@ -193,16 +198,17 @@ impl Recovery<'_> {
         self.folder.clear_suspicion()
     }
 
-    /// Verifies one segment and rebuilds its indexes. Says whether the log goes on after it.
+    /// Verifies one segment, or the last from its bookmark on, and rebuilds its indexes.
+    /// Says whether the log goes on after it.
     fn recover(&mut self, base: Offset, later: &[Offset], is_synced: bool) -> Result<bool, StorageError> {
         let RecoveryHints { clean, recovery_point, .. } = self.hints;
         let next_base = later.first().copied();
-        let Scanned { mut segment, damage, has_gaps, has_markers } = Segment::scan(
-            self.folder,
-            base,
-            next_base.unwrap_or(Offset(i64::MAX)),
-            self.config.index_interval_bytes,
-        )?;
+        // Whether the log goes on after a segment depends on all its batches.
+        let known = if is_synced || next_base.is_some() { None } else { self.bookmarked_part(base)? };
+        let known = known.unwrap_or_else(|| Segment::empty(SegmentFile::new(self.folder, base, 0)));
+        let known_end = known.end;
+        let Scanned { mut segment, damage, has_gaps, has_markers } =
+            known.scan_on(next_base.unwrap_or(Offset(i64::MAX)), self.config.index_interval_bytes)?;
 
         // A lost write can also end a segment between two batches, or take a whole file.
         let has_hole = !is_synced
@@ -235,10 +241,11 @@ impl Recovery<'_> {
             segment.index_max_time();
         }
         if has_markers {
-            self.aborts.fill_in(&mut segment, &self.segments)?;
+            self.aborts.fill_in(&mut segment, known_end, &self.segments)?;
         }
         // Above the recovery point nobody trusts an index, and writing over a file costs less than a new one.
-        match is_synced {
+        // But if this process has had the log open, a reader may still have that file mapped.
+        match is_synced || self.folder.written_end() > Offset::ZERO {
             true => remove_indexes(self.folder, base)?,
             false => self.folder.remove(LogFile::TransactionIndex(base))?,
         }
@@ -253,6 +260,21 @@ impl Recovery<'_> {
         }
         self.segments.push(segment);
         Ok(!must_cut)
+    }
+
+    /// The segment up to its latest bookmark that is synced and still holds.
+    fn bookmarked_part(&self, base: Offset) -> Result<Option<Segment>, StorageError> {
+        let recovery_point = self.hints.recovery_point;
+        if recovery_point <= base {
+            return Ok(None);
+        }
+        let mut synced = self.bookmarks_of(base).filter(|it| it.end <= recovery_point);
+        synced.find_map(|it| it.restore(self.folder).transpose()).transpose()
+    }
+
+    /// The latest first.
+    fn bookmarks_of(&self, base: Offset) -> impl Iterator<Item = Bookmark> + use<> {
+        Bookmark::read_all(self.folder).into_iter().rev().filter(move |it| it.base == base)
     }
 
     /// Gives the log a first segment if it has none, or none that reaches its start. Says whether it did.

@@ -23,10 +23,16 @@ impl<'a> AbortFinder<'a> {
         Self { snapshots, producers: Producers::default(), reached: Offset::NONE }
     }
 
-    /// Segments must come in order, each with all that are `earlier`.
-    pub fn fill_in(&mut self, segment: &mut Segment, earlier: &[Segment]) -> Result<(), StorageError> {
-        self.catch_up(segment, earlier)?;
-        self.advance_through(segment)?.into_iter().for_each(|aborted| segment.add_aborted(aborted));
+    /// Adds the aborts whose markers lie at `from` or later. Segments must come in order, each with all that are `earlier`.
+    pub fn fill_in(
+        &mut self,
+        segment: &mut Segment,
+        from: Offset,
+        earlier: &[Segment],
+    ) -> Result<(), StorageError> {
+        self.catch_up(segment, from, earlier)?;
+        let found = self.advance_through(segment)?.into_iter();
+        found.filter(|aborted| aborted.marker >= from).for_each(|aborted| segment.add_aborted(aborted));
         Ok(())
     }
 
@@ -39,12 +45,18 @@ impl<'a> AbortFinder<'a> {
         if let Some(producers) = Producers::read(segment.file.folder(), segment.end)? {
             return Ok(producers);
         }
-        self.catch_up(segment, earlier)?;
+        self.catch_up(segment, segment.base(), earlier)?;
         self.advance_through(segment).map(|_| self.producers)
     }
 
-    fn catch_up(&mut self, segment: &Segment, earlier: &[Segment]) -> Result<(), StorageError> {
-        let useful = self.reached.next().max(earlier.first().unwrap_or(segment).base())..=segment.base();
+    /// To the segment, or as near to `offset` in it as a snapshot leads.
+    fn catch_up(
+        &mut self,
+        segment: &Segment,
+        offset: Offset,
+        earlier: &[Segment],
+    ) -> Result<(), StorageError> {
+        let useful = self.reached.next().max(earlier.first().unwrap_or(segment).base())..=offset;
         for &offset in self.snapshots.iter().rev().filter(|offset| useful.contains(offset)) {
             if let Some(producers) = Producers::read(segment.file.folder(), offset)? {
                 (self.producers, self.reached) = (producers, offset);
@@ -61,10 +73,9 @@ impl<'a> AbortFinder<'a> {
         let mut found = Vec::new();
         if segment.end > self.reached {
             let mut cursor = segment.cursor()?;
+            segment.seek(&mut cursor, &segment.offset_lookup(), self.reached)?;
             while let Some(header) = cursor.header()? {
-                if header.last_offset() >= self.reached {
-                    found.extend(absorb(&mut self.producers, &mut cursor, &header)?);
-                }
+                found.extend(absorb(&mut self.producers, &mut cursor, &header)?);
                 cursor.skip(&header);
             }
             self.reached = segment.end;

@@ -10,6 +10,7 @@ use klamm_protocol::batch::ValidBatch;
 use smallvec::SmallVec;
 
 use super::Log;
+use super::bookmarks::Draft;
 use crate::StorageError;
 use crate::folder::{Folder, LogFile};
 use crate::segment::{Segment, SegmentFile};
@@ -60,6 +61,7 @@ pub(super) enum Step {
     Sync(LogFile),
     SyncNames,
     CreateSegment(Offset),
+    Bookmark(Box<Draft>),
 }
 
 impl Log {
@@ -97,7 +99,11 @@ impl Log {
                 Step::Sync(_) | Step::SyncNames => {}
                 Step::CreateSegment(base) => {
                     self.created_base = base;
-                    self.durability.note_roll();
+                    self.durability.ask_for_flush();
+                }
+                Step::Bookmark(draft) => {
+                    draft.files().into_iter().for_each(|file| self.durability.note_changed(file));
+                    self.durability.ask_for_flush();
                 }
             }
         }
@@ -169,6 +175,7 @@ impl Write {
                 },
                 Step::SyncNames => self.folder.sync_names()?,
                 Step::CreateSegment(base) => create_segment(&self.folder, *base)?,
+                Step::Bookmark(draft) => draft.write(),
             }
             self.steps_done += 1;
         }

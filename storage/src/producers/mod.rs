@@ -118,6 +118,10 @@ impl Producers {
         self.known.iter().map(|(&id, producer)| (id, trace(producer))).collect()
     }
 
+    pub fn count(&self) -> usize {
+        self.known.len()
+    }
+
     pub fn has_batches_of(&self, id: ProducerId) -> bool {
         self.known.get(&id).is_some_and(|producer| !producer.window.is_empty())
     }

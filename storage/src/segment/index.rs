@@ -61,6 +61,11 @@ impl<E: Entry> Index<E> {
         Self { on_disk, handed_over: 0, buffered: Vec::new() }
     }
 
+    /// No file has them.
+    pub fn in_memory(entries: Vec<E>) -> Self {
+        Self { on_disk: 0, handed_over: 0, buffered: entries }
+    }
+
     pub fn len(&self) -> usize {
         self.on_disk as usize + self.buffered.len()
     }
@@ -142,15 +147,11 @@ impl<E: Entry> Lookup<'_, E> {
         Ok(contents.split_at(low * E::BYTES))
     }
 
-    /// An index of the entries of which `holds` is true, given that it is true of a prefix. No file has them.
+    /// An index of the entries of which `holds` is true, given that it is true of a prefix.
     pub fn prefix(&self, holds: impl Fn(E) -> bool) -> Result<Index<E>, StorageError> {
         let stored = self.load()?;
         let entries = stored.chunks_exact(E::BYTES).map(E::decode).chain(self.index.buffered.iter().copied());
-        Ok(Index {
-            on_disk: 0,
-            handed_over: 0,
-            buffered: entries.take_while(|&entry| holds(entry)).collect(),
-        })
+        Ok(Index::in_memory(entries.take_while(|&entry| holds(entry)).collect()))
     }
 
     fn load(&self) -> Result<Contents, StorageError> {

@@ -42,10 +42,16 @@ impl Segment {
         below: Offset,
         index_interval_bytes: u64,
     ) -> Result<Scanned, StorageError> {
-        let (opened, size_bytes) = open_records(folder, base)?;
-        let file = SegmentFile::new(folder, base, 0);
-        let mut segment = Self { modified_ms: opened.modified_ms(), ..Self::empty(file.clone()) };
+        Self::empty(SegmentFile::new(folder, base, 0)).scan_on(below, index_interval_bytes)
+    }
+
+    /// The same for the batches that its file has beyond those that it knows of.
+    pub fn scan_on(self, below: Offset, index_interval_bytes: u64) -> Result<Scanned, StorageError> {
+        let file = self.file.clone();
+        let (opened, size_bytes) = open_records(file.folder(), file.base())?;
+        let mut segment = Self { modified_ms: opened.modified_ms(), ..self };
         let mut cursor = Cursor::new(&file, opened, size_bytes, below);
+        cursor.resume(segment.size_bytes, segment.end);
         let (mut has_gaps, mut has_markers) = (false, false);
         let mut walk = || {
             while let Some(header) = cursor.header()? {

@@ -1,6 +1,7 @@
 //! One segment of a log: a file of batches, and its indexes.
 
 mod aborted;
+mod bookmark;
 mod cursor;
 mod file;
 mod index;
@@ -12,6 +13,7 @@ use klamm_protocol::Offset;
 use klamm_protocol::batch::BatchHeader;
 
 pub use self::aborted::Aborted;
+pub use self::bookmark::Bookmark;
 pub use self::cursor::Cursor;
 pub use self::file::SegmentFile;
 pub use self::index::{Entry, Index, Lookup, OffsetEntry, TimeEntry};
@@ -32,6 +34,8 @@ pub struct Segment {
     /// Its size once all that is queued has been written.
     pub size_bytes: u64,
     pub written_bytes: u64,
+    /// Its size at its latest [`Bookmark`].
+    pub bookmarked_bytes: u64,
     /// The largest timestamp so far, and the first batch to have it.
     pub max_time: TimeEntry,
     /// The largest timestamp in its first batch, from which `segment.ms` counts.
@@ -63,6 +67,7 @@ impl Segment {
             file,
             size_bytes: 0,
             written_bytes: 0,
+            bookmarked_bytes: 0,
             max_time: TimeEntry::NONE,
             first_timestamp_ms: TimeEntry::NONE.timestamp_ms,
             offsets: Index::with_entries_on_disk(0),

@@ -30,6 +30,7 @@ enum Action {
     Wait(i64),
     ExpireProducers,
     Checkpoint,
+    Bookmark,
     /// With a crash the process dies after that many changes to the disk, and the choices say what else is lost.
     Clean {
         limits: CleaningLimits,
@@ -51,6 +52,7 @@ fn action() -> impl Strategy<Value = Action> {
         2 => (0..2 * DELETE_RETENTION_MS).prop_map(Action::Wait),
         1 => Just(Action::ExpireProducers),
         1 => Just(Action::Checkpoint),
+        2 => Just(Action::Bookmark),
         3 => (limits, crash).prop_map(|(limits, crash)| Action::Clean { limits, crash }),
     ]
 }
@@ -124,6 +126,7 @@ proptest! {
                 Action::Wait(ms) => model.now_ms += ms,
                 Action::ExpireProducers => log.expire_producers(model.now_ms + 1, 0),
                 Action::Checkpoint => checkpoint(&dir, log.synced_end_offset()).unwrap(),
+                Action::Bookmark => bookmark(&dir, &mut log),
                 Action::Clean { limits, crash } => {
                     flush(&mut log);
                     machine.disk.fail_after(crash.as_ref().map(|(changes, _)| *changes));

@@ -33,6 +33,17 @@ fn a_directory_is_locked_against_a_second_node_until_the_first_lets_go() {
 }
 
 #[test]
+fn logs_that_several_threads_look_for_are_all_found() {
+    let machine = Machine::new(LogConfig::default());
+    let metadata = format!("version: 0\ntopic_id: {TOPIC_ID}");
+    (0..1_500).for_each(|index| {
+        machine.put(&format!("/data/orders-{index}/partition.metadata"), metadata.as_bytes())
+    });
+    let expected = |index| FoundLog { name: TopicPartition { index, ..name() }, topic_id: Some(TOPIC_ID) };
+    assert_eq!(machine.dir().unwrap().found(), Vec::from_iter((0..1_500).map(expected)));
+}
+
+#[test]
 fn meta_properties_may_have_been_through_a_windows_editor() {
     let machine = Machine::new(LogConfig::default());
     let edited = "\u{feff}version=1\r\n#Fri Dec 25 17:00:00 UTC 2026\r\nnode.id = 4 \r\ncluster.id=a\\:b\r\n";

@@ -2,6 +2,7 @@
 
 mod aborts;
 mod appending;
+mod bookmarks;
 mod compaction;
 mod compaction_model;
 mod directory;
@@ -227,6 +228,15 @@ fn checkpoint(dir: &LogDir, recovery_point: Offset) -> Result<(), StorageError> 
         log_start: Offset::ZERO,
         high_watermark: recovery_point,
     }])
+}
+
+/// With the flush that it calls for, and the checkpoint after that.
+fn bookmark(dir: &LogDir, log: &mut Log) {
+    log.queue_bookmark();
+    write(log);
+    assert_eq!(log.flush_due(NOW_MS), FlushDue::Now { blocks_acks: false });
+    flush(log);
+    checkpoint(dir, log.synced_end_offset()).unwrap();
 }
 
 fn stop(dir: Arc<LogDir>, log: Log) -> Result<(), StorageError> {

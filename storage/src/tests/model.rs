@@ -25,6 +25,9 @@ enum Action {
     /// Starts a flush or finishes the one that is outstanding.
     Flush,
     Checkpoint,
+    Bookmark,
+    /// Finishes all that is queued or outstanding, up to the checkpoint.
+    Settle,
     GoIdle,
     Query {
         from: u16,
@@ -62,6 +65,8 @@ fn action() -> impl Strategy<Value = Action> {
         8 => proptest::option::weighted(0.15, 0..300u64).prop_map(|free_bytes| Action::Write { free_bytes }),
         4 => Just(Action::Flush),
         2 => Just(Action::Checkpoint),
+        3 => Just(Action::Bookmark),
+        2 => Just(Action::Settle),
         1 => Just(Action::GoIdle),
         3 => (any::<u16>(), 0..30u16, 0..900usize).prop_map(|(from, span, max_bytes)| Action::Query { from, span, max_bytes }),
     ]
@@ -151,6 +156,16 @@ impl Model {
                     }
                 },
                 Action::Checkpoint => checkpoint(&dir, log.synced_end_offset())?,
+                Action::Bookmark => log.queue_bookmark(),
+                Action::Settle => {
+                    writing.take().map(|write| finish_write(machine, &mut log, write, None)).transpose()?;
+                    log.take_write().map(|write| finish_write(machine, &mut log, write, None)).transpose()?;
+                    self.written_end = log.written_end_offset();
+                    flushing.take().map(Flush::run).transpose()?.into_iter().for_each(|it| log.flushed(it));
+                    log.take_flush().map(Flush::run).transpose()?.into_iter().for_each(|it| log.flushed(it));
+                    self.synced_end = log.synced_end_offset();
+                    checkpoint(&dir, self.synced_end)?;
+                }
                 Action::GoIdle => {
                     log.go_idle();
                     dir.close_idle_files();
