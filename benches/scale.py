@@ -94,10 +94,11 @@ def backlog() -> Figures:
         passes = []
 
         def drain() -> None:
+            # A real consumer would not run on the broker's processors. This thread's children are idle too.
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
             while not done.is_set():
                 evict(cluster.nodes[0].data.glob("old-*/*.log"))
-                # A real consumer would not run on the broker's processors.
-                passes.append(json.loads(run("chrt", "--idle", 0, LOAD, "-brokers", cluster.bootstrap, *old, "-drain")))
+                passes.append(json.loads(run(LOAD, "-brokers", cluster.bootstrap, *old, "-drain")))
 
         figures = {"alone_p99_ms": load(cluster, f"{TAIL} 30000")["p99_ms"]}
         (draining := threading.Thread(target=drain)).start()

@@ -74,7 +74,7 @@ impl Actor for Housekeeping {
                 due.retain(|replica| replica.cell.wants_bookmark());
                 due.shrink_to_fit();
                 ctx.spawn(async move {
-                    // One at a time, or their syncs would hold up those for which writes wait.
+                    // Spread over the interval, or their syncs would hold up those for which writes wait.
                     let (began, pause) = (Instant::now(), interval / due.len().max(1) as u32);
                     for (replica, nth) in due.into_iter().zip(0..) {
                         sleep_until(began + pause * nth).await;

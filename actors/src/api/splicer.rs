@@ -4,7 +4,9 @@
 use std::sync::Arc;
 
 use bytes::BufMut;
-use klamm_config::limits::network::{MAX_COPIED_REGION_BYTES, MAX_COPIED_RESPONSE_BYTES};
+use klamm_config::limits::network::{
+    MAX_COPIED_REGION_BYTES, MAX_COPIED_RESPONSE_BYTES, MIN_BACKLOG_REGION_BYTES,
+};
 use klamm_storage::Region;
 
 use crate::connection::{Closed, Output};
@@ -33,13 +35,18 @@ impl Splicer {
             }
             output.bytes.truncate(start);
         }
-        if !region.is_cached() {
+        let is_cached = region.is_cached();
+        let is_backlog = region.len() >= MIN_BACKLOG_REGION_BYTES && !(is_cached && region.is_recent());
+        if is_backlog && output.splice_backlog(region, replica) {
+            return;
+        }
+        if !is_cached {
             self.cold.push((region.clone(), replica.clone()));
         }
         output.splice(region.clone());
     }
 
-    /// When it returns, the records are in the page cache, so that sending them blocks no worker.
+    /// When it returns, the records that a worker will send are in the page cache, so that they cannot block it.
     pub async fn warm(self) -> Result<(), Closed> {
         let warming = self.cold.iter().map(|(region, replica)| {
             let region = region.clone();

@@ -133,10 +133,10 @@ async fn converse(
         socket = within(strangers, Box::pin(login::secure(socket, endpoint, call)).as_mut()).await?;
     }
     let mut conversation = Conversation {
+        output: Output::to(&socket),
         endpoint,
         socket,
         frames: Frames::new(endpoint.is_controller, endpoint.timeouts),
-        output: Output::default(),
         call,
         session: None,
         in_flight: VecDeque::new(),

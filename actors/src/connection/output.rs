@@ -1,6 +1,8 @@
 //! Responses on their way out: encoded bytes, with regions of log files between them.
 
 use std::io::{self, ErrorKind};
+use std::os::fd::AsFd;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
@@ -9,6 +11,8 @@ use klamm_config::limits::network::{INBOX_BYTES, SEND_TURN_BYTES};
 use klamm_config::limits::tiering::REMOTE_SEND_BYTES;
 use klamm_protocol::wire::{self, Encodable, EncodeError};
 use klamm_storage::Region;
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::io::Errno;
 use rustix::net::SendFlags;
 use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::TcpStream;
@@ -16,17 +20,29 @@ use tokio::time::timeout;
 
 use super::Closed;
 use crate::host::Stream;
+use crate::replica::ReplicaHandle;
 
 #[derive(Default)]
 pub struct Output {
     pub bytes: Vec<u8>,
-    /// Each goes before the byte with its index.
-    regions: Vec<(usize, Region)>,
+    regions: Vec<Spliced>,
     /// Where the open frame begins in `bytes`, and in `regions`.
     frame: (usize, usize),
+    sends_files: bool,
+}
+
+struct Spliced {
+    /// It goes before the byte with this index.
+    at: usize,
+    region: Region,
+    backlog_of: Option<Arc<ReplicaHandle>>,
 }
 
 impl Output {
+    pub(super) fn to(stream: &Stream) -> Self {
+        Self { sends_files: matches!(stream, Stream::Tcp(_)), ..Self::default() }
+    }
+
     pub fn begin_frame(&mut self, correlation_id: i32, key: i16, version: i16) {
         self.frame = (self.bytes.len(), self.regions.len());
         self.bytes.put_i32(0);
@@ -41,15 +57,28 @@ impl Output {
         Ok(message.encode(&mut self.bytes, version)?)
     }
 
-    /// The region is sent from its file, at this point of the frame.
+    /// The region is sent from its file, at this point of the frame. It must be in the page cache by then.
     pub fn splice(&mut self, region: Region) {
-        self.regions.push((self.bytes.len(), region));
+        self.regions.push(Spliced { at: self.bytes.len(), region, backlog_of: None });
+    }
+
+    /// The same for one that need not be, if the replica's disk threads can send it. Says whether they can.
+    pub fn splice_backlog(&mut self, region: &Region, replica: &Arc<ReplicaHandle>) -> bool {
+        let is_taken = self.sends_files && region.file().as_fd().is_some();
+        if is_taken {
+            self.regions.push(Spliced {
+                at: self.bytes.len(),
+                region: region.clone(),
+                backlog_of: Some(replica.clone()),
+            });
+        }
+        is_taken
     }
 
     /// Gives the frame's length.
     pub fn end_frame(&mut self) -> usize {
         let (start, first_region) = self.frame;
-        let spliced: usize = self.regions[first_region..].iter().map(|(_, region)| region.len()).sum();
+        let spliced: usize = self.regions[first_region..].iter().map(|it| it.region.len()).sum();
         let length = self.bytes.len() - start + spliced;
         self.bytes[start..start + 4].copy_from_slice(&(length as u32 - 4).to_be_bytes());
         length
@@ -58,7 +87,7 @@ impl Output {
     /// Its one frame without the size, for a reader in this process. The regions are in the page cache.
     pub(crate) fn into_frame(self) -> Result<Bytes, Closed> {
         let (mut frame, mut copied) = (Vec::new(), size_of::<i32>());
-        for (at, region) in self.regions {
+        for Spliced { at, region, .. } in self.regions {
             frame.extend(&self.bytes[std::mem::replace(&mut copied, at)..at]);
             frame.extend(&region.read_all().map_err(io::Error::other)?[..]);
         }
@@ -74,24 +103,24 @@ impl Output {
         }
         self.bytes.clear();
         if self.bytes.capacity() > INBOX_BYTES {
-            *self = Self::default();
+            *self = Self::to(stream);
         }
         Ok(())
     }
 
     async fn send_from_files(&mut self, mut socket: Sender<'_>) -> Result<(), Closed> {
         let mut sent = 0;
-        for (at, region) in self.regions.drain(..) {
+        for Spliced { at, region, backlog_of } in self.regions.drain(..) {
             socket.send(&self.bytes[sent..at], SendFlags::MORE).await?;
             sent = at;
-            socket.send_region(&region).await?;
+            socket.send_region(&region, backlog_of.as_deref()).await?;
         }
         socket.send(&self.bytes[sent..], SendFlags::empty()).await
     }
 
     async fn send_copied(&mut self, mut copier: Copier<'_>) -> Result<(), Closed> {
         let mut sent = 0;
-        for (at, region) in self.regions.drain(..) {
+        for Spliced { at, region, .. } in self.regions.drain(..) {
             copier.add_region(&self.bytes[sent..at], &region).await?;
             sent = at;
         }
@@ -124,7 +153,11 @@ impl Sender<'_> {
         Ok(())
     }
 
-    async fn send_region(&mut self, region: &Region) -> Result<(), Closed> {
+    async fn send_region(
+        &mut self,
+        region: &Region,
+        backlog_of: Option<&ReplicaHandle>,
+    ) -> Result<(), Closed> {
         if let Some(slices) = region.slices() {
             for piece in slices.flat_map(|slice| slice.chunks(REMOTE_SEND_BYTES)) {
                 self.send(piece, SendFlags::empty()).await?;
@@ -136,6 +169,9 @@ impl Sender<'_> {
             return self.send(&region.read_all().map_err(io::Error::other)?, SendFlags::empty()).await;
         };
         let (mut position, end) = (region.position(), region.position() + region.len() as u64);
+        if let Some(replica) = backlog_of {
+            position = Box::pin(self.send_on_disk(region, replica)).await?;
+        }
         while position < end {
             if self.turn_bytes >= SEND_TURN_BYTES {
                 self.turn_bytes = 0;
@@ -151,6 +187,41 @@ impl Sender<'_> {
             self.turn_bytes += sent;
         }
         Ok(())
+    }
+
+    /// Gives the position that it has reached. If a send fails, its caller goes on from there, out of the page cache.
+    async fn send_on_disk(&self, region: &Region, replica: &ReplicaHandle) -> Result<u64, Closed> {
+        let (mut position, end) = (region.position(), region.position() + region.len() as u64);
+        // A job may outlive the connection, whose descriptor may then be another's.
+        let socket = self.socket.as_fd().try_clone_to_owned().map(Arc::new).ok();
+        while position < end {
+            self.when_writable(|| self.check_room()).await?;
+            let (socket, own) = (socket.as_ref().map(Arc::downgrade), region.clone());
+            let count = ((end - position) as usize).min(SEND_TURN_BYTES);
+            let sending = replica.on_disk(move || {
+                let socket = socket.and_then(|it| it.upgrade());
+                match socket.map(|it| own.file().send_to(it.as_fd(), position, count)) {
+                    Some(Ok(sent @ 1..)) => Ok(Some(sent)),
+                    // Reading it shows whether the disk is at fault.
+                    _ => own.warm().map(|()| None),
+                }
+            });
+            match sending.await.map_err(Closed::Unreadable)? {
+                _ if !region.is_intact() => return Err(Closed::Truncated),
+                Some(sent) => position += sent as u64,
+                None => break,
+            }
+        }
+        Ok(position)
+    }
+
+    /// Fails as a write would while the socket's buffer is full.
+    fn check_room(&self) -> rustix::io::Result<usize> {
+        let mut socket = [PollFd::new(self.socket, PollFlags::OUT)];
+        match rustix::event::poll(&mut socket, Some(&Timespec::default()))? {
+            0 => Err(Errno::AGAIN),
+            ready => Ok(ready),
+        }
     }
 
     async fn when_writable(

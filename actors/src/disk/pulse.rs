@@ -145,6 +145,10 @@ impl DiskFile for Watched<dyn DiskFile> {
         self.call(|file| file.sync())
     }
 
+    fn send_to(&self, socket: BorrowedFd<'_>, position: u64, count: usize) -> io::Result<usize> {
+        self.call(|file| file.send_to(socket, position, count))
+    }
+
     fn as_fd(&self) -> Option<BorrowedFd<'_>> {
         self.inner.as_fd()
     }

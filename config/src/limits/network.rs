@@ -65,7 +65,11 @@ pub const NEAR_ROUND_TRIP: Duration = Duration::from_micros(500);
 pub const NEAR_SEND_BUFFER_BYTES: usize = 256 << 10;
 
 /// Once a response has sent this much from files, other tasks have their turn before its next `sendfile`.
+/// A disk thread sends no more at a time.
 pub const SEND_TURN_BYTES: usize = 256 << 10;
+
+/// Old records from this size on are sent by a disk thread. For fewer, the hand-over would cost more than the sending.
+pub const MIN_BACKLOG_REGION_BYTES: usize = 128 << 10;
 
 /// Records up to this size are copied into the response, which costs less than a `sendfile` of their own.
 pub const MAX_COPIED_REGION_BYTES: usize = 8 << 10;

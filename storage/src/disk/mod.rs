@@ -50,6 +50,11 @@ pub trait DiskFile: Debug + Send + Sync + 'static {
     fn truncate(&self, size_bytes: u64) -> io::Result<()>;
     /// Makes the contents and the size durable.
     fn sync(&self) -> io::Result<()>;
+    /// Gives a socket up to `count` bytes without copying them, and says how many it took.
+    fn send_to(&self, socket: BorrowedFd<'_>, mut position: u64, count: usize) -> io::Result<usize> {
+        let file = self.as_fd().ok_or(io::ErrorKind::Unsupported)?;
+        Ok(rustix::fs::sendfile(socket, file, Some(&mut position), count)?)
+    }
     /// The descriptor, for `sendfile` and `mmap`, if this is a real file.
     fn as_fd(&self) -> Option<BorrowedFd<'_>>;
 }

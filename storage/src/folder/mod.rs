@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use klamm_protocol::{Offset, TopicId};
+use parking_lot::Mutex;
 
 pub use self::names::{CLEANED_SUFFIX, DELETED_SUFFIX, LogFile, OURS_FILE, SUSPECT_FILE, SWAP_SUFFIX};
 use crate::dir::OpenFiles;
@@ -34,6 +35,8 @@ pub struct Folder {
     suspect: AtomicBool,
     /// What this process knows to be synced, which may be more than the last checkpoint says.
     synced_end: AtomicI64,
+    /// Keeps a flush that ends from crossing a truncation that begins.
+    shortening: Mutex<()>,
     /// What this process has seen written. No crash can have torn that, so recovery does not cut it.
     written_end: AtomicI64,
     /// The kernel reports a lost write once only, so after that no sync in this folder proves anything.
@@ -53,6 +56,7 @@ impl Folder {
             clean: clean.into(),
             suspect: false.into(),
             synced_end: 0.into(),
+            shortening: Mutex::default(),
             written_end: 0.into(),
             failed_sync: OnceLock::new(),
         }
@@ -220,6 +224,14 @@ impl Folder {
         self.synced_end.store(end.0, Ordering::SeqCst);
     }
 
+    /// A flush can outlive its log. It proves nothing if a successor has cut the files since it saw `truncations`.
+    pub fn note_flushed(&self, end: Offset, truncations: u64) {
+        let _in_turn = self.shortening.lock();
+        if self.truncations() == truncations {
+            self.synced_end.fetch_max(end.0, Ordering::SeqCst);
+        }
+    }
+
     pub fn written_end(&self) -> Offset {
         Offset(self.written_end.load(Ordering::Acquire))
     }
@@ -230,6 +242,7 @@ impl Folder {
 
     /// The log is about to lose batches, and what is synced of it will end at `synced_end`.
     pub fn note_shortened(&self, synced_end: Offset) {
+        let _in_turn = self.shortening.lock();
         self.note_synced(synced_end);
         self.truncations.fetch_add(1, Ordering::SeqCst);
     }

@@ -17,6 +17,7 @@ pub(super) struct Draft {
     segment: Segment,
     /// `None` if the log has a snapshot at this offset already.
     producers: Option<Vec<u8>>,
+    is_written: bool,
 }
 
 impl Log {
@@ -38,34 +39,47 @@ impl Log {
     pub(crate) fn queue_bookmark(&mut self) {
         self.queue_index_entries();
         let producers = (self.snapshot != Some(self.end_offset())).then(|| self.producers.encode());
-        self.queue.push(Step::Bookmark(Draft { segment: self.active().clone(), producers }.into()));
+        let draft = Draft { segment: self.active().clone(), producers, is_written: false };
+        self.queue.push(Step::Bookmark(draft.into()));
         let segment = self.active_mut();
-        segment.bookmarked_bytes = segment.size_bytes;
+        (segment.bookmarked_bytes, segment.is_bookmark_sound) = (segment.size_bytes, false);
+    }
+
+    /// One that has failed is wanted again.
+    pub(super) fn complete_bookmark(&mut self, Draft { segment: then, is_written, .. }: Draft) {
+        if is_written {
+            self.snapshot = self.snapshot.max(Some(then.end));
+            self.durability.note_changed(LogFile::Snapshot(then.end));
+            self.durability.note_changed(LogFile::Bookmarks);
+            self.durability.ask_for_flush();
+        }
+        let now = self.active_mut();
+        if (now.base(), now.bookmarked_bytes) == (then.base(), then.size_bytes) {
+            now.is_bookmark_sound = is_written;
+            now.bookmarked_bytes = if is_written { then.size_bytes } else { then.bookmarked_bytes };
+        }
     }
 }
 
 impl Draft {
     /// A bookmark only saves time, so a failure holds up no write.
-    pub fn write(&self) {
-        if let Err(error) = self.try_write(self.segment.file.folder()) {
-            tracing::warn!(%error, "cannot bookmark a log, so a start after a crash would verify more of it");
+    pub fn write(&mut self) {
+        match self.try_write(self.segment.file.folder()) {
+            Ok(()) => self.is_written = true,
+            Err(error) => tracing::warn!(%error, "cannot bookmark a log, and will try again"),
         }
-    }
-
-    pub fn files(&self) -> [LogFile; 2] {
-        [LogFile::Snapshot(self.segment.end), LogFile::Bookmarks]
     }
 
     fn try_write(&self, folder: &Folder) -> Result<(), StorageError> {
         let (segment, stored) = (&self.segment, Bookmark::read_all(folder));
         let earlier =
             stored.iter().rfind(|it| (it.base, it.size_bytes) == (segment.base(), segment.bookmarked_bytes));
-        let latest = Bookmark::at_end_of(segment, earlier)?;
+        let latest = Bookmark::at_end_of(segment, earlier.filter(|_| segment.is_bookmark_sound))?;
+        let kept: Vec<_> = earlier.copied().into_iter().chain([latest]).collect();
+        Bookmark::write_all(folder, &kept)?;
         if let Some(producers) = &self.producers {
             folder.replace(LogFile::Snapshot(latest.end), producers, false)?;
         }
-        let kept: Vec<_> = earlier.copied().into_iter().chain([latest]).collect();
-        Bookmark::write_all(folder, &kept)?;
         let mut dropped = stored.iter().filter(|old| kept.iter().all(|it| it.end != old.end));
         dropped.try_for_each(|old| remove_snapshot(folder, old.end))
     }

@@ -28,6 +28,7 @@ pub struct Flush {
     segments: Vec<Arc<SegmentFile>>,
     changes: Changes,
     end: Offset,
+    truncations: u64,
 }
 
 /// Proof that a [`Flush`] succeeded.
@@ -98,7 +99,13 @@ impl Log {
         let changes = mem::take(&mut state.changes);
         (state.flushing, state.is_asked_for) = (Some((end, changes.clone())), false);
         state.unsynced_since_ms = None;
-        Some(Flush { folder: self.folder.clone(), segments, changes, end })
+        Some(Flush {
+            folder: self.folder.clone(),
+            segments,
+            changes,
+            end,
+            truncations: self.folder.truncations(),
+        })
     }
 
     pub fn flushed(&mut self, flushed: Flushed) {
@@ -124,7 +131,7 @@ impl Flush {
     pub fn run(self) -> Result<Flushed, StorageError> {
         self.folder.check_no_sync_failed()?;
         self.sync().inspect_err(|error| self.folder.note_failure(error))?;
-        self.folder.note_synced(self.end);
+        self.folder.note_flushed(self.end, self.truncations);
         Ok(Flushed { end: self.end })
     }
 

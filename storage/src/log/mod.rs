@@ -73,7 +73,7 @@ pub struct Log {
     /// The epochs differ from their file. It is written with the next batch: an epoch without one matters to nobody.
     epochs_unsaved: bool,
     producers: Producers,
-    /// The offset of the newest producer snapshot. Those of bookmarks do not count, since they may have failed.
+    /// The offset of the newest producer snapshot that is queued or written.
     snapshot: Option<Offset>,
     queue: Queue,
     /// Where the last segment begins that a completed write has created.

@@ -203,7 +203,7 @@ impl Recovery<'_> {
     fn recover(&mut self, base: Offset, later: &[Offset], is_synced: bool) -> Result<bool, StorageError> {
         let RecoveryHints { clean, recovery_point, .. } = self.hints;
         let next_base = later.first().copied();
-        // Whether the log goes on after a segment depends on all its batches.
+        // A bookmark does not say whether there are gaps before it, which matters unless the segment is the last.
         let known = if is_synced || next_base.is_some() { None } else { self.bookmarked_part(base)? };
         let known = known.unwrap_or_else(|| Segment::empty(SegmentFile::new(self.folder, base, 0)));
         let known_end = known.end;

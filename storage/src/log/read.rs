@@ -41,8 +41,8 @@ impl Log {
             && let Some(file) = segment.file.if_open()
         {
             let run = self.recent.run(from, below.min(segment.end), max_bytes);
-            return run
-                .map_or(Read::Empty, |run| Read::Ready(Region::new(&segment.file, file, run, truncations)));
+            let region = run.map(|run| Region::new(&segment.file, file, run, truncations).recent());
+            return region.map_or(Read::Empty, Read::Ready);
         }
         Read::Job(ReadJob { segment: segment.clone().into(), from, below, max_bytes, truncations })
     }

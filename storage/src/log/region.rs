@@ -29,6 +29,7 @@ pub struct Region {
     first_batch_bytes: usize,
     next_offset: Offset,
     truncations: u64,
+    is_recent: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -53,7 +54,13 @@ impl Region {
             first_batch_bytes,
             next_offset,
             truncations,
+            is_recent: false,
         }
+    }
+
+    #[must_use]
+    pub(super) fn recent(self) -> Self {
+        Self { is_recent: true, ..self }
     }
 
     /// Joined, the parts are whole batches, from `first` to `last`.
@@ -69,6 +76,7 @@ impl Region {
             first_batch_bytes,
             next_offset,
             truncations: 0,
+            is_recent: false,
         }
     }
 
@@ -115,6 +123,11 @@ impl Region {
             Source::Segment(segment) => segment.folder().truncations() == self.truncations,
             Source::Memory(_) => true,
         }
+    }
+
+    /// Whether its batches are among the last that this process has written to the log.
+    pub fn is_recent(&self) -> bool {
+        self.is_recent
     }
 
     /// Whether it can be read without waiting for the disk.

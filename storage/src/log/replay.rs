@@ -8,7 +8,7 @@ use crate::StorageError;
 use crate::epochs::Epochs;
 use crate::folder::LogFile;
 use crate::producers::Producers;
-use crate::segment::{Aborted, Cursor, Segment};
+use crate::segment::{Aborted, Bookmark, Cursor, Segment};
 
 /// Finds again which transactions a segment's markers aborted, from the producers' state before it.
 pub(super) struct AbortFinder<'a> {
@@ -130,15 +130,18 @@ impl Log {
         Ok(())
     }
 
-    /// Loads the newest sound snapshot. Of the others, it keeps those at the start of a segment.
+    /// Loads the newest sound snapshot. Of the others, it keeps those at the start of a segment or at a bookmark.
     fn load_snapshot(&mut self, snapshots: &[Offset]) -> Result<Producers, StorageError> {
         let (end, mut loaded) = (self.end_offset(), None);
+        let bookmarks =
+            if self.active().bookmarked_bytes > 0 { Bookmark::read_all(&self.folder) } else { Vec::new() };
         for &offset in snapshots.iter().rev() {
             let file = LogFile::Snapshot(offset);
             let keep = if offset > end || offset < self.segments[0].base() {
                 false
             } else if loaded.is_some() {
                 self.segments.binary_search_by_key(&offset, |segment| segment.base()).is_ok()
+                    || bookmarks.iter().any(|bookmark| bookmark.end == offset)
             } else {
                 let path = self.folder.path_of(file);
                 loaded = Producers::read(&self.folder, offset)?;

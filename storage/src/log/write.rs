@@ -101,10 +101,7 @@ impl Log {
                     self.created_base = base;
                     self.durability.ask_for_flush();
                 }
-                Step::Bookmark(draft) => {
-                    draft.files().into_iter().for_each(|file| self.durability.note_changed(file));
-                    self.durability.ask_for_flush();
-                }
+                Step::Bookmark(draft) => self.complete_bookmark(*draft),
             }
         }
         (self.written_end, self.write_outstanding) = (end, false);
@@ -161,7 +158,7 @@ impl Write {
     }
 
     fn resume(&mut self) -> Result<(), StorageError> {
-        while let Some(step) = self.queue.steps.get(self.steps_done) {
+        while let Some(step) = self.queue.steps.get_mut(self.steps_done) {
             match step {
                 Step::Append { segment, bytes, batches } => {
                     append(segment, bytes.start, &self.queue.batches[batches.clone()])?

@@ -91,6 +91,7 @@ impl Bookmark {
             size_bytes: self.size_bytes,
             written_bytes: self.size_bytes,
             bookmarked_bytes: self.size_bytes,
+            is_bookmark_sound: true,
             max_time: self.max_time,
             first_timestamp_ms: self.first_timestamp_ms,
             last_aborted: aborted.last_buffered(),

@@ -36,6 +36,8 @@ pub struct Segment {
     pub written_bytes: u64,
     /// Its size at its latest [`Bookmark`].
     pub bookmarked_bytes: u64,
+    /// This process has made or checked that one.
+    pub is_bookmark_sound: bool,
     /// The largest timestamp so far, and the first batch to have it.
     pub max_time: TimeEntry,
     /// The largest timestamp in its first batch, from which `segment.ms` counts.
@@ -68,6 +70,7 @@ impl Segment {
             size_bytes: 0,
             written_bytes: 0,
             bookmarked_bytes: 0,
+            is_bookmark_sound: false,
             max_time: TimeEntry::NONE,
             first_timestamp_ms: TimeEntry::NONE.timestamp_ms,
             offsets: Index::with_entries_on_disk(0),

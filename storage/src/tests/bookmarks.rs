@@ -136,19 +136,33 @@ fn a_bookmark_waits_for_enough_bytes_in_a_segment_that_is_old_enough() {
 fn a_clean_stop_leaves_one_for_a_later_crash() {
     let machine = Machine::new(LogConfig::default());
     machine.run(mebibytes(8));
+    machine.run(ticking(1));
     assert!(!machine.start().1.wants_bookmark());
+    assert_eq!(start_counting(&machine).2, 0);
+    assert_eq!(machine.files(".snapshot"), [128, 129].map(|offset| at(offset, "snapshot")));
+}
+
+#[test]
+fn a_stale_bookmark_does_not_spoil_the_next() {
+    let machine = Machine::new(LogConfig::default());
+    machine.run(mebibytes(8));
+    // As if Kafka had rebuilt it with another interval.
+    machine.edit(&at(0, "index"), |bytes| drop(bytes.drain(..8)));
+    machine.run(mebibytes(8));
+    machine.start();
     assert_eq!(start_counting(&machine).2, 0);
 }
 
 #[test]
-fn a_bookmark_that_finds_the_disk_full_holds_up_no_write() {
+fn a_bookmark_that_finds_the_disk_full_holds_up_no_write_and_is_wanted_again() {
     let machine = Machine::new(LogConfig::default());
     let (_dir, mut log) = machine.start();
-    store(&mut log, ticking(1));
+    // With the last of these, all the index entries are written.
+    store(&mut log, mebibytes(9).take(129));
     machine.disk.set_free_bytes(Some(0));
-    log.queue_bookmark();
-    assert!(log.take_write().unwrap().run().is_ok());
-    assert_eq!(machine.files(BOOKMARKS), [""; 0]);
+    log.bookmark(NOW_MS);
+    write(&mut log);
+    assert!(log.wants_bookmark() && machine.files(BOOKMARKS).is_empty());
 }
 
 #[test]

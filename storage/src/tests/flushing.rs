@@ -95,3 +95,15 @@ fn closing_an_unchanged_log_touches_nothing() {
     machine.open(&dir).unwrap().close().unwrap();
     assert_eq!(machine.disk.changes(), changes);
 }
+
+#[test]
+fn a_flush_that_outlives_its_log_claims_nothing_that_a_successor_has_cut() {
+    let machine = Machine::new(LogConfig::default());
+    let (dir, mut log) = machine.start();
+    store(&mut log, ticking(5));
+    let late = log.take_flush().unwrap();
+    drop(machine.open(&dir).unwrap().truncate(Offset(2)).unwrap());
+    late.run().unwrap();
+    let log = machine.open(&dir).unwrap();
+    assert_eq!((log.synced_end_offset(), log.end_offset()), (Offset::ZERO, Offset(2)));
+}
