@@ -1,4 +1,4 @@
-//! The real disk, with a switch on the writes and syncs of one topic's segments, and one on the metadata log.
+//! The real disk, with a switch on the writes, syncs and backlog of one topic's segments, and one on the metadata log.
 
 use std::any::Any;
 use std::io::{self, IoSlice};
@@ -16,6 +16,7 @@ pub const TOPIC: &str = "orders";
 pub struct SwitchedDisk {
     pub writes: Arc<Switch>,
     pub syncs: Arc<Switch>,
+    pub sends: Arc<Switch>,
     pub metadata: Arc<Switch>,
     /// The path of each write that has passed a switch, in order.
     pub written: Arc<Mutex<Vec<String>>>,
@@ -41,6 +42,7 @@ struct SwitchedFile {
     file: Arc<dyn DiskFile>,
     writes: Arc<Switch>,
     syncs: Arc<Switch>,
+    sends: Arc<Switch>,
     path: String,
     written: Arc<Mutex<Vec<String>>>,
 }
@@ -75,7 +77,14 @@ impl Disk for SwitchedDisk {
             text if text.contains("/__cluster_metadata-") => (self.metadata.clone(), self.metadata.clone()),
             _ => return Ok(file),
         };
-        Ok(Arc::new(SwitchedFile { file, writes, syncs, path: text.into(), written: self.written.clone() }))
+        Ok(Arc::new(SwitchedFile {
+            file,
+            writes,
+            syncs,
+            sends: self.sends.clone(),
+            path: text.into(),
+            written: self.written.clone(),
+        }))
     }
 
     fn list(&self, dir: &Path) -> io::Result<Vec<DirEntry>> {
@@ -135,6 +144,11 @@ impl DiskFile for SwitchedFile {
     fn sync(&self) -> io::Result<()> {
         self.syncs.pass()?;
         self.file.sync()
+    }
+
+    fn send_to(&self, socket: BorrowedFd<'_>, position: u64, count: usize) -> io::Result<usize> {
+        self.sends.pass()?;
+        self.file.send_to(socket, position, count)
     }
 
     fn as_fd(&self) -> Option<BorrowedFd<'_>> {

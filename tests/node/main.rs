@@ -1,5 +1,6 @@
 //! Whole nodes inside the test process, on a disk that can be held up or broken at a chosen moment.
 
+mod backlog;
 mod client;
 mod disk;
 mod extensions;
