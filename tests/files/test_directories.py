@@ -1,14 +1,16 @@
 """Several log directories, and what lies in them."""
 
+import contextlib
 import os
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
 from confluent_kafka.admin import NewTopic
 
 from probes.admin import Admin
-from probes.frames import Connection, batch, record
+from probes.frames import FETCH, Connection, batch, record, request, string
 from probes.records import numbered, read, write
 from rig import wait_for
 
@@ -75,6 +77,27 @@ def test_records_that_have_left_the_page_cache_are_read_from_the_disk(new_cluste
             with segment.open() as file:
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         assert read(cluster, name, partition) == values
+
+
+@pytest.mark.klamm_only
+def test_readers_that_stall_in_a_backlog_take_no_descriptor_but_their_own(new_cluster, name):
+    cluster = new_cluster()
+    (node,) = cluster.nodes
+    write(cluster, Admin(cluster).create_topic(name), numbered(40, size=200_000))
+    node.stop()
+    cluster.start()
+    Admin(cluster).wait_for_topic(name, 1)
+    descriptors, everything = Path(f"/proc/{node.process.pid}/fd"), 1 << 30
+    wanted = (
+        struct.pack(">iiiibi", -1, 0, 0, everything, 0, 1) + string(name) + struct.pack(">iiqi", 1, 0, 0, everything)
+    )
+    before = len(list(descriptors.iterdir()))
+    with contextlib.ExitStack() as readers:
+        for _ in range(30):
+            reader = readers.enter_context(Connection(node))
+            reader.sendall(request(FETCH, 4, wanted))
+            assert len(reader.recv(1000)) > 0
+        assert len(list(descriptors.iterdir())) - before < 45
 
 
 def test_a_silent_producer_is_forgotten(new_cluster, name):

@@ -5,6 +5,7 @@ mod admission;
 mod budget;
 mod closed;
 mod frames;
+mod lent_socket;
 mod listener;
 mod login;
 mod output;

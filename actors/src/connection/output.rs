@@ -19,6 +19,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::Closed;
+use super::lent_socket::LentSocket;
 use crate::host::Stream;
 use crate::replica::ReplicaHandle;
 
@@ -192,15 +193,13 @@ impl Sender<'_> {
     /// Gives the position that it has reached. If a send fails, its caller goes on from there, out of the page cache.
     async fn send_on_disk(&self, region: &Region, replica: &ReplicaHandle) -> Result<u64, Closed> {
         let (mut position, end) = (region.position(), region.position() + region.len() as u64);
-        // A job may outlive the connection, whose descriptor may then be another's.
-        let socket = self.socket.as_fd().try_clone_to_owned().map(Arc::new).ok();
+        let socket = LentSocket::new(self.socket.as_fd());
         while position < end {
             self.when_writable(|| self.check_room()).await?;
-            let (socket, own) = (socket.as_ref().map(Arc::downgrade), region.clone());
+            let (socket, own) = (socket.claim(), region.clone());
             let count = ((end - position) as usize).min(SEND_TURN_BYTES);
             let sending = replica.on_disk(move || {
-                let socket = socket.and_then(|it| it.upgrade());
-                match socket.map(|it| own.file().send_to(it.as_fd(), position, count)) {
+                match socket.duplicate().map(|it| own.file().send_to(it.as_fd(), position, count)) {
                     Some(Ok(sent @ 1..)) => Ok(Some(sent)),
                     // Reading it shows whether the disk is at fault.
                     _ => own.warm().map(|()| None),

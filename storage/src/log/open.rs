@@ -245,14 +245,17 @@ impl Recovery<'_> {
         }
         // Above the recovery point nobody trusts an index, and writing over a file costs less than a new one.
         // But if this process has had the log open, a reader may still have that file mapped.
-        match is_synced || self.folder.written_end() > Offset::ZERO {
-            true => remove_indexes(self.folder, base)?,
-            false => self.folder.remove(LogFile::TransactionIndex(base))?,
+        let is_bookmarked = known_end > base;
+        if is_synced || !is_bookmarked && self.folder.written_end() > Offset::ZERO {
+            remove_indexes(self.folder, base)?;
+        } else if !is_bookmarked || segment.last_aborted.is_none() {
+            self.folder.remove(LogFile::TransactionIndex(base))?;
         }
         for (file, (position, bytes)) in segment.hand_over_indexes() {
             // No later recovery looks closely at a segment below the recovery point, so its index appears whole.
-            let step = if is_synced && !is_last {
-                Step::Replace { file, bytes, sync: true }
+            // So does one that a bookmark speaks of, which then outlasts a crash during this start.
+            let step = if is_synced && !is_last || is_bookmarked {
+                Step::Replace { file, bytes, sync: is_synced }
             } else {
                 Step::Put { file, position, bytes }
             };

@@ -38,6 +38,17 @@ fn a_start_after_a_crash_verifies_only_what_follows_the_bookmark() {
 }
 
 #[test]
+fn a_crash_during_the_start_leaves_the_bookmark_in_force() {
+    for changes in 0..10 {
+        let machine = crashed();
+        machine.disk.fail_after(Some(changes));
+        drop(machine.try_start());
+        machine.disk.fail_after(None);
+        assert_eq!(start_counting(&machine).2, 0, "after {changes} changes");
+    }
+}
+
+#[test]
 fn the_indexes_come_out_as_those_of_a_whole_scan() {
     let [resumed, scanned] = [crashed(), crashed()];
     scanned.remove(BOOKMARKS);
@@ -168,6 +179,7 @@ fn a_bookmark_that_finds_the_disk_full_holds_up_no_write_and_is_wanted_again() {
 #[test]
 fn a_log_that_is_recovered_again_leaves_a_reader_the_index_that_it_has_open() {
     let machine = crashed();
+    machine.remove(BOOKMARKS);
     let (dir, mut log) = machine.start();
     let held = machine.disk.open(&machine.path(&at(0, "index")), OpenMode::Read).unwrap();
     let size_bytes = held.size_bytes().unwrap();
