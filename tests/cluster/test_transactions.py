@@ -1,14 +1,18 @@
 """Transactions on several nodes, through crashes and between the two kinds of broker."""
 
 import contextlib
+from typing import Any
 
 import pytest
 from confluent_kafka import TopicPartition
 
+from differential.harness.codec import encode
+from differential.harness.connection import parse_response
 from probes.admin import Admin
 from probes.records import new_consumer, numbered, read_pairs, transacting, write, write_pairs
 from probes.telemetry import Telemetry
 from rig import Cluster, feature_flags
+from security.client import Client
 
 from .actions import create, hand_partition_to
 from .copier import Copier
@@ -18,6 +22,7 @@ from .view import TRANSACTION, coordinator, partition, until, wait_until_replica
 # More than the copiers get through, a few at a time, while the faults last.
 INPUT = [numbered(20_000, start=index * 20_000, size=14) for index in range(2)]
 STATE_TOPIC = "__transaction_state"
+NOT_COORDINATOR = 16
 
 
 def wait_for_commits(cluster: Cluster, topic: str, copiers: list[Copier]) -> None:
@@ -102,6 +107,35 @@ def test_a_coordinator_of_either_kind_finishes_what_one_of_the_other_began(clust
         until("the markers", lambda index=index: read_pairs(cluster, name, index) == kept)
     for topic in (name, STATE_TOPIC):
         wait_until_replicas_agree(cluster, topic)
+
+
+@pytest.mark.klamm_only
+def test_a_coordinator_that_was_replaced_during_a_pause_sends_a_commit_on_to_its_successor(clusters, name):
+    """Apache Kafka answers from what it last knew, with INVALID_TXN_STATE."""
+    cluster = clusters.new(3, {"transaction.state.log.num.partitions": 1}, voters=1)
+    create(cluster, name, [1, 3])
+    coordinator(cluster, name, TRANSACTION)
+    hand_partition_to(cluster, STATE_TOPIC, 2)
+    old = Client(cluster.node(2).port)
+    first = {"transactional_id": name, "transaction_timeout_ms": 60_000}
+    given = until("an id", lambda: old.ask("InitProducerId", first, 4), lambda it: not it["error_code"])
+    own = {"transactional_id": name, "producer_id": given["producer_id"], "producer_epoch": given["producer_epoch"]}
+    adding, commit = (
+        {"transactions": [{**own, "topics": [{"name": name, "partitions": [0]}]}]},
+        own | {"committed": True},
+    )
+
+    def add(new: Client) -> Any:
+        (transaction,) = new.ask("AddPartitionsToTxn", adding)["results_by_transaction"]
+        return transaction["topic_results"][0]["results_by_partition"][0]["partition_error_code"]
+
+    with cluster.node(2).freezing():
+        leader = until("a successor", lambda: partition(cluster, STATE_TOPIC).leader, lambda it: it in (1, 3))
+        new = Client(cluster.node(leader).port)
+        until("the transaction to begin", lambda: add(new) == 0)
+        old.write_frame(old.header("EndTxn", 5) + encode("EndTxnRequest", 5, commit))
+    assert parse_response("EndTxn", 5, old.read_frame())[1]["error_code"] == NOT_COORDINATOR
+    assert new.ask("EndTxn", commit, 5)["error_code"] == 0
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use klamm_config::{Settings, broker};
-use klamm_machines::shard::{Account, Identify, Ledger};
+use klamm_machines::shard::{Account, Identify, Ledger, partition_for};
 use klamm_machines::transaction::{
     self as machine, Answer, Context, Effect, Event, Request, Standing, State, Transaction,
 };
@@ -80,7 +80,7 @@ impl Resident for Transactions {
         node: &Arc<Node>,
         steady_ms: i64,
     ) -> Result<Vec<Action<Self>>, Fault> {
-        let context = context(node, steady_ms);
+        let context = self.context(node, steady_ms);
         let effects = match input {
             Input::Seed(entries) => self.machine.restore(entries, context).map_err(Fault::lasting)?,
             Input::Request(caller, request) => self.machine.request(caller, request, context),
@@ -109,7 +109,7 @@ impl Resident for Transactions {
     }
 
     fn next_deadline_ms(&self, node: &Node, steady_ms: i64) -> Option<i64> {
-        self.machine.next_deadline_ms(context(node, steady_ms))
+        self.machine.next_deadline_ms(self.context(node, steady_ms))
     }
 
     fn is_idle(&self) -> bool {
@@ -143,6 +143,19 @@ impl Resident for Transactions {
 }
 
 impl Transactions {
+    fn context(&self, node: &Node, steady_ms: i64) -> Context {
+        let image = node.image();
+        let home = image
+            .topic(TRANSACTIONS_TOPIC)
+            .and_then(|topic| topic.partition(partition_for(&self.id, topic.partition_count())));
+        Context {
+            now_ms: now_ms(),
+            steady_ms,
+            transaction_version: image.features().level(TRANSACTION_VERSION),
+            is_replicated: home.is_some_and(|it| it.replicas.len() > 1),
+        }
+    }
+
     fn report(&self, event: Event, node: &Node) {
         let meters = &node.coordinators.meters;
         match event {
@@ -170,12 +183,4 @@ fn listing_of(standing: &Standing) -> TransactionListing {
 
 fn expiration_ms(settings: &Settings) -> i64 {
     settings.get(&broker::TRANSACTIONAL_ID_EXPIRATION_MS).into()
-}
-
-fn context(node: &Node, steady_ms: i64) -> Context {
-    Context {
-        now_ms: now_ms(),
-        steady_ms,
-        transaction_version: node.image().features().level(TRANSACTION_VERSION),
-    }
 }

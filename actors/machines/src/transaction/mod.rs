@@ -44,6 +44,8 @@ pub struct Context {
     pub steady_ms: i64,
     /// The finalized level of `transaction.version`.
     pub transaction_version: i16,
+    /// Whether its log has another replica, which could take over.
+    pub is_replicated: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -250,17 +252,22 @@ impl Transaction {
             self.store(None, vec![(caller, Ok(Answer::Done))], None, context, effects);
             return true;
         }
-        match self.decide(&request, self.means(context)) {
+        let mut decision = self.decide(&request, self.means(context));
+        if context.is_replicated
+            && let Some((standing, producer)) = self.standing.as_ref().zip(request.producer())
+        {
+            decision = standing.confirm(producer, decision);
+        }
+        match decision {
             Decision::Reply(reply) => effects.push(Effect::Reply(caller, reply)),
             Decision::NeedsId => {
                 self.backlog.push_front((caller, request));
                 self.allocate(effects);
             }
             Decision::Store(mut change, reply) => {
-                let mut replies = vec![(caller, reply)];
                 // The leaders of a transaction's partitions all ask at about the same time, and share one record.
-                let (is_adding, producer) =
-                    (matches!(request, Request::Add { .. }), change.standing.producer);
+                let is_adding = matches!(request, Request::Add { .. }) && reply.is_ok();
+                let (mut replies, producer) = (vec![(caller, reply)], change.standing.producer);
                 let joins = |(_, next): &mut (Caller, Request)| {
                     is_adding && matches!(next, Request::Add { producer: own, .. } if *own == producer)
                 };

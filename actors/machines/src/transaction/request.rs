@@ -59,6 +59,17 @@ pub enum Answer {
 }
 
 impl Request {
+    /// The producer for which it speaks.
+    pub(super) fn producer(&self) -> Option<Producer> {
+        match *self {
+            Self::Init { known, .. } => known,
+            Self::Add { producer, .. } | Self::Verify { producer, .. } | Self::End { producer, .. } => {
+                Some(producer)
+            }
+            Self::Describe | Self::Expire { .. } => None,
+        }
+    }
+
     /// The reply of an id that does not exist, unless the request creates it.
     pub fn reply_in_absence(&self) -> Option<Reply> {
         match self {

@@ -37,7 +37,12 @@ impl Script {
     fn new(transaction_version: i16) -> Self {
         let mut script = Self {
             machine: Transaction::new(FullName::new("t"), LeaderEpoch(7)),
-            context: Context { now_ms: 1_700_000_000_000, steady_ms: 0, transaction_version },
+            context: Context {
+                now_ms: 1_700_000_000_000,
+                steady_ms: 0,
+                transaction_version,
+                is_replicated: true,
+            },
             stored: Vec::new(),
             markers: Vec::new(),
             replies: HashMap::new(),
@@ -227,6 +232,52 @@ fn additions_that_wait_for_the_last_markers_share_one_record() {
     assert_eq!(Standing::decode(change.value.clone().unwrap()).unwrap().partitions.len(), 3);
     script.perform(effects);
     assert_eq!(callers.map(|caller| script.replies[&caller].is_ok()), [true; 3]);
+}
+
+#[test]
+fn a_coordinator_that_cannot_commit_fails_no_producer_that_may_have_gone_on_without_it() {
+    let (own, later, rotated) = (producer(1, 1), producer(1, 2), producer(2, 0));
+    let end = |producer, protocol| Request::End { producer, commits: true, protocol };
+    let verify = Request::Verify { producer: own, partitions: vec![partition(0)] };
+    for (request, refusal) in [
+        (end(own, Raising), Err(InvalidTxnState)),
+        (end(own, Classic), Err(InvalidTxnState)),
+        (end(later, Raising), Err(ProducerFenced)),
+        (add(later, 0, Raising), Err(ProducerFenced)),
+        (add(rotated, 0, Raising), Err(InvalidProducerIdMapping)),
+        (Request::Init { timeout_ms: TIMEOUT_MS, known: Some(later) }, Err(ProducerFenced)),
+        (verify, Ok(Answer::Verified(vec![false]))),
+    ] {
+        let mut script = Script::new(2);
+        script.init(None).unwrap();
+        let stored = script.stored[0].change.clone();
+        script.log_refuses = true;
+        assert_eq!(script.ask(request.clone()), Err(CoordinatorNotAvailable));
+        assert_eq!(script.ask(add(producer(1, 0), 0, Raising)), Err(ProducerFenced));
+        script.log_refuses = false;
+        assert_eq!((script.ask(request), &script.stored[0].change), (refusal, &stored));
+    }
+}
+
+#[test]
+fn the_next_transaction_cannot_be_refused_while_the_last_is_prepared() {
+    let mut script = Script::new(2);
+    script.ask(add(producer(1, 0), 0, Raising)).unwrap();
+    script.end(producer(1, 0), true, Raising).unwrap();
+    assert_eq!(script.end(producer(1, 1), true, Raising), Err(ConcurrentTransactions));
+    assert_eq!((script.write_markers(), script.markers.len()), ((1, true), 0));
+    assert_eq!(script.end(producer(1, 1), true, Raising), Err(InvalidTxnState));
+}
+
+#[test]
+fn an_addition_does_not_share_the_record_of_one_that_is_refused() {
+    let mut script = Script::new(2);
+    script.ask(add(producer(1, 0), 0, Raising)).unwrap();
+    script.end(producer(1, 0), true, Raising).unwrap();
+    let callers = [2, 1].map(|epoch| script.send(add(producer(1, epoch), 0, Raising)));
+    script.write_markers();
+    assert_eq!(callers.map(|it| script.replies[&it].clone()), [Err(ProducerFenced), Ok(Answer::Done)]);
+    assert_eq!(script.state(), "Ongoing");
 }
 
 #[test]
