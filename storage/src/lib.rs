@@ -12,6 +12,7 @@ mod disk;
 mod epochs;
 mod error;
 mod folder;
+mod framing;
 mod log;
 mod producers;
 mod segment;

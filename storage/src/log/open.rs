@@ -135,6 +135,19 @@ struct Recovery<'a> {
     repairs: Queue,
 }
 
+/// How the indexes that a scan has rebuilt take the place of the old files.
+#[derive(Clone, Copy)]
+enum IndexRewrite {
+    /// Whole or not at all, since no later recovery looks closely at a segment below the recovery point.
+    Synced,
+    /// The old files stay until the new are whole, so that their bookmark outlasts a crash during this start.
+    Replaced,
+    /// In new files, since the old are damaged, or a reader in this process may still have them mapped.
+    Anew,
+    /// Above the recovery point nobody trusts an index, and writing over a file costs less than a new one.
+    InPlace,
+}
+
 impl Recovery<'_> {
     fn load(&mut self, bases: &[Offset]) -> Result<(), StorageError> {
         let RecoveryHints { clean, recovery_point, log_start } = self.hints;
@@ -243,26 +256,33 @@ impl Recovery<'_> {
         if has_markers {
             self.aborts.fill_in(&mut segment, known_end, &self.segments)?;
         }
-        // Above the recovery point nobody trusts an index, and writing over a file costs less than a new one.
-        // But if this process has had the log open, a reader may still have that file mapped.
-        let is_bookmarked = known_end > base;
-        if is_synced || !is_bookmarked && self.folder.written_end() > Offset::ZERO {
-            remove_indexes(self.folder, base)?;
-        } else if !is_bookmarked || segment.last_aborted.is_none() {
-            self.folder.remove(LogFile::TransactionIndex(base))?;
-        }
-        for (file, (position, bytes)) in segment.hand_over_indexes() {
-            // No later recovery looks closely at a segment below the recovery point, so its index appears whole.
-            // So does one that a bookmark speaks of, which then outlasts a crash during this start.
-            let step = if is_synced && !is_last || is_bookmarked {
-                Step::Replace { file, bytes, sync: is_synced }
-            } else {
-                Step::Put { file, position, bytes }
-            };
-            self.repairs.push(step);
-        }
+        let rewrite = match (is_synced, is_last) {
+            (true, false) => IndexRewrite::Synced,
+            _ if known_end > base => IndexRewrite::Replaced,
+            _ if is_synced || self.folder.written_end() > Offset::ZERO => IndexRewrite::Anew,
+            _ => IndexRewrite::InPlace,
+        };
+        self.rewrite_indexes(&mut segment, rewrite)?;
         self.segments.push(segment);
         Ok(!must_cut)
+    }
+
+    fn rewrite_indexes(&mut self, segment: &mut Segment, rewrite: IndexRewrite) -> Result<(), StorageError> {
+        match rewrite {
+            IndexRewrite::Synced | IndexRewrite::Anew => remove_indexes(self.folder, segment.base())?,
+            IndexRewrite::Replaced if segment.last_aborted.is_some() => {}
+            IndexRewrite::Replaced | IndexRewrite::InPlace => {
+                self.folder.remove(LogFile::TransactionIndex(segment.base()))?
+            }
+        }
+        for (file, (position, bytes)) in segment.hand_over_indexes() {
+            self.repairs.push(match rewrite {
+                IndexRewrite::Synced => Step::Replace { file, bytes, sync: true },
+                IndexRewrite::Replaced => Step::Replace { file, bytes, sync: false },
+                IndexRewrite::Anew | IndexRewrite::InPlace => Step::Put { file, position, bytes },
+            });
+        }
+        Ok(())
     }
 
     /// The segment up to its latest bookmark that is synced and still holds.

@@ -5,13 +5,10 @@ use klamm_protocol::{Offset, ProducerEpoch, ProducerId};
 
 use super::{Producer, Producers, SeenBatch, Window};
 use crate::folder::{Folder, LogFile};
-use crate::{StorageError, read_file};
+use crate::{StorageError, framing, read_file};
 
-const VERSION: i16 = 1;
+const VERSION: u16 = 1;
 const ENTRY_BYTES: usize = 46;
-
-/// The version and the checksum, which covers the rest.
-const PREFIX_BYTES: usize = 6;
 
 impl Producers {
     /// `None` if the file is missing or damaged. It blocks.
@@ -21,32 +18,25 @@ impl Producers {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let mut out = Vec::with_capacity(PREFIX_BYTES + 4 + self.known.len() * ENTRY_BYTES);
-        out.put_i16(VERSION);
-        out.put_u32(0);
-        out.put_u32(self.known.len() as u32);
-        for (id, producer) in self.by_id() {
-            let last = producer.window.last();
-            out.put_i64(id.0);
-            out.put_i16(producer.epoch.0);
-            out.put_i32(last.map_or(-1, |last| last.last_sequence));
-            out.put_i64(last.map_or(-1, |last| last.last_offset.0));
-            out.put_i32(last.map_or(0, |last| last.offset_delta));
-            out.put_i64(producer.last_timestamp_ms);
-            out.put_i32(producer.coordinator_epoch);
-            out.put_i64(producer.transaction_start.unwrap_or(Offset::NONE).0);
-        }
-        let checksum = crc32c::crc32c(&out[PREFIX_BYTES..]);
-        out[2..PREFIX_BYTES].copy_from_slice(&checksum.to_be_bytes());
-        out
+        framing::frame(VERSION, size_of::<u32>() + self.known.len() * ENTRY_BYTES, |out| {
+            out.put_u32(self.known.len() as u32);
+            for (id, producer) in self.by_id() {
+                let last = producer.window.last();
+                out.put_i64(id.0);
+                out.put_i16(producer.epoch.0);
+                out.put_i32(last.map_or(-1, |last| last.last_sequence));
+                out.put_i64(last.map_or(-1, |last| last.last_offset.0));
+                out.put_i32(last.map_or(0, |last| last.offset_delta));
+                out.put_i64(producer.last_timestamp_ms);
+                out.put_i32(producer.coordinator_epoch);
+                out.put_i64(producer.transaction_start.unwrap_or(Offset::NONE).0);
+            }
+        })
     }
 
     /// `None` if the file is damaged.
-    pub fn decode(mut bytes: &[u8]) -> Option<Self> {
-        let (version, checksum) = (bytes.try_get_i16().ok()?, bytes.try_get_u32().ok()?);
-        if version != VERSION || checksum != crc32c::crc32c(bytes) {
-            return None;
-        }
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut bytes = framing::contents(VERSION, bytes)?;
         let count = bytes.try_get_u32().ok()? as usize;
         (bytes.len() == count * ENTRY_BYTES).then(|| {
             let mut producers = Self {

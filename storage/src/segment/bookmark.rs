@@ -11,12 +11,9 @@ use klamm_protocol::Offset;
 use super::{Aborted, Cursor, Entry, Index, OffsetEntry, Segment, SegmentFile, TimeEntry};
 use crate::error::IoContext;
 use crate::folder::{Folder, LogFile};
-use crate::{StorageError, read_file};
+use crate::{StorageError, framing, read_file};
 
 const VERSION: u16 = 0;
-
-/// The version and the checksum, which covers the rest.
-const PREFIX_BYTES: usize = 6;
 const BOOKMARK_BYTES: usize = 72;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,13 +44,10 @@ impl Bookmark {
     }
 
     pub fn write_all(folder: &Folder, bookmarks: &[Self]) -> Result<(), StorageError> {
-        let mut out = Vec::new();
-        out.put_u16(VERSION);
-        out.put_u32(0);
-        bookmarks.iter().for_each(|bookmark| bookmark.encode(&mut out));
-        let checksum = crc32c::crc32c(&out[PREFIX_BYTES..]);
-        out[2..PREFIX_BYTES].copy_from_slice(&checksum.to_be_bytes());
-        folder.replace(LogFile::Bookmarks, &out, false)
+        let bytes = framing::frame(VERSION, bookmarks.len() * BOOKMARK_BYTES, |out| {
+            bookmarks.iter().for_each(|bookmark| bookmark.encode(out))
+        });
+        folder.replace(LogFile::Bookmarks, &bytes, false)
     }
 
     /// At the end of a segment whose batches and index entries are all in their files. The entries that an
@@ -146,10 +140,8 @@ impl IndexPrefix {
     }
 }
 
-fn decode_all(mut bytes: &[u8]) -> Option<Vec<Bookmark>> {
-    let (version, checksum) = (bytes.try_get_u16().ok()?, bytes.try_get_u32().ok()?);
-    (version == VERSION && checksum == crc32c::crc32c(bytes))
-        .then(|| bytes.chunks_exact(BOOKMARK_BYTES).map(Bookmark::decode).collect())
+fn decode_all(bytes: &[u8]) -> Option<Vec<Bookmark>> {
+    Some(framing::contents(VERSION, bytes)?.chunks_exact(BOOKMARK_BYTES).map(Bookmark::decode).collect())
 }
 
 fn read_entries<E: Entry>(segment: &SegmentFile, entries: Range<u32>) -> Result<Vec<u8>, StorageError> {
