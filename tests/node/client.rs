@@ -88,10 +88,7 @@ impl Client {
         version: i16,
         wait_ms: i32,
     ) -> Result<Vec<String>, KafkaError> {
-        let partition = FetchPartition::default().with_partition_max_bytes(i32::MAX);
-        let topic = FetchTopic::default().with_topic(name(topic)).with_partitions(vec![partition]);
-        let request =
-            FetchRequest::default().with_min_bytes(1).with_max_wait_ms(wait_ms).with_topics(vec![topic]);
+        let request = fetch_request(topic, wait_ms);
         let answer = self.call(&request, version).await.responses.remove(0).partitions.remove(0);
         KafkaError::try_from_code(answer.error_code).map_or(Ok(()), Err)?;
         let records =
@@ -104,12 +101,21 @@ impl Client {
     }
 }
 
-pub async fn exchange<R: Request>(socket: &mut TcpStream, request: &R, version: i16) -> R::Response {
+pub fn fetch_request(topic: &'static str, wait_ms: i32) -> FetchRequest {
+    let partition = FetchPartition::default().with_partition_max_bytes(i32::MAX);
+    let topic = FetchTopic::default().with_topic(name(topic)).with_partitions(vec![partition]);
+    FetchRequest::default().with_min_bytes(1).with_max_wait_ms(wait_ms).with_topics(vec![topic])
+}
+
+pub async fn send<R: Request>(socket: &mut TcpStream, request: &R, version: i16) {
     let header = RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version);
     let header = wire::encode(&header, wire::request_header_version(R::KEY, version)).unwrap();
     let frame = [header, wire::encode(request, version).unwrap()].concat();
     socket.write_all(&[&(frame.len() as u32).to_be_bytes()[..], &frame].concat()).await.unwrap();
+}
 
+pub async fn exchange<R: Request>(socket: &mut TcpStream, request: &R, version: i16) -> R::Response {
+    send(socket, request, version).await;
     let mut response = vec![0; socket.read_u32().await.unwrap() as usize];
     socket.read_exact(&mut response).await.unwrap();
     let mut response = Bytes::from(response);

@@ -1,4 +1,4 @@
-//! The real disk, with a switch on the writes, syncs and backlog of one topic's segments, and one on the metadata log.
+//! The real disk, with a switch on the writes, syncs, reads and backlog of one topic's segments, and one on the metadata log.
 
 use std::any::Any;
 use std::io::{self, IoSlice};
@@ -16,6 +16,8 @@ pub const TOPIC: &str = "orders";
 pub struct SwitchedDisk {
     pub writes: Arc<Switch>,
     pub syncs: Arc<Switch>,
+    pub reads: Arc<Switch>,
+    /// Only those of threads other than the workers.
     pub sends: Arc<Switch>,
     pub metadata: Arc<Switch>,
     /// The path of each write that has passed a switch, in order.
@@ -42,6 +44,7 @@ struct SwitchedFile {
     file: Arc<dyn DiskFile>,
     writes: Arc<Switch>,
     syncs: Arc<Switch>,
+    reads: Arc<Switch>,
     sends: Arc<Switch>,
     path: String,
     written: Arc<Mutex<Vec<String>>>,
@@ -71,16 +74,21 @@ impl Switch {
 impl Disk for SwitchedDisk {
     fn open(&self, path: &Path, mode: OpenMode) -> io::Result<Arc<dyn DiskFile>> {
         let (file, text) = (OsDisk.open(path, mode)?, path.to_string_lossy());
-        let (writes, syncs) = match &text {
+        let (writes, syncs, reads) = match &text {
             text if !text.ends_with(".log") => return Ok(file),
-            text if text.contains(&format!("/{TOPIC}-")) => (self.writes.clone(), self.syncs.clone()),
-            text if text.contains("/__cluster_metadata-") => (self.metadata.clone(), self.metadata.clone()),
+            text if text.contains(&format!("/{TOPIC}-")) => {
+                (self.writes.clone(), self.syncs.clone(), self.reads.clone())
+            }
+            text if text.contains("/__cluster_metadata-") => {
+                (self.metadata.clone(), self.metadata.clone(), Arc::default())
+            }
             _ => return Ok(file),
         };
         Ok(Arc::new(SwitchedFile {
             file,
             writes,
             syncs,
+            reads,
             sends: self.sends.clone(),
             path: text.into(),
             written: self.written.clone(),
@@ -126,6 +134,7 @@ impl DiskFile for SwitchedFile {
     }
 
     fn read_exact_at(&self, buffer: &mut [u8], position: u64) -> io::Result<()> {
+        self.reads.pass()?;
         self.file.read_exact_at(buffer, position)
     }
 
@@ -147,7 +156,9 @@ impl DiskFile for SwitchedFile {
     }
 
     fn send_to(&self, socket: BorrowedFd<'_>, position: u64, count: usize) -> io::Result<usize> {
-        self.sends.pass()?;
+        if tokio::runtime::Handle::try_current().is_err() {
+            self.sends.pass()?;
+        }
         self.file.send_to(socket, position, count)
     }
 

@@ -11,6 +11,7 @@ mod login;
 mod output;
 mod rates;
 mod send_buffer;
+mod sender;
 mod sockets;
 mod spares;
 mod stopwatch;

@@ -1,25 +1,20 @@
 //! Responses on their way out: encoded bytes, with regions of log files between them.
 
-use std::io::{self, ErrorKind};
-use std::os::fd::AsFd;
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
 use klamm_config::limits::identity::TLS_WRITE_BYTES;
-use klamm_config::limits::network::{INBOX_BYTES, SEND_TURN_BYTES};
-use klamm_config::limits::tiering::REMOTE_SEND_BYTES;
+use klamm_config::limits::network::INBOX_BYTES;
 use klamm_protocol::wire::{self, Encodable, EncodeError};
 use klamm_storage::Region;
-use rustix::event::{PollFd, PollFlags, Timespec};
-use rustix::io::Errno;
 use rustix::net::SendFlags;
-use tokio::io::{AsyncWriteExt, Interest};
-use tokio::net::TcpStream;
+use tokio::io::AsyncWriteExt;
 use tokio::time::timeout;
 
 use super::Closed;
-use super::lent_socket::LentSocket;
+use super::sender::Sender;
 use crate::host::Stream;
 use crate::replica::ReplicaHandle;
 
@@ -99,7 +94,7 @@ impl Output {
     /// Sends everything. A client that takes nothing for `patience` is given up.
     pub(super) async fn flush(&mut self, stream: &mut Stream, patience: Duration) -> Result<(), Closed> {
         match stream {
-            Stream::Tcp(socket) => self.send_from_files(Sender { socket, patience, turn_bytes: 0 }).await?,
+            Stream::Tcp(socket) => self.send_from_files(Sender::new(socket, patience)).await?,
             _ => Box::pin(self.send_copied(Copier { stream, patience, piece: Vec::new() })).await?,
         }
         self.bytes.clear();
@@ -129,116 +124,11 @@ impl Output {
     }
 }
 
-struct Sender<'a> {
-    socket: &'a TcpStream,
-    patience: Duration,
-    /// Sent from files since it last gave way.
-    turn_bytes: usize,
-}
-
 /// For a stream that cannot take bytes straight from a file. Small parts share a piece, and so a system call.
 struct Copier<'a> {
     stream: &'a mut Stream,
     patience: Duration,
     piece: Vec<u8>,
-}
-
-impl Sender<'_> {
-    async fn send(&self, mut bytes: &[u8], flags: SendFlags) -> Result<(), Closed> {
-        while !bytes.is_empty() {
-            let sent = self
-                .when_writable(|| rustix::net::send(self.socket, bytes, flags | SendFlags::NOSIGNAL))
-                .await?;
-            bytes = &bytes[sent..];
-        }
-        Ok(())
-    }
-
-    async fn send_region(
-        &mut self,
-        region: &Region,
-        backlog_of: Option<&ReplicaHandle>,
-    ) -> Result<(), Closed> {
-        if let Some(slices) = region.slices() {
-            for piece in slices.flat_map(|slice| slice.chunks(REMOTE_SEND_BYTES)) {
-                self.send(piece, SendFlags::empty()).await?;
-                tokio::task::yield_now().await;
-            }
-            return Ok(());
-        }
-        let Some(file) = region.file().as_fd() else {
-            return self.send(&region.read_all().map_err(io::Error::other)?, SendFlags::empty()).await;
-        };
-        let (mut position, end) = (region.position(), region.position() + region.len() as u64);
-        if let Some(replica) = backlog_of {
-            position = Box::pin(self.send_on_disk(region, replica)).await?;
-        }
-        while position < end {
-            if self.turn_bytes >= SEND_TURN_BYTES {
-                self.turn_bytes = 0;
-                tokio::task::yield_now().await;
-            }
-            let rest = (end - position) as usize;
-            let sent = self
-                .when_writable(|| rustix::fs::sendfile(self.socket, file, Some(&mut position), rest))
-                .await?;
-            if sent == 0 || !region.is_intact() {
-                return Err(Closed::Truncated);
-            }
-            self.turn_bytes += sent;
-        }
-        Ok(())
-    }
-
-    /// Gives the position that it has reached. If a send fails, its caller goes on from there, out of the page cache.
-    async fn send_on_disk(&self, region: &Region, replica: &ReplicaHandle) -> Result<u64, Closed> {
-        let (mut position, end) = (region.position(), region.position() + region.len() as u64);
-        let socket = LentSocket::new(self.socket.as_fd());
-        while position < end {
-            self.when_writable(|| self.check_room()).await?;
-            let (socket, own) = (socket.claim(), region.clone());
-            let count = ((end - position) as usize).min(SEND_TURN_BYTES);
-            let sending = replica.on_disk(move || {
-                match socket.duplicate().map(|it| own.file().send_to(it.as_fd(), position, count)) {
-                    Some(Ok(sent @ 1..)) => Ok(Some(sent)),
-                    // Reading it shows whether the disk is at fault.
-                    _ => own.warm().map(|()| None),
-                }
-            });
-            match sending.await.map_err(Closed::Unreadable)? {
-                _ if !region.is_intact() => return Err(Closed::Truncated),
-                Some(sent) => position += sent as u64,
-                None => break,
-            }
-        }
-        Ok(position)
-    }
-
-    /// Fails as a write would while the socket's buffer is full.
-    fn check_room(&self) -> rustix::io::Result<usize> {
-        let mut socket = [PollFd::new(self.socket, PollFlags::OUT)];
-        match rustix::event::poll(&mut socket, Some(&Timespec::default()))? {
-            0 => Err(Errno::AGAIN),
-            ready => Ok(ready),
-        }
-    }
-
-    async fn when_writable(
-        &self,
-        mut write: impl FnMut() -> rustix::io::Result<usize>,
-    ) -> Result<usize, Closed> {
-        loop {
-            match self.socket.try_io(Interest::WRITABLE, || Ok(write()?)) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    Box::pin(timeout(self.patience, self.socket.writable()))
-                        .await
-                        .map_err(|_| Closed::Idle)??;
-                }
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                written => return Ok(written?),
-            }
-        }
-    }
 }
 
 impl Copier<'_> {
