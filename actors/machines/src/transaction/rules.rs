@@ -155,20 +155,22 @@ impl Standing {
         }
     }
 
-    /// Holds back a refusal that would fail its producer, unless no later standing could undo it.
+    /// Holds back a reply that would fail its producer or end its transaction, if a later standing could undo it.
     ///
     /// A coordinator may have been replaced and not know it yet, while the producer has gone on with its successor.
     /// Such a one can commit nothing, so storing the standing again shows that it is the latest.
     pub(super) fn confirm(&self, producer: Producer, decision: Decision) -> Decision {
         let Decision::Reply(reply) = decision else { return decision };
-        let fails = match &reply {
+        let is_final = match &reply {
             Ok(Answer::Verified(known)) => known.contains(&false),
+            // What looks like the retry of a classic end may be the end of the next transaction.
+            Ok(Answer::Done) => matches!(self.state, State::Complete { .. }),
             Ok(_) => false,
             Err(error) => matches!(error, InvalidTxnState | ProducerFenced | InvalidProducerIdMapping),
         };
         let is_behind = producer.id == self.producer.id && producer.epoch < self.producer.epoch;
         match self.state {
-            _ if !fails || is_behind => Decision::Reply(reply),
+            _ if !is_final || is_behind => Decision::Reply(reply),
             // Its completion will show the same.
             State::Prepared { .. } => ConcurrentTransactions.into(),
             _ => Decision::Store(Change { standing: self.clone(), predecessor: None }, reply),

@@ -260,6 +260,22 @@ fn a_coordinator_that_cannot_commit_fails_no_producer_that_may_have_gone_on_with
 }
 
 #[test]
+fn a_coordinator_that_cannot_commit_takes_no_classic_end_for_a_retry() {
+    for commits in [true, false] {
+        let mut script = Script::new(1);
+        script.ask(add(producer(1, 0), 0, Classic)).unwrap();
+        script.end(producer(1, 0), commits, Classic).unwrap();
+        script.write_markers();
+        let stored = script.stored[0].change.clone();
+        script.log_refuses = true;
+        assert_eq!(script.end(producer(1, 0), commits, Classic), Err(CoordinatorNotAvailable));
+        script.log_refuses = false;
+        assert_eq!(script.end(producer(1, 0), commits, Classic), Ok(Answer::Done));
+        assert_eq!((&script.stored[0].change, script.markers.len()), (&stored, 0));
+    }
+}
+
+#[test]
 fn the_next_transaction_cannot_be_refused_while_the_last_is_prepared() {
     let mut script = Script::new(2);
     script.ask(add(producer(1, 0), 0, Raising)).unwrap();
