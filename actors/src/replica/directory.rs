@@ -109,9 +109,15 @@ impl Replicas {
 
     /// In order of id, so that what is done to each can be replayed.
     pub fn all(&self) -> Vec<Arc<ReplicaHandle>> {
-        let mut all: Vec<_> = self.by_id.iter().map(|replica| replica.clone()).collect();
-        all.sort_unstable_by_key(|replica| replica.id);
+        let mut all = self.unordered();
+        // Reading an id again for each comparison would miss the processor's cache.
+        all.sort_by_cached_key(|replica| replica.id);
         all
+    }
+
+    /// For counting, where the order does not show.
+    pub(crate) fn unordered(&self) -> Vec<Arc<ReplicaHandle>> {
+        self.by_id.iter().map(|replica| replica.clone()).collect()
     }
 
     /// An actor for each replica, for a supervisor that has just started.

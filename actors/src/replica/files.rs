@@ -244,8 +244,7 @@ fn open_log(replica: &ReplicaHandle) -> Result<Log, StorageError> {
         Log::open(dir, name.clone(), replica.id.topic, config, hints)
     };
     open().or_else(|error| {
-        let is_of_another_topic = |id| id != replica.id.topic;
-        if !dir.found().iter().any(|log| log.name == *name && log.topic_id.is_some_and(is_of_another_topic)) {
+        if dir.find(name).and_then(|log| log.topic_id).is_none_or(|id| id == replica.id.topic) {
             return Err(error);
         }
         tracing::warn!(log = %name, "setting aside the folder of an earlier topic of the same name");

@@ -43,7 +43,7 @@ impl ReplicaMeters {
 impl Replicas {
     /// Brings the gauges up to date, for a scrape.
     pub(crate) fn measure(&self, node: &Node) {
-        let all = self.all();
+        let all = self.unordered();
         let unstable = all.iter().map(|it| (it.cell.high_watermark() - it.cell.stable_end()).max(0));
         let terms: Vec<_> = all.iter().map(|replica| replica.terms()).collect();
         let led = || terms.iter().filter(|terms| terms.leads);

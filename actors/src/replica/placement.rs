@@ -66,7 +66,7 @@ impl Placement {
                 let (name, dir) = (name.clone(), disks.data()[index].dir.clone());
                 disks.data()[index].readers.submit(move || {
                     // A topic of that name may have been created meanwhile.
-                    if !dir.found().iter().any(|log| log.name == name && log.topic_id == topic_id) {
+                    if dir.find(&name).is_none_or(|log| log.topic_id != topic_id) {
                         return;
                     }
                     match dir.set_aside(&name) {

@@ -57,7 +57,7 @@ impl Tenancy {
     pub fn measure(&self, node: &Node) {
         let (meters, mut remote) = (&node.meters, HashMap::<Arc<str>, u64>::new());
         if let Some(tiering) = &node.tiering {
-            for replica in node.replicas.all() {
+            for replica in node.replicas.unordered() {
                 *remote.entry(replica.terms().tenant.clone()).or_default() +=
                     tiering.stored_bytes(replica.id);
             }
@@ -132,7 +132,7 @@ impl Tenancy {
 
 fn stored_bytes<'a>(node: &Node, tenants: &'a Tenants) -> HashMap<&'a str, u64> {
     let mut stored = HashMap::new();
-    for replica in node.replicas.all() {
+    for replica in node.replicas.unordered() {
         *stored.entry(&*tenants.owner_of(&replica.name.topic).name).or_default() += replica.cell.size_bytes();
     }
     stored

@@ -123,6 +123,12 @@ impl LogDir {
         partitions(&logs).map(|(name, log)| FoundLog { name: name.clone(), topic_id: log.topic_id }).collect()
     }
 
+    /// The one of [`Self::found`] that has this name, without a look at the others.
+    pub fn find(&self, name: &TopicPartition) -> Option<FoundLog> {
+        let topic_id = self.logs.lock().get(name)?.topic_id;
+        (!is_metadata_log(name)).then(|| FoundLog { name: name.clone(), topic_id })
+    }
+
     /// The epoch in the clean-shutdown file, as it was when the directory was opened.
     pub fn previous_broker_epoch(&self) -> Option<BrokerEpoch> {
         self.previous_broker_epoch

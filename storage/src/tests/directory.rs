@@ -108,6 +108,10 @@ fn only_partitions_are_found_and_only_deleted_ones_removed() {
     }
     let dir = machine.dir().unwrap();
     assert_eq!(dir.found(), [FoundLog { name: name(), topic_id: Some(TOPIC_ID) }]);
+    assert_eq!(dir.find(&name()), Some(FoundLog { name: name(), topic_id: Some(TOPIC_ID) }));
+    for topic in ["__cluster_metadata", "a"] {
+        assert_eq!(dir.find(&TopicPartition { topic: FullName::new(topic), index: 0 }), None);
+    }
     dir.remove_deleted().unwrap();
     assert_eq!(folders(&machine), kept);
 }
